@@ -1,47 +1,49 @@
 //! Finds quotes and escapes 64 bytes at a time.
 //!
 //! JSON inside a JSON string has an escape every few bytes, so a search that stops at each one is several
-//! times slower than these bit masks.
+//! times slower than these bit masks. All that is generic over [`Simd`] is inlined by force, since only the function
+//! that `dispatch!` picks for the processor may use its wider instructions.
 
-use wide::u8x16;
+use fearless_simd::prelude::*;
+use fearless_simd::{Level, dispatch, mask8x64, u8x16, u8x64};
 
 pub(crate) const BLOCK_LEN: usize = 64;
 
 /// Each mask of a block has one bit for each of its bytes, the first byte lowest.
-pub(crate) struct Block([u8x16; 4]);
+#[derive(Clone, Copy)]
+pub(crate) struct Block<S: Simd>(u8x64<S>);
 
-impl Block {
+impl<S: Simd> Block<S> {
     /// The first bytes of `bytes`, padded with spaces.
-    #[inline]
-    pub(crate) fn load(bytes: &[u8]) -> Self {
-        let from = |block: &[u8; BLOCK_LEN]| {
-            Self(std::array::from_fn(|at| u8x16::from_array(block.as_chunks().0[at])))
-        };
-        bytes.first_chunk().map(from).unwrap_or_else(|| {
-            let mut padded = [b' '; BLOCK_LEN];
-            padded[..bytes.len()].copy_from_slice(bytes);
-            from(&padded)
-        })
+    #[inline(always)]
+    pub(crate) fn load(simd: S, bytes: &[u8]) -> Self {
+        if let Some(block) = bytes.first_chunk() {
+            return Self(u8x64::load_array_ref(simd, block));
+        }
+        let mut padded = [b' '; BLOCK_LEN];
+        padded[..bytes.len()].copy_from_slice(bytes);
+        Self(u8x64::load_array(simd, padded))
     }
 
-    #[inline]
-    fn mask(&self, test: impl Fn(u8x16) -> u8x16) -> u64 {
-        self.0.iter().rev().fold(0, |mask, &lane| mask << 16 | u64::from(test(lane).to_bitmask()))
+    #[inline(always)]
+    pub(crate) fn equal_to(self, byte: u8) -> u64 {
+        self.0.simd_eq(byte).to_bitmask()
     }
 
-    #[inline]
-    pub(crate) fn equal_to(&self, byte: u8) -> u64 {
-        self.mask(|lane| lane.simd_eq(u8x16::splat(byte)))
+    #[inline(always)]
+    pub(crate) fn controls(self) -> u64 {
+        self.0.simd_le(LAST_CONTROL).to_bitmask()
     }
 
-    #[inline]
-    pub(crate) fn controls(&self) -> u64 {
-        self.mask(is_control)
+    /// The bytes that continue a character.
+    #[inline(always)]
+    pub(crate) fn continuations(self) -> u64 {
+        (self.0 & 0xc0).simd_eq(0x80).to_bitmask()
     }
 
     /// The backslashes that start an escape. `first_escaped` is 1 if the block before ended with one.
-    #[inline]
-    pub(crate) fn escapes(&self, first_escaped: u64) -> u64 {
+    #[inline(always)]
+    pub(crate) fn escapes(self, first_escaped: u64) -> u64 {
         const EVEN: u64 = 0x5555_5555_5555_5555;
         let backslashes = self.equal_to(b'\\') & !first_escaped;
         let run_starts = backslashes & !(backslashes << 1);
@@ -49,19 +51,42 @@ impl Block {
         let even_runs = backslashes & !backslashes.wrapping_add(run_starts & EVEN);
         (even_runs & EVEN) | (backslashes & !even_runs & !EVEN)
     }
+
+    /// With `byte` in the places of `mask`.
+    #[inline(always)]
+    pub(crate) fn with(self, byte: u8, mask: u64) -> Self {
+        let simd = self.0.simd;
+        Self(mask8x64::from_bitmask(simd, mask).select(u8x64::splat(simd, byte), self.0))
+    }
+
+    /// Appends the bytes in the places of `mask`.
+    #[inline(always)]
+    pub(crate) fn append(self, mask: u64, out: &mut Vec<u8>) {
+        let (simd, mut staged, mut len) = (self.0.simd, [0; BLOCK_LEN], 0);
+        for (index, lane) in self.0.to_array().as_chunks().0.iter().enumerate() {
+            let kept = mask >> (16 * index) & 0xffff;
+            let packed = u8x16::load_array_ref(simd, lane).compress(SimdMask::from_bitmask(simd, kept));
+            packed.store_slice(&mut staged[len..len + 16]);
+            len += kept.count_ones() as usize;
+        }
+        // A copy of a fixed size, which overshoots, costs far less than an exact one.
+        out.extend_from_slice(&staged);
+        out.truncate(out.len() - BLOCK_LEN + len);
+    }
 }
 
-#[inline]
-fn is_control(lane: u8x16) -> u8x16 {
-    lane.min(u8x16::splat(0x1f)).simd_eq(lane)
-}
+const LAST_CONTROL: u8 = 0x1f;
 
 /// How many of these bytes come before the first quote, backslash or control character.
-#[inline]
+///
+/// Most strings are too short to repay a choice of instructions, so this uses those that every processor has.
+#[inline(always)]
 pub(crate) fn plain_prefix(bytes: &[u8; 16]) -> usize {
-    let lane = u8x16::from_array(*bytes);
-    let stops = lane.simd_eq(u8x16::splat(b'"')) | lane.simd_eq(u8x16::splat(b'\\')) | is_control(lane);
-    (stops.to_bitmask() | 1 << 16).trailing_zeros() as usize
+    let stops = dispatch!(const { Level::baseline() }, simd => {
+        let lane = u8x16::load_array_ref(simd, bytes);
+        (lane.simd_eq(b'"') | lane.simd_eq(b'\\') | lane.simd_le(LAST_CONTROL)).to_bitmask()
+    });
+    (stops | 1 << 16).trailing_zeros() as usize
 }
 
 /// The positions of the set bits, lowest first.

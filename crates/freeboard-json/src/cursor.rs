@@ -105,7 +105,7 @@ impl<'a> Cursor<'a> {
     }
 
     /// After an entry of an array or object: returns whether another follows, and else steps out.
-    #[inline]
+    #[inline(always)]
     pub fn more(&mut self, kind: Kind) -> Result<bool, SyntaxError> {
         if self.eat(b',') {
             Ok(true)
@@ -117,14 +117,14 @@ impl<'a> Cursor<'a> {
     }
 
     /// Reads a key and its colon. Returns the key without its quotes, still escaped.
-    #[inline]
+    #[inline(always)]
     pub fn key(&mut self) -> Result<&'a [u8], SyntaxError> {
         let key = self.string()?;
         if self.eat(b':') { Ok(key) } else { Err(self.fault()) }
     }
 
     /// Reads a string. Returns it without its quotes, still escaped.
-    #[inline]
+    #[inline(always)]
     pub fn string(&mut self) -> Result<&'a [u8], SyntaxError> {
         if self.peek() != b'"' {
             return Err(self.fault());
@@ -136,7 +136,7 @@ impl<'a> Cursor<'a> {
     }
 
     /// Reads a value that is not an array or object, and returns it as it is written.
-    #[inline]
+    #[inline(always)]
     pub fn scalar(&mut self) -> Result<&'a [u8], SyntaxError> {
         let start = self.at;
         match &self.bytes[start..] {

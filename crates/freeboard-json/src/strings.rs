@@ -2,10 +2,12 @@
 
 use std::borrow::Cow;
 
+use fearless_simd::{Level, Simd, dispatch};
+
 use crate::blocks::{BLOCK_LEN, Block, plain_prefix, positions};
 
 /// The position of the quote that closes the string whose contents start at `at`, or else of the fault.
-#[inline]
+#[inline(always)]
 pub(crate) fn closing_quote(bytes: &[u8], mut at: usize) -> Result<usize, usize> {
     while let Some(lane) = bytes[at..].first_chunk() {
         let plain = plain_prefix(lane);
@@ -20,9 +22,14 @@ pub(crate) fn closing_quote(bytes: &[u8], mut at: usize) -> Result<usize, usize>
 }
 
 fn closing_quote_among_escapes(bytes: &[u8], start: usize) -> Result<usize, usize> {
+    dispatch!(Level::new(), simd => closing_quote_in_blocks(simd, bytes, start))
+}
+
+#[inline(always)]
+fn closing_quote_in_blocks(simd: impl Simd, bytes: &[u8], start: usize) -> Result<usize, usize> {
     let mut first_escaped = 0;
     for at in (start..bytes.len()).step_by(BLOCK_LEN) {
-        let block = Block::load(&bytes[at..]);
+        let block = Block::load(simd, &bytes[at..]);
         let escapes = block.escapes(first_escaped);
         let escaped = escapes << 1 | first_escaped;
         first_escaped = escapes >> 63;
@@ -72,20 +79,33 @@ pub fn unescape(contents: &[u8]) -> Cow<'_, [u8]> {
 
 /// How many characters the contents of a valid string stand for.
 pub fn char_count(contents: &[u8]) -> usize {
-    let (mut count, mut from) = (contents.iter().filter(|&byte| byte & 0xc0 != 0x80).count(), 0);
-    for at in memchr::memchr_iter(b'\\', contents) {
-        if at >= from {
-            let len = code_point(&contents[at..]).map_or(2, |(_, len)| len);
-            (count, from) = (count - (len - 1), at + len);
+    dispatch!(Level::new(), simd => char_count_in_blocks(simd, contents))
+}
+
+#[inline(always)]
+fn char_count_in_blocks(simd: impl Simd, contents: &[u8]) -> usize {
+    let (mut surplus, mut first_escaped) = (0, 0);
+    for at in (0..contents.len()).step_by(BLOCK_LEN) {
+        let block = Block::load(simd, &contents[at..]);
+        let escapes = block.escapes(first_escaped);
+        surplus += (escapes | block.continuations()).count_ones() as usize;
+        for offset in positions((escapes << 1 | first_escaped) & block.equal_to(b'u')) {
+            // Four digits; and the two escapes of a surrogate pair are one character.
+            surplus +=
+                code_point(&contents[at + offset - 1..]).map_or(0, |(_, len)| 4 + usize::from(len > 6));
         }
+        first_escaped = escapes >> 63;
     }
-    count
+    contents.len().saturating_sub(surplus)
 }
 
 /// `text` with U+FFFD for what is not Unicode, copied only if there is any.
 pub fn lossy(text: Cow<'_, [u8]>) -> Cow<'_, str> {
+    // Checking comes first, as it is several times faster than converting.
     match text {
-        Cow::Borrowed(bytes) => String::from_utf8_lossy(bytes),
+        Cow::Borrowed(bytes) => {
+            str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::from)
+        }
         Cow::Owned(bytes) => String::from_utf8(bytes)
             .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into())
             .into(),
@@ -104,41 +124,56 @@ const SHORT_ESCAPES: [u8; 256] = {
 /// Appends what [`unescape`] returns.
 pub fn unescape_into(contents: &[u8], text: &mut Vec<u8>) {
     text.reserve(contents.len() + BLOCK_LEN);
-    let mut at = 0;
-    // Copies of a fixed size, which may overshoot, cost far less than exact ones.
-    let mut staged = [0; BLOCK_LEN * 3];
-    while at < contents.len() {
-        let rest = &contents[at..];
-        let padded: [u8; BLOCK_LEN * 2];
-        let window = match rest.first_chunk() {
-            Some(window) => window,
-            None => {
-                padded = std::array::from_fn(|index| rest.get(index).copied().unwrap_or(b' '));
-                &padded
-            }
+    dispatch!(Level::new(), simd => unescape_in_blocks(simd, contents, text));
+}
+
+#[inline(always)]
+fn unescape_in_blocks(simd: impl Simd, mut rest: &[u8], text: &mut Vec<u8>) {
+    while !rest.is_empty() {
+        let block = Block::load(simd, rest);
+        let escapes = block.escapes(0);
+        let line_breaks = escapes << 1 & block.equal_to(b'n');
+        let unusual = escapes << 1 & !(line_breaks | block.equal_to(b'"') | block.equal_to(b'\\'));
+        let read = if unusual == 0 && rest.len() >= BLOCK_LEN {
+            block.with(b'\n', line_breaks).append(!escapes, text);
+            // An escape that starts at the last byte is left for the next block.
+            BLOCK_LEN - (escapes >> 63) as usize
+        } else {
+            unescape_one_by_one(rest, escapes, text)
         };
-        let (mut read, mut written) = (0, 0);
-        for escape in positions(Block::load(window).escapes(0)) {
-            if escape < read {
-                continue;
-            }
-            staged[written..written + BLOCK_LEN].copy_from_slice(&window[read..read + BLOCK_LEN]);
-            written += escape - read;
-            if window[escape + 1] == b'u'
-                && let Some((point, len)) = code_point(&window[escape..])
-            {
-                written += encode_wtf8(point, &mut staged[written..]);
-                read = escape + len;
-            } else {
-                staged[written] = SHORT_ESCAPES[usize::from(window[escape + 1])];
-                (read, written) = (escape + 2, written + 1);
-            }
-        }
-        let end = rest.len().min(BLOCK_LEN).max(read);
-        text.extend_from_slice(&staged[..written]);
-        text.extend_from_slice(&window[read..end]);
-        at += end;
+        rest = rest.get(read..).unwrap_or_default();
     }
+}
+
+/// Appends the first block of `rest`, whose escapes start at `escapes`. Returns how many bytes that has read.
+fn unescape_one_by_one(rest: &[u8], escapes: u64, text: &mut Vec<u8>) -> usize {
+    // Copies of a fixed size, which may overshoot, cost far less than exact ones.
+    let (mut staged, mut padded) = ([0; BLOCK_LEN * 3], [b' '; BLOCK_LEN * 2]);
+    let window = rest.first_chunk().unwrap_or_else(|| {
+        padded[..rest.len()].copy_from_slice(rest);
+        &padded
+    });
+    let (mut read, mut written) = (0, 0);
+    for escape in positions(escapes) {
+        if escape < read {
+            continue;
+        }
+        staged[written..written + BLOCK_LEN].copy_from_slice(&window[read..read + BLOCK_LEN]);
+        written += escape - read;
+        if window[escape + 1] == b'u'
+            && let Some((point, len)) = code_point(&window[escape..])
+        {
+            written += encode_wtf8(point, &mut staged[written..]);
+            read = escape + len;
+        } else {
+            staged[written] = SHORT_ESCAPES[usize::from(window[escape + 1])];
+            (read, written) = (escape + 2, written + 1);
+        }
+    }
+    let end = rest.len().min(BLOCK_LEN).max(read);
+    text.extend_from_slice(&staged[..written]);
+    text.extend_from_slice(&window[read..end]);
+    end
 }
 
 fn encode_wtf8(point: u32, out: &mut [u8]) -> usize {

@@ -1,6 +1,6 @@
 //! The scanner against `serde_json`.
 
-use freeboard_json::{Json, Splice, compact, quote, unescape};
+use freeboard_json::{Json, Splice, char_count, compact, quote, unescape};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use serde_json::value::RawValue;
@@ -9,6 +9,9 @@ use serde_json::{Value, json};
 /// Long enough to cross blocks, and thick with escapes.
 const CONTENTS: &str =
     r#"(a{1,70}|\\\\|\\\\|\\"|\\n|\\/|\\t|\\u00e9|\\u000a|\\u0022|\\ud83d\\ude00|é|中| ){0,60}"#;
+
+/// With only the escapes that are undone a block at a time.
+const USUAL_CONTENTS: &str = r#"(n{1,9}|u|\\\\|\\"|\\n|é){0,150}"#;
 
 fn values() -> impl Strategy<Value = Value> {
     let leaf = prop_oneof![
@@ -51,12 +54,13 @@ proptest! {
     }
 
     #[test]
-    fn strings_say_the_same(contents in CONTENTS) {
+    fn strings_say_the_same(contents in prop_oneof![CONTENTS, USUAL_CONTENTS]) {
         let written = format!("\"{contents}\"");
         let text: String = serde_json::from_str(&written).unwrap();
         prop_assert!(Json::parse(written.as_bytes()).is_ok());
         prop_assert_eq!(&*unescape(contents.as_bytes()), text.as_bytes());
-        prop_assert_eq!(quote(&text), json!(text).to_string());
+        prop_assert_eq!(char_count(contents.as_bytes()), text.chars().count());
+prop_assert_eq!(quote(&text), json!(text).to_string());
         prop_assert_eq!(compact(written.as_bytes()), json!(text).to_string());
     }
 

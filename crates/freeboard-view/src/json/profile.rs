@@ -5,7 +5,7 @@ use std::collections::HashMap;
 
 use freeboard_json::{Cursor, Kind, SyntaxError};
 
-use super::tally::{Distinct, Keep, Numbers, Sizes, Strings};
+use super::tally::{Distinct, Keep, Numbers, Sizes, Strings, is_same};
 
 pub(crate) const DEFAULT_DEPTH: usize = 3;
 
@@ -247,7 +247,7 @@ impl<'a> Scan<'a> {
         expected: &mut usize,
         level: Level,
     ) -> Option<&'n mut Node<'a>> {
-        let index = if node.fields.get(*expected).is_some_and(|(known, _)| *known == key) {
+        let index = if node.fields.get(*expected).is_some_and(|(known, _)| is_same(known, key)) {
             *expected
         } else if let Some(&index) = node.field_index.get(key) {
             index

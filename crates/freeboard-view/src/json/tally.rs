@@ -46,7 +46,7 @@ impl<'a> Distinct<'a> {
         let mut slot = (ends.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 56) as u8;
         while let Some(index) = self.slots[usize::from(slot)].checked_sub(1) {
             let (known, count) = &mut self.counts[usize::from(index)];
-            if **known == *value {
+            if is_same(known, value) {
                 return *count += 1;
             }
             slot = slot.wrapping_add(1);
@@ -65,6 +65,21 @@ impl<'a> Distinct<'a> {
         let mut counts = Vec::from_iter(self.counts.iter().map(|(value, count)| (&**value, *count)));
         counts.sort_by_key(|(_, count)| std::cmp::Reverse(*count));
         counts
+    }
+}
+
+/// As `==`, which calls a function that takes longer than this does for the short keys and values of records.
+#[inline(always)]
+pub(crate) fn is_same(one: &[u8], other: &[u8]) -> bool {
+    fn ends<const N: usize>(bytes: &[u8]) -> Option<([u8; N], [u8; N])> {
+        Some((*bytes.first_chunk()?, *bytes.last_chunk()?))
+    }
+    match one.len() {
+        len if len != other.len() => false,
+        2..4 => ends::<2>(one) == ends(other),
+        4..8 => ends::<4>(one) == ends(other),
+        8..=16 => ends::<8>(one) == ends(other),
+        _ => one == other,
     }
 }
 

@@ -81,16 +81,29 @@ fn starts_case(line: &[u8]) -> bool {
 
 /// How many more brackets `line` opens than it closes, and whether it ends inside a string.
 fn left_open(line: &[u8]) -> (isize, bool) {
-    let (mut open, mut in_string, mut is_escaped) = (0, false, false);
-    for &byte in line {
+    let (mut open, mut rest) = (0, line);
+    while let [byte, after @ ..] = rest {
+        rest = after;
         match byte {
-            _ if is_escaped => is_escaped = false,
-            b'\\' => is_escaped = in_string,
-            b'"' => in_string = !in_string,
-            b'{' | b'[' if !in_string => open += 1,
-            b'}' | b']' if !in_string => open -= 1,
+            b'{' | b'[' => open += 1,
+            b'}' | b']' => open -= 1,
+            b'"' => match after_string(rest) {
+                Some(after) => rest = after,
+                None => return (open, true),
+            },
             _ => {}
         }
     }
-    (open, in_string)
+    (open, false)
+}
+
+/// What follows the closing quote, in a string that need not be valid.
+fn after_string(mut contents: &[u8]) -> Option<&[u8]> {
+    loop {
+        let stop = memchr::memchr2(b'"', b'\\', contents)?;
+        if contents[stop] == b'"' {
+            return Some(&contents[stop + 1..]);
+        }
+        contents = contents.get(stop + 2..)?;
+    }
 }

@@ -13,14 +13,14 @@ use image::{
 };
 
 /// An image of more pixels is not opened. One of a few kilobytes can claim billions.
-pub const MAX_PIXELS: u64 = 100_000_000;
+const MAX_PIXELS: u64 = 100_000_000;
 
 const JPEG_QUALITY: u8 = 85;
 
 /// Why an image cannot be scaled.
 #[derive(Debug, thiserror::Error)]
 pub enum Refusal {
-    /// Its header claims more than [`MAX_PIXELS`].
+    /// Its header claims too many pixels to open.
     #[error("it has over {} million pixels, and was not opened", MAX_PIXELS / 1_000_000)]
     TooManyPixels,
     /// It is damaged, or uses a part of its format that is not supported.

@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 /// A program that starts MCP servers.
 #[derive(Debug)]
@@ -188,7 +188,7 @@ impl Client {
     }
 
     /// The files that it may have: the shared ones of a `project`, or else the user's own.
-    pub fn files(&self, places: &Places, project: Option<&PathBuf>) -> Vec<PathBuf> {
+    pub fn files(&self, places: &Places, project: Option<&Path>) -> Vec<PathBuf> {
         let own = (self.user_files)(places);
         let Some(project) = project else { return own };
         // In the home folder, some of these are the user's own.

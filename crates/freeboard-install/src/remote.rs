@@ -12,7 +12,8 @@ use crate::{Client, ConfigFile, Stdio};
 pub(crate) const WAS_FLAG: &str = "--was=";
 pub(crate) const URL_KEYS: [&str; 3] = ["httpUrl", "serverUrl", "url"];
 const TYPES: [&str; 6] = ["http", "sse", "streamable-http", "streamableHttp", "streamable_http", "remote"];
-/// These make the client log in or make headers in a way of its own.
+/// These make the client log in or make headers in a way of its own. Even `oauth: false` counts: it has no name
+/// in a command's entry, where OpenCode refuses a key that it does not know.
 const OWN_LOGINS: [&str; 8] = [
     "oauth",
     "auth",
@@ -34,7 +35,7 @@ const KEY_LEN: usize = 24;
 pub struct Remote {
     /// As it is written, with any variables of its client.
     pub url: String,
-    /// The same of their values.
+    /// Their names, and their values as they are written.
     pub headers: Vec<(String, String)>,
     /// The variable that holds its bearer token.
     pub bearer_variable: Option<String>,

@@ -4,7 +4,6 @@ use freeboard_json::quote;
 
 use crate::document::Node;
 use crate::edit::{Edit, new_member, spacing_before};
-
 use crate::{ConfigFile, Stdio};
 
 /// What parts our words. The difference tells `unwrap` whether the list was there before.

@@ -1,4 +1,5 @@
-//! Tables of figures, for a terminal or as a page with bars. Whatever a cell holds stays text in both.
+//! Tables of figures, for a terminal or as a page with bars. A page escapes its cells; for a terminal, pass
+//! text from outside through [`one_line`].
 
 use std::fmt::Write;
 use std::ops::Range;

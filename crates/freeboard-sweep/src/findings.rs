@@ -7,7 +7,8 @@ use freeboard_json::{Cursor, Kind as Type, Value, without_bom};
 use freeboard_view::{clip, thousands};
 use regex::Regex;
 
-use crate::{Finding, Kind};
+use crate::measure;
+use crate::row::{Finding, Kind};
 
 pub(crate) fn of_result(
     result: Value,
@@ -28,7 +29,7 @@ pub(crate) fn of_result(
         findings.push(Kind::Error.finding(clip(said.trim(), 300)));
         return findings;
     }
-    let is_text = |block: Value| block.get("resource").unwrap_or(block).get("text").is_some();
+    let is_text = |block: Value| measure::text_of(block).is_some();
     let has_only_text =
         structured.is_none() && result.get("content").into_iter().flat_map(Value::items).all(is_text);
     if has_only_text && texts.iter().all(|text| text.trim().is_empty()) {

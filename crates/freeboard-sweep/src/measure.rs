@@ -14,9 +14,13 @@ const MAX_DEPTH: usize = 12;
 /// The texts that a result puts before the model: its blocks', or if it has none, its structured content.
 pub(crate) fn texts(result: Value<'_>) -> Vec<Cow<'_, str>> {
     let blocks = result.get("content").into_iter().flat_map(Value::items);
-    let texts =
-        Vec::from_iter(blocks.filter_map(|block| block.get("resource").unwrap_or(block).get("text")?.text()));
+    let texts = Vec::from_iter(blocks.filter_map(|block| text_of(block)?.text()));
     if texts.is_empty() { Vec::from_iter(structured(result).map(Cow::Owned)) } else { texts }
+}
+
+/// That of a text block, or of the resource that a block embeds.
+pub(crate) fn text_of(block: Value<'_>) -> Option<Value<'_>> {
+    block.get("resource").unwrap_or(block).get("text")
 }
 
 /// Compact. Beside an image or a sound it repeats their base64, which no model gets as text.

@@ -6,7 +6,8 @@ use freeboard_report::{Sheet, escaped, one_line, page};
 use freeboard_view::{counted, thousands};
 use serde::Serialize;
 
-use crate::{Row, Status, Sweep};
+use crate::Sweep;
+use crate::row::{Row, Status};
 
 const COLUMNS: [&str; 8] = [
     "tool",
@@ -18,7 +19,7 @@ const COLUMNS: [&str; 8] = [
     "behind freeboard",
     "heaviest fields, or why not called",
 ];
-/// The columns between these two hold numbers.
+/// The columns between the first and this one hold numbers.
 const LAST: usize = COLUMNS.len() - 1;
 
 /// One line on the whole sweep.
@@ -37,20 +38,10 @@ pub fn json(sweep: &Sweep) -> String {
     #[derive(Serialize)]
     struct Report<'a> {
         version: u8,
-        listed: usize,
-        called: usize,
-        definition_tokens: usize,
-        tools: &'a [Row],
+        #[serde(flatten)]
+        sweep: &'a Sweep,
     }
-    let Sweep { rows, listed, called, definition_tokens } = sweep;
-    let report = Report {
-        version: 1,
-        listed: *listed,
-        called: *called,
-        definition_tokens: *definition_tokens,
-        tools: rows,
-    };
-    serde_json::to_string_pretty(&report).unwrap_or_default() + "\n"
+    serde_json::to_string_pretty(&Report { version: 1, sweep }).unwrap_or_default() + "\n"
 }
 
 /// For a terminal.

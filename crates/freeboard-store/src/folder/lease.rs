@@ -86,12 +86,8 @@ impl Lease {
         files::create_private_folder(&leases)?;
         let path = leases
             .join(format!("{:016x}", getrandom::u64().map_err(|error| io::Error::other(error.to_string()))?));
-        let description = [folder.path.to_string_lossy().into_owned()]
-            .iter()
-            .chain(&folder.pins.globs)
-            .cloned()
-            .collect::<Vec<_>>()
-            .join("\0");
+        let description =
+            [&[folder.path.to_string_lossy().into_owned()], &folder.pins.globs[..]].concat().join("\0");
         let header = Header { description_len: description.len() as u64, ..Header::default() };
         let mut file = files::private().open(&path)?;
         file.write_all(&[header.bytes().as_flattened(), description.as_bytes()].concat())?;

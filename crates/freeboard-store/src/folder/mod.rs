@@ -4,6 +4,7 @@
 //! must know of each other is in a state folder: a record of each watched folder, and a lease for each running
 //! watch that says what it needs kept.
 
+mod keeper;
 mod lease;
 mod listing;
 mod mentions;
@@ -102,9 +103,9 @@ impl Folder {
         let listing = self.list_or_refuse()?;
         let mut record = record::Record::read(self).unwrap_or_default();
         record.update(&listing);
-        let mut emptied = Vec::new();
+
         Ok(pass::Pass { folder: self, listing: &listing, record: &record, counts_all: true, is_dry_run, log }
-            .run(&mut emptied))
+            .run(&mut Vec::new()))
     }
 
     fn list_or_refuse(&self) -> Result<listing::Listing, FolderError> {

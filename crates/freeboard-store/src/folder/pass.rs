@@ -2,9 +2,8 @@
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
-use std::fs::{self};
-use std::io;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use super::Folder;
 use super::lease::{Leases, Subject};

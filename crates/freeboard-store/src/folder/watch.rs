@@ -1,21 +1,19 @@
 //! Follows a server's calls, and runs a pass over its folders after each, in the background.
 
 use std::borrow::Cow;
-use std::cell::RefCell;
 use std::collections::{BTreeMap, HashSet};
-use std::path::{Path, PathBuf};
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant, SystemTime};
 use std::{io, mem};
 
+use super::keeper::Keeper;
 use super::lease::{Lease, Terms};
-use super::listing::{self, Listing};
+use super::listing;
 use super::mentions::{Key, Mentions};
-use super::pass::Pass;
-use super::record::{self, Record};
 use super::{Event, Folder, FolderError};
 use crate::files::{self, Moment};
+use crate::lock;
 
 /// The least pause before a pass. It leaves the processor to the client, which has just been answered.
 const MIN_PAUSE: Duration = Duration::from_millis(5);
@@ -71,23 +69,9 @@ impl Watch {
     ) -> Result<Self, FolderError> {
         let (mut state, mut keepers) = (State::default(), Vec::new());
         for (folder, adopt) in &folders {
-            let no_state = |source| FolderError::NoState { path: folder.state.clone(), source };
-            let turn = record::take_turn(folder);
-            let listing = folder.list_or_refuse()?;
-            let _turn = turn.map_err(no_state)?;
-            let mut record = Record::at_start(Record::read(folder), &listing, *adopt);
-            record.forget_the_gone(&listing);
-            record.write(folder).map_err(no_state)?;
-            let earlier = || listing.files.iter().filter(|file| record.was_there_before(file));
-            if earlier().next().is_some() {
-                log(Event::Unadopted(
-                    &folder.path,
-                    earlier().count(),
-                    earlier().map(|file| file.len).fold(0, u64::saturating_add),
-                ));
-            }
-            state.leases.push((Lease::take(folder).map_err(no_state)?, HashSet::new()));
-            keepers.push(Keeper { record, emptied: Vec::new(), warned_of: RefCell::default() });
+            let (keeper, lease) = Keeper::start(folder, *adopt, &log)?;
+            keepers.push(keeper);
+            state.leases.push((lease, HashSet::new()));
         }
         let folders = folders.into_iter().map(|(folder, _)| folder).collect();
         let shared = Arc::new(Shared { folders, state: Mutex::new(state), changed: Condvar::new() });
@@ -98,7 +82,7 @@ impl Watch {
 
     /// Call before the request goes to the server.
     pub fn call_started(&self) -> Ticket {
-        let (mut state, now) = (self.shared.lock(), listing::earliest_next_change());
+        let (mut state, now) = (lock(&self.shared.state), listing::earliest_next_change());
         let overlap_start = state.in_flight.values().next().map_or(now, |(start, _)| now.min(*start));
         state.last_started += 1;
         let number = state.last_started;
@@ -109,12 +93,12 @@ impl Watch {
 
     /// Waits for the pass that is due, if one is, and gives up the leases.
     pub fn finish(&self) {
-        self.shared.lock().is_ending = true;
+        lock(&self.shared.state).is_ending = true;
         self.shared.changed.notify_all();
-        if let Some(worker) = self.worker.lock().unwrap_or_else(PoisonError::into_inner).take() {
+        if let Some(worker) = lock(&self.worker).take() {
             worker.join().ok();
         }
-        self.shared.lock().leases.clear();
+        lock(&self.shared.state).leases.clear();
     }
 }
 
@@ -131,7 +115,7 @@ impl Ticket {
     }
 
     fn end(&self) -> Option<Answer> {
-        let mut state = self.shared.lock();
+        let mut state = lock(&self.shared.state);
         let (_, overlap_start) = state.in_flight.remove(&self.number)?;
         state.terms.latest = (overlap_start, files::moment(SystemTime::now()));
         state.terms.unlisted += 1;
@@ -159,7 +143,7 @@ impl Answer {
 
 impl Drop for Answer {
     fn drop(&mut self) {
-        let (mut state, mut named) = (self.shared.lock(), mem::take(&mut self.named).into_iter());
+        let (mut state, mut named) = (lock(&self.shared.state), mem::take(&mut self.named).into_iter());
         if state.last_answered == self.number {
             for (lease, latest) in &mut state.leases {
                 *latest = named.next().unwrap_or_default();
@@ -184,15 +168,12 @@ impl State {
 }
 
 impl Shared {
-    fn lock(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     /// All responses that go out before a pass begins share it. Passes take at most half of one processor.
     fn run_passes(&self, mut keepers: Vec<Keeper>, log: &dyn Fn(Event)) {
         let mut rested = Instant::now();
         loop {
-            let state = self.changed.wait_while(self.lock(), |state| !state.is_pass_due && !state.is_ending);
+            let state =
+                self.changed.wait_while(lock(&self.state), |state| !state.is_pass_due && !state.is_ending);
             let pause = MIN_PAUSE.max(rested.saturating_duration_since(Instant::now()));
             let waited = self.changed.wait_timeout_while(
                 state.unwrap_or_else(PoisonError::into_inner),
@@ -214,67 +195,12 @@ impl Shared {
 
     /// Our own passes learn what to keep from the lease too, so one that was deleted is taken again first.
     fn renew_lease(&self, at: usize) -> io::Result<()> {
-        let mut state = self.lock();
+        let mut state = lock(&self.state);
         if let Some((lease, named)) = state.leases.get_mut(at).filter(|(lease, _)| lease.is_lost()) {
             *lease = Lease::take(&self.folders[at])?;
             lease.list(named);
             state.publish();
         }
         Ok(())
-    }
-}
-
-/// What the passes over one folder carry from one to the next.
-struct Keeper {
-    /// Stands in if the one on disk is lost.
-    record: Record,
-    emptied: Vec<PathBuf>,
-    warned_of: RefCell<HashSet<(u8, PathBuf)>>,
-}
-
-impl Keeper {
-    fn pass(&mut self, folder: &Folder, log: &dyn Fn(Event)) -> io::Result<()> {
-        let _turn = record::take_turn(folder)?;
-        let (listing, stored) = (Listing::of(folder), Record::read(folder));
-        if let Some(stored) = &stored {
-            self.record.clone_from(stored);
-        }
-        self.record.update(&listing);
-        if stored.as_ref() != Some(&self.record) {
-            // The disk may be full, which is when the pass is needed most.
-            self.record.write(folder).ok();
-        }
-        listing
-            .repositories
-            .iter()
-            .for_each(|git| self.warn_once(Event::Repository(&folder.path.join(git)), log));
-        let mut emptied = mem::take(&mut self.emptied);
-        let log = |event: Event| self.warn_once(event, log);
-        Pass {
-            folder,
-            listing: &listing,
-            record: &self.record,
-            counts_all: false,
-            is_dry_run: false,
-            log: &log,
-        }
-        .run(&mut emptied);
-        self.emptied = emptied;
-        Ok(())
-    }
-
-    /// Every removal is told; anything else, once for each path.
-    fn warn_once(&self, event: Event, log: &dyn Fn(Event)) {
-        const MAX_WARNINGS: usize = 1000;
-        let (kind, path): (u8, &Path) = match event {
-            Event::Removed(..) | Event::Unadopted(..) => return log(event),
-            Event::Failed(path, _) => (0, path),
-            Event::StillOver(path, _) => (1, path),
-            Event::Repository(path) => (2, path),
-        };
-        let mut warned_of = self.warned_of.borrow_mut();
-        if warned_of.len() < MAX_WARNINGS && warned_of.insert((kind, path.into())) {
-            log(event);
-        }
     }
 }

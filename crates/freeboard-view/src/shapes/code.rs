@@ -74,10 +74,7 @@ pub(super) fn digest(text: &[u8]) -> Digest {
         return Digest { summary: "It is source code.\n".into(), sections, ..Digest::default() };
     }
     Digest {
-        summary: format!(
-            "It is source code, in which {} were found.\n",
-            counted(outline.count, "definition")
-        ),
+        summary: format!("It is source code, with {} found.\n", counted(outline.count, "definition")),
         sections: vec![ends::opening(numbered(text), 1000), outline.section("definitions")],
         calls: outline.example("One definition", None).into_iter().chain(outline.search()).collect(),
         text_at: None,

@@ -49,8 +49,8 @@ pub(super) fn digest(text: &[u8]) -> Option<Digest> {
     let folders = folders.iter().map(|(name, [count, added, removed])| {
         format!("{name} {} {}", counted(*count, "file"), changes(*added, *removed))
     });
-    let sum = |of: fn(&File) -> usize| thousands(files.iter().map(of).sum());
-    let (added, removed) = (sum(|file| file.added), sum(|file| file.removed));
+    let sum = |of: fn(&File) -> usize| files.iter().map(of).sum();
+    let (added, removed) = (counted(sum(|file| file.added), "line"), thousands(sum(|file| file.removed)));
     let distinct = files.iter().map(|file| &file.name).collect::<BTreeSet<_>>().len();
     let repeats = if distinct < files.len() {
         format!(", in {}", counted(files.len(), "change"))
@@ -61,7 +61,7 @@ pub(super) fn digest(text: &[u8]) -> Option<Digest> {
     let share = if files.len() > MANY_FILES { 3600 } else { 6500 };
     Some(Digest {
         summary: format!(
-            "It is a diff of {}{repeats}: {added} lines added, {removed} removed.\n",
+            "It is a diff of {}{repeats}: {added} added, {removed} removed.\n",
             counted(distinct, "file")
         ),
         sections: vec![

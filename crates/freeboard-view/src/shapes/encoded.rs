@@ -15,7 +15,14 @@ const LEAST_RUN: usize = 200;
 /// Mail wraps at 76 characters, certificates at 64, and other programs in between.
 const WRAPPED_LENS: [usize; 5] = [60, 64, 70, 72, 76];
 
-const SIGNATURES: [(usize, &[u8], &str); 21] = [
+/// Where a mark stands, the mark, and what it shows.
+type Signature = (usize, &'static [u8], &'static str);
+
+/// These may be a cursor as well as a file.
+const COMPRESSED: [Signature; 2] =
+    [(0, b"\x1f\x8b\x08", "gzip data"), (0, b"\x28\xb5\x2f\xfd", "Zstandard data")];
+
+const FILES: [Signature; 19] = [
     (0, b"\x89PNG\r\n", "a PNG image"),
     (0, b"\xff\xd8\xff", "a JPEG image"),
     (0, b"GIF87a", "a GIF image"),
@@ -29,8 +36,6 @@ const SIGNATURES: [(usize, &[u8], &str); 21] = [
     (0, b"\0\0\0\x20ftyp", "an MP4 file"),
     (0, b"%PDF-", "a PDF document"),
     (0, b"PK\x03\x04", "a ZIP archive or Office document"),
-    (0, b"\x1f\x8b\x08", "gzip data"),
-    (0, b"\x28\xb5\x2f\xfd", "Zstandard data"),
     (257, b"ustar\0", "a tar archive"),
     (0, b"\x7fELF", "an ELF program"),
     (0, b"\0asm", "a WebAssembly module"),
@@ -40,8 +45,12 @@ const SIGNATURES: [(usize, &[u8], &str); 21] = [
 ];
 
 fn signature(bytes: &[u8]) -> Option<&'static str> {
+    signature_among(&FILES, bytes).or_else(|| signature_among(&COMPRESSED, bytes))
+}
+
+fn signature_among(known: &[Signature], bytes: &[u8]) -> Option<&'static str> {
     let has = |at: usize, mark: &[u8]| bytes.get(at..).is_some_and(|rest| rest.starts_with(mark));
-    SIGNATURES.iter().find(|(at, mark, _)| has(*at, mark)).map(|(_, _, kind)| *kind)
+    known.iter().find(|(at, mark, _)| has(*at, mark)).map(|(_, _, kind)| *kind)
 }
 
 pub(super) fn is_binary(bytes: &[u8]) -> bool {
@@ -137,13 +146,16 @@ pub fn from_base64(escaped: &[u8], max_len: usize) -> Option<Vec<u8>> {
 
 /// Base64 that starts with `start` and has `len` characters, its padding among them.
 pub(crate) fn described(start: &[u8], len: usize) -> String {
-    let unpadded = start.iter().take(8192).take_while(|byte| **byte != b'=').count() / 4 * 4;
-    let decoded = from_base64(&start[..unpadded], usize::MAX).unwrap_or_default();
-    format!("base64 of {}, {} characters", kind(&decoded), thousands(len))
+    format!("base64 of {}, {} characters", kind(&decoded(start)), thousands(len))
 }
 
-/// The same for a whole string, which may be wrapped or be a `data:` URL. `None` if it is not base64.
-fn of_string(escaped: &[u8]) -> Option<String> {
+fn decoded(start: &[u8]) -> Vec<u8> {
+    let unpadded = start.iter().take(8192).take_while(|byte| **byte != b'=').count() / 4 * 4;
+    from_base64(&start[..unpadded], usize::MAX).unwrap_or_default()
+}
+
+/// The start and the length of the base64 that a whole string is, which may be wrapped or be a `data:` URL.
+fn in_string(escaped: &[u8]) -> Option<(Vec<u8>, usize)> {
     let prefix = memchr::memmem::find(head(escaped, 100), b";base64,").map_or(0, |at| at + 8);
     let mut start = Vec::new();
     for (at, &byte) in head(&escaped[prefix..], 8192).iter().enumerate() {
@@ -153,7 +165,11 @@ fn of_string(escaped: &[u8]) -> Option<String> {
     let first_line = memchr::memmem::find(head(escaped, 200), b"\\n").unwrap_or(usize::MAX);
     let is_base64 =
         start.len() >= LEAST_RUN && first_line >= 60 && start.iter().all(is_in_alphabet) && is_varied(&start);
-    is_base64.then(|| described(&start, escaped.len() - prefix))
+    is_base64.then(|| (start, escaped.len() - prefix))
+}
+
+fn of_string(escaped: &[u8]) -> Option<String> {
+    in_string(escaped).map(|(start, len)| described(&start, len))
 }
 
 /// The first `max_len` bytes or so of `text` once its base64 is described, and how many bytes of it are left.
@@ -182,12 +198,13 @@ pub(crate) fn masked(text: &[u8], max_len: usize) -> (Vec<u8>, usize) {
 
 /// Whether a JSON string is the base64 of a file of a kind that we know, and so is no cursor or key.
 pub(crate) fn is_file(written: &[u8]) -> bool {
-    of_strings(written, 1).is_some_and(|described| described.starts_with("base64 of a"))
+    let base64 = unquoted(written).and_then(in_string);
+    base64.is_some_and(|(start, _)| signature_among(&FILES, &decoded(&start)).is_some())
 }
 
 /// For the values at one path of a map, of which `largest` is one.
 pub(crate) fn of_strings(largest: &[u8], count: usize) -> Option<String> {
-    let escaped = largest.strip_prefix(b"\"")?.strip_suffix(b"\"")?;
+    let escaped = unquoted(largest)?;
     // A notebook keeps a file as a list of lines.
     if let Some(line) = escaped.strip_suffix(b"\\n").filter(|line| is_wrapped_line(line)) {
         return Some(format!(
@@ -202,4 +219,8 @@ pub(crate) fn of_strings(largest: &[u8], count: usize) -> Option<String> {
     } else {
         format!("{}, the largest {described}", counted(count, "string"))
     })
+}
+
+fn unquoted(written: &[u8]) -> Option<&[u8]> {
+    written.strip_prefix(b"\"")?.strip_suffix(b"\"")
 }

@@ -9,7 +9,7 @@ use saphyr_parser::{Event, Parser, ScalarStyle};
 
 use super::{Reading, markdown, pattern};
 use crate::text::numbered;
-use crate::words::counted;
+use crate::words::{counted, thousands};
 
 /// Anything larger is read as text: the parser may hold many times its input.
 const MAX_LEN: usize = 32 << 20;
@@ -57,7 +57,7 @@ pub(super) fn read(text: &[u8]) -> Option<Reading<'static>> {
     };
     let remarks = [
         (writer.unexpanded > 0)
-            .then(|| format!("Aliases grow too large: {} of them are not expanded.\n", writer.unexpanded)),
+            .then(|| format!("Aliases grow too large: {} not expanded.\n", thousands(writer.unexpanded))),
         writer.has_tags.then(|| "Its tags are left out.\n".into()),
     ];
     Some(Reading {
@@ -227,8 +227,8 @@ fn typed(text: &str) -> Option<String> {
                     .strip_prefix('-')
                     .map_or(("", text.strip_prefix('+').unwrap_or(text)), |it| ("-", it));
                 let number = format!("{sign}{}{digits}", if digits.starts_with('.') { "0" } else { "" });
-                let is_number =
-                    Json::parse(number.as_bytes()).is_ok_and(|json| json.root().kind() == Kind::Number);
+                let is_number = digits.starts_with(|it: char| it.is_ascii_digit() || it == '.')
+                    && Json::parse(number.as_bytes()).is_ok_and(|json| json.root().kind() == Kind::Number);
                 is_number.then_some(number)
             })
         }

@@ -32,8 +32,8 @@ pub(crate) fn arguments() -> [Arg; 3] {
         many("client")
             .value_parser(CLIENTS.each_ref().map(|client| client.id))
             .value_delimiter(',')
-            .help("Only this client"),
-        many("server").help("Only the server of this name"),
+            .help("Only this client. May be repeated"),
+        many("server").help("Only the server of this name. May be repeated"),
         Arg::new("project")
             .long("project")
             .action(ArgAction::SetTrue)
@@ -63,7 +63,7 @@ impl Selection {
         let places = Places { home: home_folder()?, variable: |name| env::var_os(name) };
         let (mut found, mut faults, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
         for client in CLIENTS.iter().filter(|client| self.clients.is_empty() || self.names(client)) {
-            for path in client.files(&places, self.project.as_ref()) {
+            for path in client.files(&places, self.project.as_deref()) {
                 // Two clients may share a file through a link, and a project's link must not lead to a user's file.
                 let target = fs::canonicalize(&path).unwrap_or(path.clone());
                 let is_outside = |project: &PathBuf| {

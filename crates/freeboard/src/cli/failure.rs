@@ -1,7 +1,6 @@
 //! How a command ends when it cannot do its job.
 
 use std::fmt::Display;
-
 use std::process::{ExitCode, ExitStatus};
 
 use freeboard_view::{NOTICE_PREFIX, ViewError};

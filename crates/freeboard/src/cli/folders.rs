@@ -7,8 +7,7 @@ use freeboard_store::ledger::{Ledger, Subject};
 use freeboard_view::counted;
 
 use crate::failure::{Failure, Outcome};
-use crate::log;
-use crate::log::warn;
+use crate::log::{self, warn};
 use crate::settings::{Settings, human_size};
 
 pub(crate) fn open(path: &Path, max_size: u64, pins: &[String], settings: &Settings) -> Outcome<Folder> {

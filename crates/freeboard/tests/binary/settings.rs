@@ -89,3 +89,11 @@ fn a_wrong_setting_is_refused_with_its_place() {
         home.run(&["cap", "--config", "c.toml"], "x").refused(&["c.toml", said]);
     }
 }
+
+#[test]
+fn the_help_says_which_flags_may_be_repeated() {
+    let help = Home::new().run(&["prune", "--help"], "").succeeded().stdout;
+    let help = Vec::from_iter(help.split_whitespace()).join(" ");
+    assert_has(&help, &["a running log. May be repeated"]);
+    assert_eq!(help.matches("May be repeated").count(), 1);
+}

@@ -125,8 +125,11 @@ fn yaml_is_json_with_its_aliases_expanded_within_a_limit() {
         let view = viewed(proxy, &document, &["It is YAML", ".services", "2,000"]);
         let expected = json!({"port": 9, "zip": "007", "run": "a\nb\n", "on": true, "none": null});
         assert_eq!(proxy.read(&view.handle(), json!({"jq": ".services.web9"})).json(), expected);
-        let two = viewed(proxy, &format!("{document}---\nkind: last\n"), &["2 documents"]);
-        assert_eq!(proxy.read(&two.handle(), json!({"jq": ".[1].kind"})).data, "last");
+        let two = viewed(proxy, &format!("{document}---\nsigned: [+5, +.5, +-5, + 49]\n"), &["2 documents"]);
+        assert_eq!(
+            proxy.read(&two.handle(), json!({"jq": ".[1].signed"})).json(),
+            json!([5, 0.5, "+-5", "+ 49"])
+        );
 
         let level = |at: usize| format!("l{}: &l{0} [{}]\n", at + 1, format!("*l{at},").repeat(9));
         let bomb = format!("{document}l0: &l0 [lol]\n{}", String::from_iter((0..30).map(level)));

@@ -28,14 +28,13 @@ pub(super) fn define(command: Command) -> Command {
 pub(super) fn run(arguments: &ArgMatches, settings: &Settings) -> Outcome {
     let (selection, mut failures) = (Selection::of(arguments)?, 0);
     let (found, faults) = selection.find()?;
-    let mut report =
-        |what: &str, verdict: Verdict| {
-            failures += usize::from(verdict.is_err());
-            console::print(verdict.map_or_else(
-                |fault| format!("FAIL {what}: {fault}\n"),
-                |fine| format!("ok   {what}: {fine}\n"),
-            ))
-        };
+    let mut report = |what: &str, verdict: Verdict| {
+        failures += usize::from(verdict.is_err());
+        console::print(match verdict {
+            Ok(fine) => format!("ok   {what}: {fine}\n"),
+            Err(fault) => format!("FAIL {what}: {fault}\n"),
+        })
+    };
     report("settings", check_settings(settings))?;
     report(
         "store",
@@ -139,22 +138,8 @@ fn check_server(stdio: &Stdio, project: Option<&str>, client: &Client, settings:
         command.current_dir(folder.unwrap_or("."));
         command
     };
-    let tools = freeboard_sweep::tools(&Program(command), settings.timeout).map_err(|cause| {
-        // A server that fails may print its arguments or its environment.
-        let arguments = words.iter().skip_while(|word| *word != "--").skip(2);
-        let mut secrets = Vec::from_iter(
-            arguments.chain(&values).filter(|word| word.len() > 3 && !Path::new(word).exists()),
-        );
-        secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
-        let hidden = secrets.iter().fold(cause, |cause, secret| cause.replace(*secret, "***"));
-        if let Some(start) = hidden.find("freeboard login ") {
-            return format!("it needs a login. Run: {}", one_line(&hidden[start..], 600));
-        }
-        format!(
-            "{}. Mend its entry, or run its command by itself to see more",
-            one_line(&hidden, 600).trim_end_matches('.')
-        )
-    })?;
+    let tools = freeboard_sweep::tools(&Program(command), settings.timeout)
+        .map_err(|cause| not_started(cause, &words, &values))?;
     let store = words
         .windows(2)
         .take_while(|pair| pair[0] != "--")
@@ -171,6 +156,22 @@ fn check_server(stdio: &Stdio, project: Option<&str>, client: &Client, settings:
             Err(format!("it does not list {READ_TOOL}. Run `freeboard uninstall` and `freeboard install`"))
         }
     }
+}
+
+/// A server that fails may print its arguments, which are among `words`, or the `values` of its environment.
+fn not_started(cause: String, words: &[String], values: &[String]) -> String {
+    let arguments = words.iter().skip_while(|word| *word != "--").skip(2);
+    let mut secrets =
+        Vec::from_iter(arguments.chain(values).filter(|word| word.len() > 3 && !Path::new(word).exists()));
+    secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+    let hidden = secrets.iter().fold(cause, |cause, secret| cause.replace(*secret, "***"));
+    if let Some(start) = hidden.find("freeboard login ") {
+        return format!("it needs a login. Run: {}", one_line(&hidden[start..], 600));
+    }
+    format!(
+        "{}. Mend its entry, or run its command by itself to see more",
+        one_line(&hidden, 600).trim_end_matches('.')
+    )
 }
 
 /// `text` with the variables of any client's spelling filled in. `None` if one has no value here.

@@ -11,7 +11,7 @@ use std::time::Duration;
 use clap::{ArgMatches, Command};
 use freeboard_gate::{MAX_RESULT_LEN, Piece};
 use freeboard_store::Origin;
-use freeboard_view::{clip, shell_word, thousands};
+use freeboard_view::{clip, counted, shell_word};
 
 use super::cap;
 use crate::failure::{Failure, Outcome, exit_code};
@@ -69,9 +69,9 @@ impl Output {
         let lead = match self.dropped {
             0 => lead.into(),
             dropped => format!(
-                "{lead} over {} MiB; the last {} bytes were not kept. Before them came",
+                "{lead} over {} MiB, with the last {} not kept. Before that came",
                 MAX_RESULT_LEN >> 20,
-                thousands(dropped)
+                counted(dropped, "byte")
             ),
         };
         Piece { lead, bytes: &self.kept }

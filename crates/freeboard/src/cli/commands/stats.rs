@@ -25,7 +25,12 @@ pub(super) fn define(command: Command) -> Command {
             .value_name("WHEN")
             .value_parser(moment)
             .help("Such as 8h, 7d or 2026-03-01 (UTC)"),
-        Arg::new("format").long("format").value_parser(["table", "json", "html"]).default_value("table"),
+        Arg::new("format")
+            .long("format")
+            .value_name("FORMAT")
+            .value_parser(["table", "json", "html"])
+            .help("Of the report")
+            .default_value("table"),
     ])
 }
 

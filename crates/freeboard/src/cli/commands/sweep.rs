@@ -75,12 +75,8 @@ pub(super) fn run(arguments: &ArgMatches, settings: &Settings) -> Outcome {
     };
     let plan = arguments.get_one::<PathBuf>("plan");
     if arguments.get_flag("init") {
-        return write_plan(
-            &freeboard_sweep::template(
-                &freeboard_sweep::tools(auditor.server, settings.timeout).map_err(Failure::new)?,
-            ),
-            plan,
-        );
+        let tools = freeboard_sweep::tools(auditor.server, settings.timeout).map_err(Failure::new)?;
+        return write_plan(&freeboard_sweep::template(&tools), plan);
     }
     let plan = plan.map(|path| read(path, Plan::parse)).transpose()?.unwrap_or_default();
     let baseline =
@@ -103,7 +99,7 @@ pub(super) fn run(arguments: &ArgMatches, settings: &Settings) -> Outcome {
     if *name != "table" {
         warn(report::summary(&sweep));
     }
-    Ok(if sweep.rows.iter().all(|row| row.findings.is_empty()) { ExitCode::SUCCESS } else { FINDINGS.into() })
+    Ok(if sweep.has_findings() { FINDINGS.into() } else { ExitCode::SUCCESS })
 }
 
 fn read<T>(path: &Path, parse: fn(&str) -> Result<T, String>) -> Outcome<T> {

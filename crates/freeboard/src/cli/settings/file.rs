@@ -23,7 +23,8 @@ pub(super) struct ConfigFile {
 impl ConfigFile {
     /// The file that was `named`, or else the user's own if there is one.
     pub(super) fn read(named: Option<PathBuf>) -> Outcome<Self> {
-        let usual = || Some(super::user_folders()?.config_dir().join("freeboard").join("config.toml"));
+        let usual =
+            || Some(super::places::user_folders()?.config_dir().join("freeboard").join("config.toml"));
         let Some(path) = named.clone().or_else(usual) else { return Ok(Self::default()) };
         let mut file = Self { path, table: Table::new() };
         let bytes = match std::fs::read(&file.path) {

@@ -34,6 +34,17 @@ pub(super) fn settings() -> impl Iterator<Item = &'static Setting> {
     [results::SETTINGS, disk::SETTINGS, window::SETTINGS, serving::SETTINGS].into_iter().flatten()
 }
 
+impl Setting {
+    pub(super) fn variable(&self) -> String {
+        format!("FREEBOARD_{}", self.key().to_uppercase())
+    }
+
+    /// Its name in the TOML file.
+    pub(super) fn key(&self) -> String {
+        self.name.replace('-', "_")
+    }
+}
+
 impl Arity {
     /// The values in an environment variable. A comma in a path belongs to it.
     pub(super) fn split(self, value: OsString) -> Vec<OsString> {

@@ -1,0 +1,52 @@
+//! Where the store and the state are.
+
+use std::path::{Path, PathBuf};
+
+use etcetera::BaseStrategy;
+use freeboard_s3::S3;
+use freeboard_store::Store;
+
+use super::Settings;
+use crate::failure::{Failure, Outcome};
+
+impl Settings {
+    /// The default goes by the home folder alone. Clients strip `XDG_STATE_HOME` from a server's environment and
+    /// a shell does not, and both must arrive at one place.
+    pub(crate) fn state_folder(&self) -> Outcome<PathBuf> {
+        let default = || Some(user_folders()?.home_dir().join(".local").join("state").join("freeboard"));
+        self.state.clone().or_else(default).ok_or_else(|| {
+            Failure::new("there is no home folder to keep state in. Name a folder with --state-dir.")
+        })
+    }
+
+    pub(crate) fn store(&self) -> Outcome<Store> {
+        let default = || Some(user_folders()?.cache_dir().join("freeboard"));
+        let homeless = |flag| {
+            Failure::new(format!("there is no home folder to keep the store in. Name one with {flag}."))
+        };
+        let Some(url) = &self.store_bucket else {
+            let root = self.store.clone().or_else(default).ok_or_else(|| homeless("--store"))?;
+            return Ok(Store::new(root, self.store_max_size).with_max_age(self.store_max_age));
+        };
+        let bucket =
+            S3::new(url, crate::log::sink()).map_err(|cause| Failure::new(format!("--store: {cause}")))?;
+        let caches = self.store_cache.clone().or_else(default).ok_or_else(|| homeless("--store-cache"))?;
+        // One process that lacks the setting must not shrink a team's bucket to the default.
+        let max_size = if self.has_store_max_size { self.store_max_size } else { u64::MAX };
+        // A cache for each bucket, or one would serve another's content.
+        let root = caches.join(format!("s3-{}", &blake3::hash(bucket.identity().as_bytes()).to_hex()[..16]));
+        Ok(Store::new(root, self.store_cache_size)
+            .with_max_age(self.store_max_age)
+            .shared_in(bucket, max_size))
+    }
+}
+
+pub(crate) fn home_folder() -> Outcome<PathBuf> {
+    let home = user_folders().map(|folders| folders.home_dir().into());
+    home.ok_or_else(|| Failure::new("there is no home folder. Set HOME."))
+}
+
+/// `None` unless they are absolute: nothing may be found by way of the current folder.
+pub(super) fn user_folders() -> Option<impl BaseStrategy> {
+    etcetera::choose_base_strategy().ok().filter(|folders| Path::is_absolute(folders.home_dir()))
+}

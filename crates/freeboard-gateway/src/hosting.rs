@@ -4,22 +4,20 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use freeboard_json::{Json, Kind as JsonKind, Splice, quote};
-use freeboard_mcp::message::{
-    self, INTERNAL_ERROR, INVALID_PARAMS, Id, METHOD_NOT_FOUND, Message, PARSE_ERROR,
-};
-use freeboard_remote::{EVENT_STREAM, HEADER_MISMATCH, REVISION, SESSION, SESSION_NOT_FOUND};
-use hyper::header::{ACCEPT, HeaderValue, RETRY_AFTER};
+use freeboard_json::Json;
+use freeboard_mcp::message::{INTERNAL_ERROR, INVALID_PARAMS, INVALID_REQUEST, METHOD_NOT_FOUND};
+use freeboard_remote::{HEADER_MISMATCH, SESSION, SESSION_NOT_FOUND};
+use hyper::header::{HeaderValue, RETRY_AFTER};
 use hyper::http::request::Parts;
-use hyper::{HeaderMap, Method, Response, StatusCode};
+use hyper::{Method, Response, StatusCode};
 use tokio::time::{sleep, timeout};
 
+use crate::Gateway;
+use crate::post::Post;
 use crate::reply::Reply;
 use crate::session::{Kind, Session};
 use crate::sessions::Unavailable;
-use crate::{Gateway, TRACE_CONTEXT};
 
-const FIRST_STATELESS: &[u8] = b"2026-07-28";
 /// The errors of the stateless revision that have the status 400: headers, a capability, the revision.
 const BAD_REQUESTS: std::ops::RangeInclusive<i32> = -32022..=HEADER_MISMATCH;
 /// An answer that comes within this time goes as plain JSON, with a status that suits it.
@@ -28,18 +26,6 @@ const TIME_TO_ANSWER: Duration = Duration::from_secs(10);
 const TIME_TO_BE_DISCOVERED: Duration = Duration::from_secs(30);
 /// A server with more than this unread is sent nothing more for now.
 const MAX_BACKLOG: usize = 1 << 20;
-
-/// A message or a batch from a client.
-pub(crate) struct Post {
-    pub(crate) body: Bytes,
-    id: Option<Id>,
-    has_requests: bool,
-    is_stateless: bool,
-    opens_session: bool,
-    is_probe: bool,
-    is_listening: bool,
-    takes_stream: bool,
-}
 
 impl Gateway {
     pub(crate) async fn host(self: &Arc<Self>, request: &Parts, body: Bytes) -> Response<Reply> {
@@ -62,7 +48,7 @@ impl Gateway {
                 }
             };
         }
-        let post = match self.working(body.len(), || self.read_post(request, body)) {
+        let post = match self.read_post(request, body) {
             Ok(post) => post,
             Err(refusal) => return *refusal,
         };
@@ -94,80 +80,11 @@ impl Gateway {
         }
     }
 
-    /// Checks what a server must check before it acts.
-    pub(crate) fn read_post(&self, request: &Parts, body: Bytes) -> Result<Post, Box<Response<Reply>>> {
-        let bad =
-            |id, code, message: &str| Box::new(Reply::error(StatusCode::BAD_REQUEST, id, code, message));
-        let json = Json::parse(&body)
-            .map_err(|fault| bad(None, PARSE_ERROR, &format!("The request is {fault}.")))?;
-        let (message, mut all) = (Message::of(json.root()), Message::all_in(json.root()).peekable());
-        if all.peek().is_none() || !all.all(|it| it.method.is_some() || it.id().is_some()) {
-            return Err(bad(None, message::INVALID_REQUEST, "The request is not a JSON-RPC message."));
-        }
-        let (id, revision) = (message.request_id(), request.headers.get(REVISION).map(HeaderValue::as_bytes));
-        let is_stateless =
-            message.revision().is_some() || revision.is_some_and(|it| is_date(it) && it >= FIRST_STATELESS);
-        if is_stateless && json.root().kind() == JsonKind::Array {
-            return Err(bad(
-                None,
-                message::INVALID_REQUEST,
-                "This revision has no batches. Send each message by itself.",
-            ));
-        }
-        if is_stateless && id.is_some() {
-            if message.revision().is_none() {
-                return Err(bad(id, INVALID_PARAMS, "The request names no revision in its _meta."));
-            }
-            if let Some(header) = self.mirrors.mismatch(&message, &request.headers) {
-                return Err(bad(
-                    id,
-                    HEADER_MISMATCH,
-                    &format!("The header {header} is missing, or differs from the body."),
-                ));
-            }
-            // It would bind the process that all stateless clients share to one of them.
-            if message.calls("initialize") {
-                return Err(Reply::error(
-                    StatusCode::NOT_FOUND,
-                    id,
-                    METHOD_NOT_FOUND,
-                    "This revision has no initialize.",
-                )
-                .into());
-            }
-        } else if revision.is_some_and(|revision| !is_date(revision)) {
-            return Err(bad(
-                id,
-                message::INVALID_REQUEST,
-                "The MCP-Protocol-Version header names no revision.",
-            ));
-        }
-        let traced = self.remote.is_none().then(|| traced(&message, &request.headers)).flatten();
-        let has_breaks = || body.iter().any(|byte| matches!(byte, b'\n' | b'\r'));
-        let changed = traced.or_else(|| has_breaks().then(|| json.root().raw().into())).map(|mut changed| {
-            message::unfold(&mut changed);
-            changed.into()
-        });
-        Ok(Post {
-            has_requests: Message::all_in(json.root()).any(|it| it.request_id().is_some()),
-            opens_session: id.is_some() && message.calls("initialize"),
-            is_probe: message.calls("server/discover"),
-            is_listening: message.calls("subscriptions/listen"),
-            takes_stream: request
-                .headers
-                .get_all(ACCEPT)
-                .iter()
-                .any(|kinds| kinds.to_str().is_ok_and(|it| it.contains(EVENT_STREAM))),
-            body: changed.unwrap_or(body.clone()),
-            id,
-            is_stateless,
-        })
-    }
-
     /// Sends `post` to the server of `session`, and gives the response as soon as its kind is known.
     pub(crate) async fn post(&self, session: &Arc<Session>, post: Post) -> Response<Reply> {
         let Post {
             body,
+            index,
             id,
             has_requests,
             is_stateless,
@@ -181,16 +98,16 @@ impl Gateway {
             sleep(Duration::from_millis(10)).await;
         }
         let Some((mut messages, mut watcher)) =
-            self.working(body.len(), || session.post(&body, is_stateless))
+            self.working(body.len(), || session.post(&Json::indexed(&body, &index), is_stateless))
         else {
             return Reply::error(
                 StatusCode::BAD_REQUEST,
                 id,
-                message::INVALID_REQUEST,
+                INVALID_REQUEST,
                 "A request with this id is in flight.",
             );
         };
-        drop(body);
+        drop((body, index));
         if !has_requests {
             return Reply::empty(StatusCode::ACCEPTED);
         }
@@ -233,34 +150,4 @@ impl Gateway {
         response.headers_mut().extend(name.map(|name| (SESSION, name)));
         response
     }
-}
-
-fn is_date(text: &[u8]) -> bool {
-    text.len() == FIRST_STATELESS.len()
-        && text.starts_with(b"20")
-        && text
-            .iter()
-            .zip(FIRST_STATELESS)
-            .all(|(own, model)| own == model || (own.is_ascii_digit() && model.is_ascii_digit()))
-}
-
-/// `request` with the trace headers in its `_meta`, where a server on stdio looks for them.
-fn traced(request: &Message, headers: &HeaderMap) -> Option<Vec<u8>> {
-    let (meta, mut splice) = (request.param("_meta"), Splice::new(request.whole));
-    let member = |name: &&str| Some(format!("{}:{}", quote(name), quote(headers.get(*name)?.to_str().ok()?)));
-    let members = Vec::from_iter(TRACE_CONTEXT.iter().filter_map(member)).join(",");
-    // A context that the client has put there itself is the nearer one.
-    let is_traced = meta.is_some_and(|meta| TRACE_CONTEXT.iter().any(|name| meta.get(name).is_some()));
-    if members.is_empty() || is_traced || request.request_id().is_none() {
-        return None;
-    }
-    match (request.params, meta) {
-        (_, Some(meta)) if meta.kind() == JsonKind::Object => splice.push(meta, members),
-        (Some(params), None) if params.kind() == JsonKind::Object => {
-            splice.set(params, "_meta", format!("{{{members}}}"))
-        }
-        (None, _) => splice.set(request.whole, "params", format!(r#"{{"_meta":{{{members}}}}}"#)),
-        _ => return None,
-    }
-    Some(splice.finish())
 }

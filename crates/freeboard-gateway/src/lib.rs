@@ -4,10 +4,12 @@
 //! the gateway is the HTTP server that the command is not, and keeps the sessions (`hosting.rs`).
 
 mod aliases;
+mod errand;
 mod gateway;
 mod hosting;
 mod notes;
 mod passage;
+mod post;
 mod reply;
 mod session;
 mod sessions;
@@ -19,3 +21,8 @@ pub use sessions::SessionLimits;
 
 /// The headers of W3C Trace Context, which are keys of `_meta` too.
 const TRACE_CONTEXT: [&str; 3] = ["traceparent", "tracestate", "baggage"];
+const MAX_LOG_LINE_LEN: usize = 8192;
+
+fn log_line(log: &freeboard_http::Log, line: &[u8]) {
+    log(String::from_utf8_lossy(line[..line.len().min(MAX_LOG_LINE_LEN)].trim_ascii_end()).into());
+}

@@ -9,15 +9,14 @@ use freeboard_http::events::Event;
 use freeboard_json::Json;
 use freeboard_mcp::message::Message;
 use freeboard_mcp::{Out, Relay, Sink};
-use freeboard_remote::{Fault, Incoming, LAST_EVENT, Link, REVISION, Remote, SESSION};
+use freeboard_remote::{Fault, Incoming, LAST_EVENT, REVISION, Remote, SESSION};
 use hyper::header::{ALLOW, CONTENT_TYPE, HeaderName, HeaderValue, RETRY_AFTER};
 use hyper::http::request::Parts;
 use hyper::{HeaderMap, Method, Response, StatusCode};
 use tokio::sync::mpsc::{self, Sender};
 
 use crate::reply::{Outgoing, Reply};
-use crate::session::{Kind, Session, log_line};
-use crate::{Gateway, TRACE_CONTEXT, notes};
+use crate::{Gateway, TRACE_CONTEXT, log_line, notes};
 
 const GEMINI_CLI: &[u8] = b"gemini";
 const PASSED_BACK: [HeaderName; 4] = [SESSION, REVISION, RETRY_AFTER, ALLOW];
@@ -72,7 +71,9 @@ impl Gateway {
             self.is_hosting.store(true, Ordering::Relaxed);
             return Box::pin(self.host(request, opening)).await;
         }
-        if passing.is_from_gemini_cli && passing.opens_session && status.is_success() {
+        let opens_for_gemini_cli = passing.is_from_gemini_cli && passing.opens_session && status.is_success();
+        // A server may name the session in every response, and a client then takes that name anew.
+        if opens_for_gemini_cli || (is_gemini_cli && headers.contains_key(SESSION)) {
             let noted = notes::added(headers.get(SESSION).map_or(&[], HeaderValue::as_bytes), GEMINI_CLI);
             HeaderValue::from_bytes(&noted).map(|noted| headers.insert(SESSION, noted)).ok();
         }
@@ -129,31 +130,6 @@ impl Gateway {
             is_listening: request.calls("subscriptions/listen"),
             is_from_gemini_cli: request.is_from_gemini_cli(),
         })
-    }
-
-    /// For a request that the relay answers itself, for which it may have to ask the server.
-    async fn run_errand(
-        self: &Arc<Self>,
-        remote: &Arc<Remote>,
-        request: &Parts,
-        mut headers: HeaderMap,
-        body: Bytes,
-        is_gemini_cli: bool,
-    ) -> Response<Reply> {
-        let post = match self.working(body.len(), || self.read_post(request, body)) {
-            Ok(post) => post,
-            Err(refusal) => return *refusal,
-        };
-        let is_mirror =
-            |name: &&HeaderName| name.as_str().starts_with("mcp-") && ![SESSION, REVISION].contains(name);
-        Vec::from_iter(headers.keys().filter(is_mirror).cloned())
-            .into_iter()
-            .for_each(|name| drop(headers.remove(name)));
-        let relay = self.relay.sibling();
-        relay.gemini_cli().store(is_gemini_cli, Ordering::Relaxed);
-        let session = Session::new(self, relay, Kind::Errand);
-        session.connect(Box::new(Link::new(Arc::clone(remote), headers, session.clone())));
-        self.post(&session, post).await
     }
 
     async fn whole(

@@ -25,6 +25,7 @@ pub use catalog::{Catalog, Filter};
 pub use channel::{Channel, Inbox, Line, Opener};
 pub use connection::{Connection, Silence};
 pub use pages::Pages;
+pub use questions::own_id;
 pub use relay::{Job, Out, Relay, Sink};
 pub use sniff::Sniffer;
 

@@ -1,8 +1,8 @@
 //! The relay's own requests to the server, whose answers the client must not see.
 
 use std::collections::HashMap;
+use std::hash::{BuildHasher, RandomState};
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::mpsc::{self, Sender};
 use std::time::Duration;
 
@@ -12,10 +12,14 @@ use crate::{Out, Sink, lock};
 /// Clients give up after a minute.
 const PATIENCE: Duration = Duration::from_secs(55);
 
+/// For a request of freeboard's own. It is random, since other relays and replicas may ask in the same session.
+pub fn own_id() -> Id {
+    Id::of(format!(r#""freeboard-{:016x}""#, RandomState::new().hash_one(())).as_bytes())
+}
+
 #[derive(Debug, Default)]
 pub(crate) struct Questions {
     open: Mutex<HashMap<Id, Sender<Vec<u8>>>>,
-    asked: AtomicU64,
 }
 
 impl Questions {
@@ -27,17 +31,14 @@ impl Questions {
         is_gone: impl Fn() -> bool,
         sink: Sink,
     ) -> Option<Vec<u8>> {
-        // The client may be another freeboard, which asks such questions too.
-        let id =
-            format!(r#""freeboard-{}-{}""#, std::process::id(), self.asked.fetch_add(1, Ordering::Relaxed));
-        let (sender, answer) = mpsc::channel();
-        lock(&self.open).insert(Id::of(id.as_bytes()), sender);
+        let (id, (sender, answer)) = (own_id(), mpsc::channel());
+        let request =
+            format!(r#"{{"jsonrpc":"2.0","id":{},"method":"{method}","params":{params}}}"#, id.as_json());
+        lock(&self.open).insert(id, sender);
         if is_gone() {
             self.abandon();
         }
-        sink(Out::Server(
-            format!(r#"{{"jsonrpc":"2.0","id":{id},"method":"{method}","params":{params}}}"#).as_bytes(),
-        ));
+        sink(Out::Server(request.as_bytes()));
         answer.recv_timeout(PATIENCE).ok()
     }
 

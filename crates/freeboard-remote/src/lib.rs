@@ -2,17 +2,19 @@
 //!
 //! A [`Remote`] sends single requests and keeps no session. Opened as a channel, it is a client of any revision.
 
+mod address;
 mod incoming;
 mod link;
 mod mirrors;
 pub mod oauth;
 mod remote;
 
+pub use address::Address;
 use hyper::header::HeaderName;
 pub use incoming::Incoming;
 pub use link::{Dial, Link};
 pub use mirrors::{HEADER_MISMATCH, Mirrors};
-pub use remote::{Address, Fault, Remote};
+pub use remote::{Fault, Remote};
 
 /// Names a session.
 pub const SESSION: HeaderName = HeaderName::from_static("mcp-session-id");

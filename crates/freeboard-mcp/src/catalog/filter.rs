@@ -4,6 +4,7 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use freeboard_json::{Value, unescape};
+use freeboard_view::NOTICE_PREFIX;
 use globset::{Glob, GlobMatcher, GlobSet, GlobSetBuilder};
 
 use crate::lock;
@@ -52,21 +53,21 @@ impl Filter {
             .then(|| std::mem::take(&mut *lock(&self.unmatched)))?;
         let globs = Vec::from_iter(unmatched.iter().map(|glob| glob.glob().glob())).join(", ");
         (!globs.is_empty())
-            .then(|| format!("freeboard: of --allow-tool and --deny-tool, no tool matches: {globs}"))
+            .then(|| format!("{NOTICE_PREFIX}Of --allow-tool and --deny-tool, no tool matches: {globs}"))
     }
 
-    pub(crate) fn is_on(&self) -> bool {
+    pub(super) fn is_on(&self) -> bool {
         !self.allowed.is_empty() || !self.denied.is_empty()
     }
 
-    pub(crate) fn hides(&self, name: &str) -> bool {
+    pub(super) fn hides(&self, name: &str) -> bool {
         self.denied.is_match(name) || !(self.allowed.is_empty() || self.allowed.is_match(name))
     }
 }
 
 /// Every value that some parser could take for the member `key`: of two equal keys some take the first, and Go's
 /// ignores case.
-pub(crate) fn readings<'a>(object: Value<'a>, key: &'static str) -> impl Iterator<Item = Value<'a>> {
+pub(super) fn readings<'a>(object: Value<'a>, key: &'static str) -> impl Iterator<Item = Value<'a>> {
     let is_key =
         move |own: &[u8]| String::from_utf8_lossy(&unescape(own)).to_uppercase() == key.to_uppercase();
     object.members().filter(move |(own, _)| is_key(own)).map(|(_, value)| value)

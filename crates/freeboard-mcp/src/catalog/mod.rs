@@ -148,8 +148,7 @@ impl Catalog {
         if request.calls("tools/list") {
             return request.param("cursor").is_none() || known.is_some_and(|known| known.is_shortened);
         }
-        request.calls_tool(LOOKUP_TOOL)
-            || (self.calls_through && request.calls_tool(CALL_TOOL))
+        self.calls_own_tool(request)
             || known.map_or(request.calls("tools/call") && !is_in_batch, |known| {
                 misfit(&known, request).is_some()
             })
@@ -166,8 +165,7 @@ impl Catalog {
         if request.calls("tools/list") {
             return Some(self.list(id, request, gate, ask).map_or_else(failed, |(response, _)| response));
         }
-        let is_ours =
-            request.calls_tool(LOOKUP_TOOL) || (self.calls_through && request.calls_tool(CALL_TOOL));
+        let is_ours = self.calls_own_tool(request);
         let known = match self.known().map_or_else(|| self.list(id, request, gate, ask).map(|(_, it)| it), Ok)
         {
             Ok(known) => known,
@@ -187,6 +185,10 @@ impl Catalog {
         };
         let (Ok(texts) | Err(texts)) = &answer;
         Some(read_tool::result(id, request, texts, answer.is_err()))
+    }
+
+    fn calls_own_tool(&self, request: &Message) -> bool {
+        request.calls_tool(LOOKUP_TOOL) || (self.calls_through && request.calls_tool(CALL_TOOL))
     }
 
     /// A hidden tool that `request` names, in any way in which a server might read it.

@@ -25,7 +25,7 @@ impl Relay {
     }
 
     /// Fails the calls that a message from the client, too large to hold, belongs to.
-    pub fn client_sent_too_much(&self, sniffer: Sniffer, len: usize, sink: Sink) {
+    pub(crate) fn client_sent_too_much(&self, sniffer: Sniffer, len: usize, sink: Sink) {
         let notice = too_large("client", len, "Send less at a time.");
         sink(Out::Log(notice.as_bytes()));
         for envelope in sniffer.finish() {

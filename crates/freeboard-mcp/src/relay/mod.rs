@@ -90,6 +90,12 @@ impl Relay {
         Self { is_remote, ..self }
     }
 
+    /// Its client is Gemini CLI, which it otherwise learns from the request that opens a session.
+    #[must_use]
+    pub fn for_gemini_cli(self, is_gemini_cli: bool) -> Self {
+        Self { is_gemini_cli: is_gemini_cli.into(), ..self }
+    }
+
     /// One for another exchange with the same server. It has calls of its own, and shares all else.
     pub fn sibling(&self) -> Self {
         Self {
@@ -108,11 +114,6 @@ impl Relay {
     /// One with the same settings, for another server of the same kind.
     pub fn anew(&self) -> Self {
         Self { catalog: self.catalog.anew().into(), tasks: Arc::default(), ..self.sibling() }
-    }
-
-    /// Whether its client is Gemini CLI, which it otherwise learns from the request that opens a session.
-    pub fn gemini_cli(&self) -> &AtomicBool {
-        &self.is_gemini_cli
     }
 
     /// Whether the client may get other definitions of tools than the server gave.

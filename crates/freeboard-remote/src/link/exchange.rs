@@ -2,13 +2,11 @@
 
 use std::pin::{Pin, pin};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-use freeboard_http::lock;
 use freeboard_json::{Json, Splice};
-use freeboard_mcp::Pages;
 use freeboard_mcp::message::{INTERNAL_ERROR, INVALID_REQUEST, Id, Message};
+use freeboard_mcp::{Pages, own_id};
 use freeboard_view::clip;
 use hyper::{Method, StatusCode};
 use reqwest::Response;
@@ -46,12 +44,9 @@ impl Shared {
         request: &[u8],
         session: Option<Arc<Session>>,
     ) -> Pin<Box<dyn Future<Output = Vec<u8>> + Send + 'a>> {
-        static ASKED: AtomicU64 = AtomicU64::new(0);
-        let id =
-            format!(r#""freeboard-link-{}-{}""#, std::process::id(), ASKED.fetch_add(1, Ordering::Relaxed));
         let with_id = Json::parse(request).map(|json| {
             let mut splice = Splice::new(json.root());
-            splice.set(json.root(), "id", id);
+            splice.set(json.root(), "id", own_id().as_json());
             splice.finish()
         });
         let letter = Letter { session, ..Letter::of(with_id.unwrap_or_default().into()) };
@@ -149,14 +144,6 @@ impl Shared {
         } else {
             self.follow(Incoming::of(response), letter, &session).await
         }
-    }
-
-    /// A server of the oldest kind answers on the session's one stream.
-    fn await_on_stream(&self, letter: &Letter, session: &Session) -> Result<(), Fault> {
-        let mut sent = lock(&session.sent);
-        sent.retain(|id| self.awaits(std::slice::from_ref(id)));
-        sent.extend(letter.ids.iter().cloned());
-        if session.is_lost() { Err(self.remote.lost("its stream ended")) } else { Ok(()) }
     }
 
     async fn refusal(&self, response: Response) -> Refusal {

@@ -3,6 +3,7 @@
 mod delivery;
 mod exchange;
 mod letter;
+mod oldest;
 mod session;
 mod streams;
 

@@ -4,11 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use freeboard_http::lock;
 use hyper::header::HeaderValue;
 use hyper::{Method, StatusCode};
-use reqwest::Url;
-use tokio::time::{sleep, timeout};
+use tokio::time::sleep;
 
 use super::letter::Letter;
 use super::{Session, Shared};
@@ -21,11 +19,10 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 const MAX_TRIES: u32 = 3;
 /// A server may have a client poll, but not for ever without a word.
 const MAX_EMPTY_RESUMPTIONS: u32 = 100;
-const TIME_TO_NAME_ENDPOINT: Duration = Duration::from_secs(10);
 
 /// How far a stream has come, over all the responses that carry it.
 #[derive(Default)]
-struct Position {
+pub(super) struct Position {
     last_id: Option<HeaderValue>,
     pause: Option<Duration>,
     /// Since the last event, or the last time that it was opened and ended in good order.
@@ -120,24 +117,6 @@ impl Shared {
         }
     }
 
-    /// Opens a session with a server of 2024-11-05, if that is what it is.
-    pub(super) async fn open_oldest_kind(self: &Arc<Self>) -> Result<Option<Arc<Session>>, Fault> {
-        let Some((endpoint, mut incoming)) = self.remote.endpoint().await? else { return Ok(None) };
-        let session = self.sessions.begin(Session::at(endpoint));
-        let (shared, own) = (Arc::clone(self), Arc::clone(&session));
-        self.spawn(async move {
-            let mut position = Position::default();
-            let ending = tokio::select! {
-                ending = shared.read(&mut incoming, &mut position, &own) => ending,
-                () = own.lost() => Ok(()),
-            };
-            shared.sessions.lose(&own);
-            let sent = std::mem::take(&mut *lock(&own.sent));
-            shared.fail(&sent, &ending.err().unwrap_or_else(|| shared.remote.lost("its stream ended")));
-        });
-        Ok(Some(session))
-    }
-
     /// The error is the status, if there was a response.
     async fn get(&self, session: &Session, position: &Position) -> Result<Incoming, Option<StatusCode>> {
         let mut headers = self.headers_in(session);
@@ -148,7 +127,7 @@ impl Shared {
         if status.is_success() && incoming.is_stream() { Ok(incoming) } else { Err(Some(status)) }
     }
 
-    async fn read(
+    pub(super) async fn read(
         &self,
         incoming: &mut Incoming,
         position: &mut Position,
@@ -166,44 +145,5 @@ impl Shared {
             position.has_garbage = !self.deliver_event(event, session);
         }
         Ok(())
-    }
-}
-
-impl crate::Remote {
-    /// Whether it speaks HTTP+SSE, the transport of 2024-11-05.
-    pub async fn is_of_oldest_kind(&self) -> bool {
-        matches!(self.endpoint().await, Ok(Some(_)))
-    }
-
-    /// Where such a server takes messages, and the stream on which it answers.
-    async fn endpoint(&self) -> Result<Option<(Url, Incoming)>, Fault> {
-        let first_event = async {
-            let mut incoming =
-                Incoming::of(self.send(Method::GET, hyper::HeaderMap::new(), Bytes::new()).await?);
-            while incoming.is_stream()
-                && let Some((event, _)) = incoming.next(self).await?
-            {
-                if event.data.is_some() {
-                    return Ok(event
-                        .data
-                        .filter(|_| event.kind.as_deref() == Some(b"endpoint"))
-                        .map(|data| (data, incoming)));
-                }
-            }
-            Ok(None)
-        };
-        let Some((named, incoming)) =
-            timeout(TIME_TO_NAME_ENDPOINT, first_event).await.unwrap_or(Ok(None))?
-        else {
-            return Ok(None);
-        };
-        let own = &self.address().0;
-        match own.join(&String::from_utf8_lossy(&named)) {
-            Ok(endpoint) if endpoint.origin() == own.origin() => Ok(Some((endpoint, incoming))),
-            _ => Err(Fault::new(format!(
-                "{} wants its messages sent to another origin, where no credential may go.",
-                self.address()
-            ))),
-        }
     }
 }

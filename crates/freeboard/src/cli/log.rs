@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::fmt::Display;
 use std::io::{self, Write};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, Once};
+use std::sync::{Arc, Condvar, Mutex, Once};
 use std::time::{Duration, Instant, SystemTime};
 
 use freeboard_http::{Access, Log, lock};
@@ -73,7 +73,7 @@ fn timed(mut entry: Value) -> String {
 fn enqueue(line: String) {
     static WRITER: Once = Once::new();
     WRITER.call_once(|| drop(std::thread::Builder::new().spawn(write_all)));
-    let mut waiting = waiting();
+    let mut waiting = lock(&WAITING);
     if waiting.len() < MAX_WAITING {
         waiting.push_back(line);
     }
@@ -82,7 +82,7 @@ fn enqueue(line: String) {
 
 /// Waits for as long as lines are going out.
 pub(crate) fn flush() {
-    let mut waiting = waiting();
+    let mut waiting = lock(&WAITING);
     while let left @ 1.. = waiting.len() {
         let waited = CHANGED.wait_timeout_while(waiting, PATIENCE, |waiting| waiting.len() >= left);
         match waited {
@@ -93,15 +93,11 @@ pub(crate) fn flush() {
 }
 
 fn write_all() {
-    while let Ok(mut lines) = CHANGED.wait_while(waiting(), |waiting| waiting.is_empty()) {
+    while let Ok(mut lines) = CHANGED.wait_while(lock(&WAITING), |waiting| waiting.is_empty()) {
         let line = std::mem::take(&mut lines[0]);
         drop(lines);
         io::stderr().write_all(line.as_bytes()).ok();
-        waiting().pop_front();
+        lock(&WAITING).pop_front();
         CHANGED.notify_all();
     }
-}
-
-fn waiting() -> MutexGuard<'static, VecDeque<String>> {
-    lock(&WAITING)
 }

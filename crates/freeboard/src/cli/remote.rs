@@ -46,19 +46,29 @@ pub(crate) fn logins(settings: &Settings) -> Outcome<Logins> {
     Ok(Logins(settings.state_folder()?.join("v1").join("logins")))
 }
 
-/// The error quotes nothing but a variable's name.
+/// The error quotes nothing but the names of the header and of a variable.
 fn header(given: &str) -> Result<(String, String), String> {
-    let (name, rest) = given.split_once([':', '=']).ok_or("write it as 'NAME: TEXT' or NAME=VARIABLE")?;
-    if given[name.len()..].starts_with('=') {
-        return Ok((name.trim().into(), variable(rest.trim())?));
-    }
-    let mut parts = rest.split("${");
-    let mut value = parts.next().unwrap_or_default().to_owned();
+    let malformed = "write it as 'NAME: TEXT' or NAME=VARIABLE";
+    let (name, rest) = given.split_once([':', '=']).ok_or(malformed)?;
+    let value = match given[name.len()..].starts_with(':') {
+        true => filled_in(rest),
+        // A secret in base64, given by mistake, would pass for a name.
+        false if rest.trim_matches(['=', ' ']).is_empty() => return Err(malformed.into()),
+        false => variable(rest.trim()),
+    };
+    let name = name.trim();
+    let is_name = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
+    Ok((name.into(), value.map_err(|cause| if is_name { format!("for {name}, {cause}") } else { cause })?))
+}
+
+fn filled_in(text: &str) -> Result<String, String> {
+    let mut parts = text.split("${");
+    let mut filled = parts.next().unwrap_or_default().to_owned();
     for part in parts {
         let (name, after) = part.split_once('}').ok_or("a ${ has no } after it")?;
-        value += &(variable(name)? + after);
+        filled += &(variable(name)? + after);
     }
-    Ok((name.trim().into(), value))
+    Ok(filled)
 }
 
 fn variable(name: &str) -> Result<String, String> {
@@ -69,7 +79,7 @@ fn variable(name: &str) -> Result<String, String> {
         .and_then(|name| env::var(name).ok());
     value.filter(|value| !value.trim().is_empty()).ok_or_else(|| {
         let name = if is_name { name } else { "that it names" };
-        format!("the variable {name} is not set. Set it in the environment that freeboard is started in")
+        format!("the variable {name} is not set, or is empty. Set it in the environment that freeboard is started in")
     })
 }
 

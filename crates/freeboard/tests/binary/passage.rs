@@ -102,11 +102,12 @@ fn what_the_relay_asks_for_itself_goes_in_the_clients_session() {
     let gateway = replica(&home, &far, &["--max-catalog-tokens", "2000"]);
     let list = || gateway.begin("mcp-session-id: s\r\n", &request(5, "tools/list", json!({})));
     let mut client = list();
-    assert_eq!(far.answers("", &json!({"tools": [{"name": "t"}]})).header("mcp-session-id"), Some("s"));
+    let asked = far.answers("", &json!({"tools": [{"name": "t"}]}));
+    assert_eq!(asked.header("mcp-session-id"), Some("s"));
     let listed = Message::read(&mut client).json();
     assert_eq!((&listed["id"], &listed["result"]["tools"][1]["name"]), (&json!(5), &json!("freeboard_read")));
     let mut client = list();
-    far.refuses("POST", 404, "");
+    assert_ne!(far.refuses("POST", 404, "").json()["id"], asked.json()["id"]);
     assert_eq!(Message::read(&mut client).subject(), "404");
 }
 
@@ -126,8 +127,11 @@ fn every_replica_knows_gemini_cli_by_its_session() {
     let session =
         format!("mcp-session-id: {}\r\n", Message::read(&mut client).header("mcp-session-id").unwrap());
     let mut client = second.begin(&session, &request(2, "tools/call", json!({"name": "t"})));
-    assert_eq!(far.answers("", &text_result(&orders(3000).to_string())).header("mcp-session-id"), Some("s"));
-    let handle = Reply::of(Message::read(&mut client).json()["result"].take()).handle();
+    let sent = far.answers("mcp-session-id: s\r\n", &text_result(&orders(3000).to_string()));
+    assert_eq!(sent.header("mcp-session-id"), Some("s"));
+    let capped = Message::read(&mut client);
+    assert_eq!(format!("mcp-session-id: {}\r\n", capped.header("mcp-session-id").unwrap()), session);
+    let handle = Reply::of(capped.json()["result"].take()).handle();
     let read = json!({"name": "freeboard_read", "arguments": {"handle": handle, "jq": ".page.orders[7].id"}});
     let answer = Reply::of(first.ask(&session, &request(3, "tools/call", read)).json()["result"].take());
     assert_eq!(answer.says(&["The answer"]).json(), 7);
@@ -145,4 +149,14 @@ fn an_answer_to_an_unknown_request_is_capped_by_its_layout_and_a_plain_success_s
     let mut client = gateway.without_body("DELETE", "/mcp", "");
     far.refuses("DELETE", 200, "OK");
     assert_eq!(Message::read(&mut client).subject(), "200");
+}
+
+#[test]
+fn a_glob_that_matches_no_tool_is_logged_with_one_prefix() {
+    let (home, far) = (Home::new(), Far::start());
+    let gateway = replica(&home, &far, &["--deny-tool", "fnid_*"]);
+    let _client = gateway.begin("", &request(1, "tools/list", json!({})));
+    far.answers("", &json!({"tools": [{"name": "t"}]}));
+    eventually(|| gateway.log().contains("no tool matches: fnid_*"));
+    assert_eq!(gateway.log().matches("freeboard").count(), 1);
 }

@@ -160,7 +160,9 @@ fn secrets_come_from_the_environment_and_stay_with_their_origin() {
     assert!(other.is_quiet() && !proxy.log().contains("hunter2"));
 
     for (flags, words) in [
-        (["--header", "A: ${UNSET}"], "UNSET is not set"),
+        (["--header", "A: ${UNSET}"], "for A, the variable UNSET is not set"),
+        (["--header", "hunter2=="], "NAME: TEXT"),
+        (["--header", "Bearer hunter2=UNSET"], "UNSET is not set"),
         (["--header", "A=hunter2"], "that it names is not set"),
         (["--header", "hunter2"], "NAME: TEXT"),
         (["--header", "A: hunter2\nB: c"], "line break"),

@@ -40,12 +40,11 @@ fn url_argument() -> Arg {
 
 pub(super) fn login(arguments: &ArgMatches, settings: &Settings) -> Outcome {
     let server = remote::named(arguments, settings)?.ok_or_else(|| Failure::new("name the server's URL"))?;
-    let client_id = arguments.get_one::<String>("client-id").cloned();
     let login = Login {
         scopes: arguments.get_many("scope").into_iter().flatten().cloned().collect(),
+        client_id: arguments.get_one("client-id").cloned(),
         client_secret: env::var("FREEBOARD_CLIENT_SECRET").ok().filter(|secret| !secret.is_empty()),
         port: arguments.get_one("callback-port").copied().unwrap_or(0),
-        client_id,
     };
     let prompt = |url: &str, paste: Box<dyn Fn(&str) + Send>| {
         console::print_aside(&format!(

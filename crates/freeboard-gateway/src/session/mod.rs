@@ -1,31 +1,28 @@
 //! One relay and its server, and the responses that are open to its clients.
 
-use std::cell::Cell;
+mod from_server;
+
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, RwLock, Weak};
+use std::sync::{Arc, Mutex, Weak};
 use std::time::{Duration, Instant};
 
-use freeboard_http::{FREE_LEN, Lease, Log, Room, lock, runtime, wait_for};
+use freeboard_http::{Lease, Log, Room, lock, runtime};
 use freeboard_json::Json;
-use freeboard_mcp::message::{self, INTERNAL_ERROR, Id, METHOD_NOT_FOUND, Message};
-use freeboard_mcp::{Channel, Inbox, Line, Out, Relay};
+use freeboard_mcp::message::{Id, Message};
+use freeboard_mcp::{Channel, Inbox, Job, Out, Relay};
 use freeboard_remote::Mirrors;
 use hyper::header::HeaderValue;
 use tokio::sync::Semaphore;
-use tokio::sync::mpsc::error::TrySendError;
 use tokio::sync::mpsc::{self, Receiver};
 
 use crate::reply::Outgoing;
 use crate::sessions::{Place, Sessions};
 use crate::switchboard::{Outlet, Switchboard};
-use crate::{Gateway, aliases};
+use crate::{Gateway, aliases, log_line};
 
 /// The messages that wait for one client. It is also how many wait for a stream to be opened.
 const QUEUE_LEN: usize = 64;
-/// How long a client of the shared process may hold up the others.
-const SHARED_PATIENCE: Duration = Duration::from_secs(1);
-const MAX_LOG_LINE_LEN: usize = 8192;
 
 /// Each job takes a thread, and the runtime must keep some of its 512.
 static JOBS: Semaphore = Semaphore::const_new(256);
@@ -43,7 +40,7 @@ pub(crate) enum Kind {
 pub(crate) struct Session {
     pub(crate) kind: Kind,
     relay: Relay,
-    channel: RwLock<Option<Arc<dyn Channel>>>,
+    channel: Mutex<Option<Arc<dyn Channel>>>,
     /// Its entry among the sessions, until it ends.
     pub(crate) place: Mutex<Option<Place>>,
     sessions: Weak<Sessions>,
@@ -93,7 +90,7 @@ impl Session {
     }
 
     pub(crate) fn connect(&self, channel: Box<dyn Channel>) {
-        self.channel.write().map(|mut slot| *slot = Some(channel.into())).ok();
+        *lock(&self.channel) = Some(channel.into());
     }
 
     pub(crate) fn name(&self) -> Option<HeaderValue> {
@@ -112,11 +109,10 @@ impl Session {
     /// Takes a client's JSON, which is on one line. `None` if one of its ids is in flight.
     pub(crate) fn post(
         self: &Arc<Self>,
-        body: &[u8],
+        json: &Json,
         is_stateless: bool,
     ) -> Option<(Receiver<Outgoing>, Watcher)> {
         let ((sender, messages), mut watcher) = (mpsc::channel(QUEUE_LEN), self.watcher());
-        let json = Json::parse(body).ok()?;
         let first = Message::of(json.root());
         let (disguised, original) =
             (self.kind == Kind::Shared).then(|| aliases::disguise(&first, watcher.number)).unzip();
@@ -135,7 +131,12 @@ impl Session {
             return None;
         }
         watcher.cancels = is_stateless;
-        self.client_sent(disguised.as_deref().unwrap_or(body));
+        let sink = |out: Out| self.send(out, None);
+        let job = match disguised {
+            Some(disguised) => self.relay.client_sent(&disguised, &sink),
+            None => self.relay.client_sent_parsed(json.root().raw(), Some(json), &sink),
+        };
+        job.into_iter().for_each(|job| self.start(job));
         for cancelled in Message::all_in(json.root()).filter_map(|message| message.cancelled_id()) {
             lock(&self.switchboard).settle(&cancelled);
         }
@@ -161,7 +162,7 @@ impl Session {
     /// Ends it and its server, and waits for that.
     pub(crate) fn close(&self) {
         let _place = self.leave();
-        let channel = self.channel.write().ok().and_then(|mut slot| slot.take());
+        let channel = lock(&self.channel).take();
         channel.inspect(|channel| channel.close());
         self.ended("was stopped", "");
     }
@@ -173,7 +174,7 @@ impl Session {
     }
 
     fn channel(&self) -> Option<Arc<dyn Channel>> {
-        self.channel.read().ok()?.clone()
+        lock(&self.channel).clone()
     }
 
     fn watcher(self: &Arc<Self>) -> Watcher {
@@ -195,8 +196,7 @@ impl Session {
         is_plugged
     }
 
-    fn client_sent(self: &Arc<Self>, message: &[u8]) {
-        let Some(job) = self.relay.client_sent(message, &|out| self.send(out, None)) else { return };
+    fn start(self: &Arc<Self>, job: Job) {
         let session = Arc::clone(self);
         runtime().spawn(async move {
             let _turn = JOBS.acquire().await;
@@ -213,43 +213,6 @@ impl Session {
         }
     }
 
-    fn deliver(&self, bytes: &[u8], lease: Option<Lease>) {
-        let Ok(json) = Json::parse(bytes) else { return };
-        let (message, is_shared) = (Message::of(json.root()), self.kind == Kind::Shared);
-        if let Some(id) = message.request_id().filter(|_| is_shared) {
-            let refusal = id.error(METHOD_NOT_FOUND, "[freeboard] A stateless client takes no requests.");
-            return self.send(Out::Server(&refusal), None);
-        }
-        let tools = message.result.filter(|_| is_shared).and_then(|result| result.get("tools"));
-        tools.into_iter().flat_map(|tools| tools.items()).for_each(|tool| _ = self.mirrors.learn(tool));
-
-        let outgoing = |mut bytes: Vec<u8>, is_last| {
-            message::unfold(&mut bytes);
-            let bytes = lease.unwrap_or_else(|| self.room.lease()).attach(bytes);
-            Outgoing { bytes, is_event: false, is_last, error_code: message.error_code() }
-        };
-        let mut switchboard = lock(&self.switchboard);
-        let Some(route) = switchboard.route(json.root(), is_shared) else {
-            // A large one would hold its room for as long as no client comes.
-            if self.kind == Kind::Own && message.method.is_some() && bytes.len() <= FREE_LEN {
-                let mut unsent = lock(&self.unsent);
-                let excess = (unsent.len() + 1).saturating_sub(QUEUE_LEN);
-                unsent.drain(..excess);
-                unsent.push_back(outgoing(bytes.into(), false));
-            }
-            return;
-        };
-        drop(switchboard);
-        let bytes = route.original.map_or_else(|| bytes.into(), |original| original.restore(&message));
-        if let Err(TrySendError::Full(waiting)) = route.sender.try_send(outgoing(bytes, route.is_last)) {
-            // Any other client that has stopped reading is cut off by the listener.
-            let patience = if is_shared { SHARED_PATIENCE } else { Duration::from_secs(86_400) };
-            if wait_for(route.sender.send_timeout(waiting, patience)).is_err() && is_shared {
-                self.cancel(route.number);
-            }
-        }
-    }
-
     fn cancel(&self, number: u64) {
         let Some(outlet) = lock(&self.switchboard).unplug(number) else { return };
         for id in &outlet.ids {
@@ -258,45 +221,6 @@ impl Session {
                 format!(r#"{{"jsonrpc":"2.0","method":"notifications/cancelled","params":{params}}}"#);
             self.relay.client_sent(cancel.as_bytes(), &|out| self.send(out, None));
         }
-    }
-}
-
-impl Inbox for Session {
-    fn make_room(&self, len: usize) {
-        lock(&self.reading).get_or_insert_with(|| self.room.lease()).cover_blocking(len);
-    }
-
-    fn line(&self, line: Line) {
-        let lease = Cell::new(lock(&self.reading).take());
-        let sink = |out: Out| self.send(out, lease.take());
-        match line {
-            Line::Whole(line) => self.relay.server_sent(&line, &sink),
-            Line::TooLong(sniffer, len) => self.relay.server_sent_too_much(sniffer, len, &sink),
-        }
-    }
-
-    fn log(&self, line: &[u8]) {
-        log_line(&self.log, line);
-    }
-
-    fn ended(&self, how: &str, log: &str) {
-        if self.leave().is_some() {
-            (self.log)(format!("a session's server {how}"));
-        }
-        self.relay.server_ended(how, log, &|out| self.send(out, None));
-        self.channel.write().map(|mut slot| slot.take()).ok();
-        // The relay was answering these itself.
-        let unanswered = lock(&self.switchboard).ids();
-        for id in unanswered {
-            self.deliver(
-                &id.error(
-                    INTERNAL_ERROR,
-                    "[freeboard] The session ended before this was answered. Open another.",
-                ),
-                None,
-            );
-        }
-        *lock(&self.switchboard) = Switchboard::default();
     }
 }
 
@@ -314,8 +238,4 @@ impl Drop for Watcher {
             runtime().spawn_blocking(move || session.close());
         }
     }
-}
-
-pub(crate) fn log_line(log: &Log, line: &[u8]) {
-    log(String::from_utf8_lossy(line[..line.len().min(MAX_LOG_LINE_LEN)].trim_ascii_end()).into());
 }

@@ -5,9 +5,8 @@ use std::str::FromStr;
 
 use freeboard_json::Value;
 use freeboard_tokens::{Family, Model};
-use serde_json::json;
 
-/// A provider's request format.
+/// A provider's request format. As text it is `chat`, `responses`, `anthropic` or `gemini`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Api {
@@ -55,53 +54,20 @@ impl Api {
         };
         Some(if !is_chat() && is_anthropic() { Self::Anthropic } else { Self::Chat })
     }
-
-    /// The body of an error as the provider words its own, so that clients act on it as they would on that.
-    #[doc(hidden)]
-    pub fn error_body(self, status: u16, is_overflow: bool, message: &str) -> String {
-        let kind = match status {
-            403 => "permission_error",
-            413 => "request_too_large",
-            500.. => "api_error",
-            _ => "invalid_request_error",
-        };
-        let body = match self {
-            Self::Anthropic => json!({"type": "error", "error": {"type": kind, "message": message}}),
-            Self::Gemini => {
-                let word = if status < 500 { "INVALID_ARGUMENT" } else { "UNAVAILABLE" };
-                json!({"error": {"code": status, "status": word, "message": message}})
-            }
-            Self::Chat | Self::Responses => {
-                let param = is_overflow.then_some(if self == Self::Chat { "messages" } else { "input" });
-                let code = is_overflow.then_some("context_length_exceeded");
-                json!({"error": {"type": kind, "param": param, "code": code, "message": message}})
-            }
-        };
-        body.to_string()
-    }
-
-    /// How the provider opens an error about a prompt that is too long. Clients look for these words.
-    pub(crate) fn overflow_words(self, used: usize, limit: usize) -> String {
-        match self {
-            Self::Anthropic => format!("prompt is too long: {used} tokens > {limit} maximum."),
-            Self::Gemini => {
-                format!(
-                    "The input token count ({used}) exceeds the maximum number of tokens allowed ({limit})."
-                )
-            }
-            Self::Chat | Self::Responses => format!(
-                "This model's maximum context length is {limit} tokens. However, your messages resulted in {used} tokens."
-            ),
-        }
-    }
 }
 
-impl FromStr for Api {
-    type Err = String;
+/// A name is not that of an [`Api`].
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("expected chat, responses, anthropic or gemini")]
+#[non_exhaustive]
+pub struct UnknownApi;
 
-    fn from_str(name: &str) -> Result<Self, String> {
+impl FromStr for Api {
+    type Err = UnknownApi;
+
+    fn from_str(name: &str) -> Result<Self, UnknownApi> {
         let known = NAMES.iter().find(|(_, known)| name.eq_ignore_ascii_case(known));
-        known.map(|(api, _)| *api).ok_or_else(|| "expected chat, responses, anthropic or gemini".into())
+        known.map(|(api, _)| *api).ok_or(UnknownApi)
     }
 }
 

@@ -63,6 +63,8 @@ pub(crate) struct Piece<'a> {
     pub(crate) block: Value<'a>,
     /// The tool result that it is, or is inside.
     pub(crate) result: Option<Value<'a>>,
+    /// The name of the tool that gave that result.
+    pub(crate) tool: Option<Value<'a>>,
     pub(crate) tokens: OnceCell<usize>,
 }
 
@@ -218,7 +220,7 @@ impl<'a> Conversation<'a> {
 
 impl<'a> Piece<'a> {
     pub(crate) fn new(kind: Kind<'a>, block: Value<'a>) -> Self {
-        Self { kind, block, result: None, tokens: OnceCell::new() }
+        Self { kind, block, result: None, tool: None, tokens: OnceCell::new() }
     }
 
     /// The entry of its item's content that it is, or is inside.
@@ -235,9 +237,9 @@ impl<'a> Piece<'a> {
         }
     }
 
-    /// The tool whose result it is.
-    pub(crate) fn tool(&self) -> Option<Cow<'a, str>> {
-        if let Kind::Result(result) = &self.kind { result.call.name?.text() } else { None }
+    /// The name of the tool whose result it is, or is inside.
+    pub(crate) fn tool_name(&self) -> Option<Cow<'a, str>> {
+        self.tool?.text()
     }
 
     /// What is stored of it.

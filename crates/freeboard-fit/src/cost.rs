@@ -11,6 +11,15 @@ pub(crate) struct Cost {
 }
 
 impl Cost {
+    /// Room for text of so many tokens.
+    pub(crate) const fn of_text(tokens: usize) -> Self {
+        Self { tokens, bytes: tokens.saturating_mul(8), images: 0 }
+    }
+
+    pub(crate) fn scaled(self, factor: f64) -> Self {
+        self.zip(self, |amount, _| (amount as f64 * factor) as usize)
+    }
+
     pub(crate) fn zip(self, other: Self, combine: impl Fn(usize, usize) -> usize) -> Self {
         Self {
             tokens: combine(self.tokens, other.tokens),
@@ -37,7 +46,7 @@ impl Add for Cost {
     }
 }
 
-/// Stops at nothing.
+/// Stops at zero.
 impl Sub for Cost {
     type Output = Self;
 

@@ -1,7 +1,7 @@
 //! One fit from start to end: find the recorded cut, repeat it, and make a new one if that is not enough.
 
 use freeboard_tokens::Model;
-use freeboard_view::{Advisor, NOTICE_PREFIX, thousands};
+use freeboard_view::Advisor;
 
 use crate::calibration::{self, Marks};
 use crate::conversation::{Conversation, Kind, Role, Sight};
@@ -14,10 +14,8 @@ use crate::notices::Notices;
 use crate::sizes::Scales;
 use crate::summary::Scribe;
 use crate::window::{self, Lesson, Window};
-use crate::{
-    Archive, Fitted, Fitter, NotARequest, Overflow, Receipt, Report, Setback, Sizes, Summarizer, Target,
-};
-use crate::{archive, recorded, report, write};
+use crate::{Archive, Fitted, Fitter, NotARequest, Receipt, Report, Setback, Summarizer, Target};
+use crate::{archive, errors, explanation, recorded, write};
 
 /// A fit that loses the race to record its cut starts again from the winner's, this many times at most.
 const MAX_RACES: usize = 4;
@@ -112,7 +110,7 @@ impl Fitter {
         let (sizes, cost) = scales.weigh(&cut);
         let expected = (cost.tokens as f64 * factor).ceil() as usize;
         let overflow =
-            (!cost.is_within(limits.hard)).then(|| overflow(scales, &window, &sizes, cost, factor));
+            (!cost.is_within(limits.hard)).then(|| errors::overflow(scales, &window, &sizes, cost, factor));
         let is_new = cut != before;
         let slot = slot.filter(|_| is_new);
         let is_guess = setback.is_some_and(|setback| setback.is_guess);
@@ -151,7 +149,7 @@ impl Fitter {
             has_left_out_thinking: leaves_out_thinking,
             unrecorded: slot.filter(|_| !is_sure).map(|slot| (slot, cut.clone())),
         };
-        let explanation = target.explains.then(|| report::explain(scales, &cut, &report));
+        let explanation = target.explains.then(|| explanation::table(scales, &cut, &report));
         (Fitted { body, report, overflow, receipt, explanation }, has_lost)
     }
 
@@ -207,41 +205,4 @@ fn has_unseen_media(conversation: &Conversation, cut: &Cut) -> bool {
         matches!(piece.kind, Kind::Media(media) if media.is_guessed_at())
             && cut.fate(conversation, place, piece) == Fate::Kept
     })
-}
-
-/// Step 4.
-fn overflow(scales: &Scales, window: &Window, sizes: &Sizes, cost: Cost, factor: f64) -> Overflow {
-    let (api, tokens) = (scales.conversation.api, (cost.tokens as f64 * factor).ceil() as usize);
-    let over = |amount: usize, limit: Option<usize>| limit.filter(|&limit| amount > limit);
-    let rest =
-        "Nothing more can go: the system prompt, the tools, the task and the latest messages always stay";
-    if let Some(budget) = over(tokens, window.budget) {
-        let of_window = window.tokens.map(|tokens| {
-            format!(" (a window of {}, less {} for the reply)", thousands(tokens), thousands(window.reserve))
-        });
-        let message = format!(
-            "The request takes {} tokens and has room for {}{}. {rest}. Its parts: {sizes}. Offer fewer tools, \
-             send less at once, or use a larger window.",
-            thousands(tokens),
-            thousands(budget),
-            of_window.unwrap_or_default()
-        );
-        // Providers write tools in fewer tokens than their JSON has, and the rest is not known exactly.
-        let least =
-            (sizes.system + sizes.messages + sizes.results + sizes.tools / 2) as f64 * factor.min(1.0);
-        let is_certain = scales.meter.is_exact
-            && window.tokens.is_some_and(|tokens| least as usize > tokens.saturating_sub(window.reserve));
-        let words = format!("{} {NOTICE_PREFIX}{message}", api.overflow_words(tokens, budget));
-        return Overflow { refusal: is_certain.then(|| (400, api.error_body(400, true, &words))), message };
-    }
-    let (amount, limit, unit) = match over(cost.images, window.images) {
-        Some(limit) => (cost.images, limit, "images"),
-        None => (cost.bytes, window.bytes.unwrap_or(0), "bytes"),
-    };
-    let message = format!(
-        "The request has {} {unit} and the limit is {}. {rest}. Send less at once.",
-        thousands(amount),
-        thousands(limit)
-    );
-    Overflow { message, refusal: None }
 }

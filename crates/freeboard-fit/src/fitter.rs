@@ -13,7 +13,7 @@ use crate::memo::Memo;
 use crate::meter::Meter;
 use crate::sizes::Scales;
 use crate::summary::InFlight;
-use crate::{Api, Receipt, Report, Sizes, adapters};
+use crate::{Api, Overflow, Receipt, Report, Sizes, adapters};
 
 /// Counts requests and cuts them. One serves any number of threads and conversations.
 #[derive(Debug, Default)]
@@ -105,15 +105,6 @@ pub struct Fitted {
     pub explanation: Option<String>,
 }
 
-/// Why a request cannot fit.
-#[derive(Clone, Debug)]
-pub struct Overflow {
-    /// The numbers, and the way out.
-    pub message: String,
-    /// The status and the body with which to refuse it, if no error in our count can explain the excess.
-    pub refusal: Option<(u16, String)>,
-}
-
 /// A body is not a request of a known API.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
@@ -155,12 +146,18 @@ impl Fitter {
         Ok(work(&Scales::new(&conversation, &meter, !self.counts_only_loaded), &name))
     }
 
-    pub(crate) fn rule_for(&self, tool: &str) -> &ToolRule {
+    /// The rule of the tool whose result `piece` is, or is inside.
+    pub(crate) fn rule_for(&self, piece: &Piece) -> &ToolRule {
+        let tool = piece.tool_name().unwrap_or_default();
         let is_named = |own: &str| {
             tool.strip_suffix(own).is_some_and(|rest| rest.is_empty() || rest.ends_with(['_', '.', '-']))
         };
         let rules = self.rules.iter().filter(|(own, _)| is_named(own));
         rules.max_by_key(|(own, _)| own.len()).map_or(&self.rule, |(_, rule)| rule)
+    }
+
+    pub(crate) fn may_store(&self, piece: &Piece) -> bool {
+        piece.result.is_none() || self.rule_for(piece).is_stored
     }
 
     /// Whether a result is within `budget`. One that is gets asked about on every turn.

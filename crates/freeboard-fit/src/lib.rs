@@ -11,6 +11,8 @@ mod conversation;
 mod cost;
 mod cut;
 mod cutter;
+mod errors;
+mod explanation;
 mod fit;
 mod fitter;
 mod identity;
@@ -29,13 +31,21 @@ mod usage;
 mod window;
 mod write;
 
-pub use api::Api;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub use api::{Api, UnknownApi};
 pub use archive::{Archive, Finder};
+pub use errors::{Overflow, error_body};
 pub use fit::Helpers;
-pub use fitter::{Fitted, Fitter, NotARequest, Overflow, Server, Target, ToolRule};
+pub use fitter::{Fitted, Fitter, NotARequest, Server, Target, ToolRule};
 pub use learning::{Receipt, Setback};
 pub use refusal::Refusal;
 pub use report::Report;
 pub use sizes::Sizes;
 pub use summary::{Summarizer, SummaryRequest};
 pub use usage::Usage;
+
+/// A panic in one fit must not stop the others.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

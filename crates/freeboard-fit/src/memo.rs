@@ -2,7 +2,9 @@
 //! it is some twenty times as fast as counting it.
 
 use std::collections::HashMap;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
+
+use crate::lock;
 
 /// The entries in each of the two generations.
 const GENERATION_LEN: usize = 50_000;
@@ -20,16 +22,15 @@ impl<T: Copy> Memo<T> {
     pub(crate) fn get(&self, method: [u8; 2], bytes: &[u8], work: impl FnOnce() -> T) -> T {
         let hash = blake3::hash(bytes);
         let key: Key = std::array::from_fn(|at| method.get(at).copied().unwrap_or(hash.as_bytes()[at]));
-        let lock = || self.generations.lock().unwrap_or_else(PoisonError::into_inner);
         let old = {
-            let [young, old] = &mut *lock();
+            let [young, old] = &mut *lock(&self.generations);
             if let Some(known) = young.get(&key) {
                 return *known;
             }
             old.remove(&key)
         };
         let value = old.unwrap_or_else(work);
-        let [young, old] = &mut *lock();
+        let [young, old] = &mut *lock(&self.generations);
         if young.len() >= GENERATION_LEN {
             *old = std::mem::take(young);
         }

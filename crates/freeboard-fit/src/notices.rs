@@ -190,17 +190,13 @@ impl Notices<'_> {
     }
 
     fn keep(&self, piece: &Piece, content: &[u8]) -> Whereabouts {
-        if !self.is_stored(piece) {
+        if !self.fitter.may_store(piece) {
             return Whereabouts::Lost("this tool is set not to be stored".into());
         }
         if let Some(handle) = self.viewed_handle(piece, content) {
             return Whereabouts::ViewOf(handle);
         }
         self.archive.keep(content, &source(piece)).map_or_else(Whereabouts::Lost, Whereabouts::Stored)
-    }
-
-    fn is_stored(&self, piece: &Piece) -> bool {
-        piece.tool().is_none_or(|tool| self.fitter.rule_for(&tool).is_stored)
     }
 
     /// If the piece is a view or a page of ours and no more, the handle of the whole.
@@ -242,7 +238,7 @@ impl Notices<'_> {
             let fates = item
                 .pieces
                 .iter()
-                .filter(|piece| !self.is_stored(piece))
+                .filter(|piece| !self.fitter.may_store(piece))
                 .map(|piece| (piece, Fate::Swapped(&withheld)));
             write::changed(conversation.api, item.value, item.content, &Vec::from_iter(fates))
                 .map_or(item.value.raw().into(), Cow::Owned)
@@ -260,7 +256,9 @@ impl Notices<'_> {
 /// Where a piece came from, in a few words.
 pub(crate) fn source(piece: &Piece) -> String {
     match &piece.kind {
-        Kind::Result(_) => clip(&piece.tool().unwrap_or("a tool".into()), 80).replace(char::is_control, " "),
+        Kind::Result(_) => {
+            clip(&piece.tool_name().unwrap_or("a tool".into()), 80).replace(char::is_control, " ")
+        }
         Kind::Media(media) if media.form == Form::Image => "an image".into(),
         Kind::Media(media) if media.form == Form::Recording => "a recording".into(),
         Kind::Media(_) => "a document".into(),

@@ -7,7 +7,7 @@ use freeboard_json::Value;
 use crate::Api;
 use crate::conversation::{Conversation, Item, Kind, Role, Turn};
 
-/// Also gives each result its call.
+/// Also gives each result its call, and each piece of a result its tool.
 pub(crate) fn group(conversation: &mut Conversation) {
     let (mut turns, mut calls) = (Vec::<Turn>::new(), HashMap::new());
     let (mut previous, mut has_thought) = (None::<usize>, false);
@@ -23,7 +23,7 @@ pub(crate) fn group(conversation: &mut Conversation) {
         let mut is_anchored = item.role == Role::Unknown && index > 0 && is_thought(&items[index - 1]);
         previous = if item.role == Role::Unknown { previous } else { Some(index) };
 
-        let (role, mut reach) = (item.role, index);
+        let (role, mut reach, mut tool) = (item.role, index, None);
         for piece in &mut conversation.items[index].pieces {
             let made = |id: Option<Value>| calls.get(&*id?.bytes()?).copied();
             match &mut piece.kind {
@@ -34,11 +34,14 @@ pub(crate) fn group(conversation: &mut Conversation) {
                     if let Some((at, call)) = made(result.call.id) {
                         (reach, result.call) = (reach.min(at), call);
                     }
+                    tool = result.call.name;
                 }
                 Kind::Hosted(id) => reach = made(*id).map_or(reach, |(at, _)| reach.min(at)),
                 Kind::Fixed => is_anchored |= role == Role::Assistant || piece.result.is_some(),
                 _ => {}
             }
+            // The other blocks of a result follow its text.
+            piece.tool = piece.result.and(tool);
         }
         // A call that stays anyway, as a running one does, holds its late result but not the turns between.
         let of_the_call = turns.partition_point(|turn| turn.items.start <= reach).checked_sub(1);

@@ -14,12 +14,15 @@ use tokio::sync::watch;
 use tokio::task::block_in_place;
 use tokio::time::timeout;
 
+use crate::Proxy;
 use crate::events::Start;
 use crate::probe::Question;
 use crate::reply::Reply;
 use crate::route::Route;
 use crate::summarizer::Caller;
-use crate::{CUT_HEADER, Proxy};
+
+/// The response header that tells what was cut.
+const CUT_HEADER: &str = "freeboard-cut";
 
 const MAX_RETRIES: usize = 3;
 /// How long an error's body, or the opening events of a Responses stream, are held back.
@@ -49,6 +52,7 @@ impl Exchange<'_> {
         if fitted.report.budget.is_none() {
             self.proxy.warn_of_unknown(target.model.as_deref().unwrap_or_default());
         }
+        // Requests, those changed, new cuts and retries.
         let count = |counts: [usize; 4]| {
             self.proxy.ledger.add(Subject::Model, target.model.as_deref().unwrap_or_default(), counts)
         };

@@ -6,7 +6,6 @@
 mod coding;
 mod events;
 mod exchange;
-
 mod probe;
 mod proxy;
 mod reply;
@@ -20,6 +19,3 @@ pub use upstream::{BadUpstream, Upstream};
 
 /// The largest request that is taken, before or after it is unpacked, unless the listener says otherwise.
 pub const MAX_BODY_LEN: usize = 256 << 20;
-
-/// The response header that tells what was cut.
-pub const CUT_HEADER: &str = "freeboard-cut";

@@ -13,7 +13,6 @@ use hyper::header::{CONTENT_TYPE, HeaderValue};
 use hyper::{HeaderMap, Method};
 
 use crate::Upstream;
-
 use crate::route::Route;
 
 const TIMEOUT: Duration = Duration::from_secs(3);

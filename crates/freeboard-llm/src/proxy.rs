@@ -6,7 +6,7 @@ use std::time::Duration;
 use std::{fmt, io};
 
 use bytes::Bytes;
-use freeboard_fit::{Api, Archive, Fitter};
+use freeboard_fit::{Api, Archive, Fitter, error_body};
 use freeboard_http::{Door, Room, Service, lock};
 use freeboard_store::ledger::Ledger;
 use hyper::header::{HeaderName, UPGRADE};
@@ -144,7 +144,7 @@ impl Service for Proxy {
 
     fn refusal(&self, request: &Parts, status: u16, message: &str) -> String {
         let api = Route::of(request.uri.path()).map_or(Api::Chat, |route| route.api);
-        api.error_body(status, false, &format!("[freeboard] {message}"))
+        error_body(api, status, message)
     }
 
     async fn answer(self: &Arc<Self>, request: &Parts, packed: Bytes) -> Response<Reply> {

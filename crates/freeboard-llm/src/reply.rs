@@ -5,7 +5,7 @@ use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
 use bytes::Bytes;
-use freeboard_fit::{Api, Usage};
+use freeboard_fit::{Api, Usage, error_body};
 use http_body_util::BodyExt;
 use hyper::body::{Body, Frame};
 use hyper::header::{CONTENT_LENGTH, CONTENT_TYPE, HeaderValue};
@@ -57,7 +57,7 @@ impl Reply {
 
     /// An error of our own, in the shape of `api`'s.
     pub(crate) fn error(api: Api, status: u16, message: &str) -> Response<Self> {
-        Self::json(status, api.error_body(status, false, &format!("[freeboard] {message}")))
+        Self::json(status, error_body(api, status, message))
     }
 
     pub(crate) fn is_stream(&self) -> bool {

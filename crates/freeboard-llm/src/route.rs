@@ -3,7 +3,6 @@
 use freeboard_fit::Api;
 
 /// A request for a model's reply.
-#[derive(Debug, PartialEq, Eq)]
 pub(crate) struct Route<'a> {
     pub(crate) api: Api,
     /// The path before the endpoint's own name, such as `/v1`. The list of models is below it.

@@ -4,7 +4,7 @@
 //! working.
 //!
 //! ```
-//! use freeboard::fit::{Fitter, SummaryRequest};
+//! use freeboard::fit::Fitter;
 //! use serde_json::json;
 //!
 //! let mut messages = vec![json!({"role": "user", "content": "Count the sheep."})];
@@ -15,7 +15,7 @@
 //! let request = json!({"model": "gpt-4o", "messages": messages}).to_string();
 //!
 //! # let folder = tempfile::tempdir()?;
-//! let fitter = Fitter::new(folder.path()).window(8_000).summarizer(|_: &SummaryRequest| {
+//! let fitter = Fitter::new(folder.path()).window(8_000).summarizer(|_request| {
 //!     // Post the request's body with your own HTTP client, and return the response's.
 //!     Ok(json!({"choices": [{"message": {"content": "Each flock has 50."}}]}).to_string().into())
 //! });
@@ -27,12 +27,13 @@
 //! ```
 
 use std::borrow::Cow;
+use std::error::Error;
 use std::fmt;
 use std::path::PathBuf;
 use std::time::SystemTime;
 
-pub use freeboard_fit::{Api, Report, Sizes, Summarizer, SummaryRequest};
-use freeboard_fit::{Helpers, Target};
+pub use freeboard_fit::{Api, Report, Sizes, SummaryRequest, UnknownApi};
+use freeboard_fit::{Helpers, Summarizer, Target};
 use freeboard_gate::StoreArchive;
 use freeboard_store::Store;
 
@@ -58,11 +59,19 @@ pub struct Fitted<'a> {
 #[non_exhaustive]
 pub enum FitError {
     /// The body is not a request of one of the four APIs.
-    #[error("{0}")]
-    NotARequest(String),
-    /// What is never removed is too large. The text has the size of each part.
-    #[error("{0}")]
-    TooLarge(String),
+    #[error("{message}")]
+    #[non_exhaustive]
+    NotARequest {
+        /// What is wrong with it.
+        message: String,
+    },
+    /// What is never removed is too large.
+    #[error("{message}")]
+    #[non_exhaustive]
+    TooLarge {
+        /// The size of each part, and the way out.
+        message: String,
+    },
     /// The model is not in the built-in table.
     #[error("the model's window is not known; give it with Fitter::window")]
     UnknownWindow,
@@ -109,10 +118,17 @@ impl Fitter {
         self
     }
 
-    /// Turns that are removed are summarized through `summarizer`. If it fails, they are removed all the same.
+    /// Has the turns that are removed summarized. If that fails, they are removed all the same.
+    ///
+    /// `send` posts a request with your credentials, and returns the body of the response. Any status but success
+    /// is an error. Put the provider's words in it: if they say that the request was too long, a shorter one follows.
     #[must_use]
-    pub fn summarizer(mut self, summarizer: impl Summarizer + Send + Sync + 'static) -> Self {
-        self.summarizer = Some(Box::new(summarizer));
+    pub fn summarizer(
+        mut self,
+        send: impl Fn(&SummaryRequest) -> Result<Vec<u8>, Box<dyn Error + Send + Sync>> + Send + Sync + 'static,
+    ) -> Self {
+        let send = move |request: &SummaryRequest| send(request).map_err(|error| error.to_string());
+        self.summarizer = Some(Box::new(send));
         self
     }
 
@@ -134,9 +150,9 @@ impl Fitter {
         let fitted = self
             .fitter
             .fit(request, &target, None, helpers)
-            .map_err(|error| FitError::NotARequest(error.to_string()))?;
+            .map_err(|error| FitError::NotARequest { message: error.to_string() })?;
         match fitted.overflow {
-            Some(overflow) => Err(FitError::TooLarge(overflow.message)),
+            Some(overflow) => Err(FitError::TooLarge { message: overflow.message }),
             None if fitted.report.budget.is_none() => Err(FitError::UnknownWindow),
             None => {
                 Ok(Fitted { body: fitted.body.map_or(request.into(), Cow::Owned), report: fitted.report })

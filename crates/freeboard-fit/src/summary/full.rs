@@ -4,7 +4,7 @@ use freeboard_json::{Splice, quote};
 use freeboard_prompt::{Window, opaque, render, reserve, user};
 
 use super::{Scribe, instruction};
-use crate::adapters::{self, blocks, field, marker_of, nested, number, word};
+use crate::adapters::{self, blocks, field, gemini, marker_of, nested, number, word};
 use crate::conversation::{Conversation, Kind, Role};
 use crate::cut::Cut;
 use crate::{Api, write};
@@ -17,17 +17,10 @@ pub(super) fn request(scribe: &Scribe, sent: &Cut, end: usize, max_tokens: usize
     let (scales, conversation) = (scribe.scales, scribe.scales.conversation);
     let has_unread_turns =
         sent.gap.as_ref().is_some_and(|gap| gap.summary.as_ref().is_none_or(|it| it.end < gap.end));
-    let has_reply_format = conversation.preamble.iter().any(|piece| matches!(piece.kind, Kind::Fixed));
-    let choice =
-        field(conversation.root, "tool_choice").map(|choice| choice.text().unwrap_or(word(choice, "type")));
-    let must_call = choice.is_some_and(|choice| ["required", "any", "tool", "function"].contains(&&*choice));
     // A summary is stored, so it must not be told what may not be.
-    let has_unstored = conversation
-        .pieces(0..end)
-        .any(|(_, it)| it.tool().is_some_and(|tool| !scribe.fitter.rule_for(&tool).is_stored));
+    let has_unstored = conversation.pieces(0..end).any(|(_, it)| !scribe.fitter.may_store(it));
     if has_unread_turns
-        || has_reply_format
-        || must_call
+        || forbids_prose(conversation)
         || has_unstored
         || scribe.meter.model.family() != scales.meter.model.family()
     {
@@ -42,7 +35,8 @@ pub(super) fn request(scribe: &Scribe, sent: &Cut, end: usize, max_tokens: usize
     };
 
     let thinking = nested(conversation.root, &["thinking", "budget_tokens"]).and_then(number).unwrap_or(0);
-    let (room, words) = (scribe.room(&scribe.window, thinking + max_tokens)?, instruction(max_tokens));
+    let reply = thinking.saturating_add(max_tokens);
+    let (room, words) = (scribe.room(&scribe.window, reply)?, instruction(max_tokens));
     let history = opaque(serde_json::Value::Null, in_its_tokens(sizes.loaded() - sizes.tools));
     let prompt = [reserve(in_its_tokens(all_tools)), user(history).pin(), user(words.as_str()).pin()];
     let window = Window::new(room, 0, []).message_overhead(scribe.meter.rates.per_item);
@@ -63,13 +57,26 @@ pub(super) fn request(scribe: &Scribe, sent: &Cut, end: usize, max_tokens: usize
     splice.retain(root, |value| !left_out.contains(&value.span()));
     splice.replace(conversation.list, write::array(&items));
     root.get("model").inspect(|&model| splice.replace(model, quote(scribe.model)));
-    let limit =
-        scribe.reply_limit(&scribe.window, rendered.tokens() + rendered.reserved(), thinking + max_tokens);
+    let limit = scribe.reply_limit(&scribe.window, rendered.tokens() + rendered.reserved(), reply);
     set_reply_limit(conversation, scribe, limit, &mut splice);
     let body = splice.finish();
     let is_within = |amount: usize, limit: Option<usize>| limit.is_none_or(|limit| amount <= limit);
     (is_within(body.len(), scribe.window.bytes) && is_within(cost.images, scribe.window.images))
         .then_some(body)
+}
+
+/// Whether the request forces a reply in JSON, or a tool call.
+fn forbids_prose(conversation: &Conversation) -> bool {
+    let root = conversation.root;
+    let choice = field(root, "tool_choice").map(|choice| choice.text().unwrap_or(word(choice, "type")));
+    let gemini_sets = |keys: &[&str], setting: &str| {
+        let own = keys.iter().try_fold(root, |object, key| gemini::get(object, key));
+        own.and_then(|own| own.text()).is_some_and(|own| own.eq_ignore_ascii_case(setting))
+    };
+    conversation.preamble.iter().any(|piece| matches!(piece.kind, Kind::Fixed))
+        || choice.is_some_and(|choice| ["required", "any", "tool", "function", "custom"].contains(&&*choice))
+        || gemini_sets(&["toolConfig", "functionCallingConfig", "mode"], "any")
+        || gemini_sets(&["generationConfig", "responseMimeType"], "application/json")
 }
 
 fn set_reply_limit<'a>(
@@ -79,7 +86,7 @@ fn set_reply_limit<'a>(
     splice: &mut Splice<'a>,
 ) {
     let (root, key) = (conversation.root, adapters::reply_key(conversation.api, &scribe.meter.model));
-    match (conversation.reply_limit, adapters::gemini::get(root, "generationConfig")) {
+    match (conversation.reply_limit, gemini::get(root, "generationConfig")) {
         (Some(old), _) => splice.replace(old, limit.to_string()),
         (None, Some(config)) if config.kind() == freeboard_json::Kind::Object => {
             splice.set(config, key, limit.to_string())

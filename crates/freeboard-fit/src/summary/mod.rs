@@ -5,7 +5,7 @@ mod reply;
 mod simple;
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Weak};
 
 use serde::{Deserialize, Serialize};
 
@@ -14,7 +14,7 @@ use crate::identity::{self, Key};
 use crate::meter::Meter;
 use crate::sizes::Scales;
 use crate::window::Window;
-use crate::{Api, Archive, Fitter, archive};
+use crate::{Api, Archive, Fitter, archive, lock};
 
 /// For this many seconds, a request that needs a summary that has just failed does not ask for it again.
 const FAILURE_LIFE: u64 = 60;
@@ -85,7 +85,7 @@ impl Scribe<'_> {
         let history = self.prefixes[end.min(self.prefixes.len() - 1)];
         let key = identity::key("summary-1", &[&history, self.model.as_bytes()]);
         let turn = self.fitter.in_flight.turn_for(key);
-        let _turn = turn.lock().unwrap_or_else(PoisonError::into_inner);
+        let _turn = lock(&turn);
 
         let is_usable = |attempt: &Attempt| match &attempt.outcome {
             Ok(text) => self.scales.meter.text(text) <= max_tokens,
@@ -126,7 +126,7 @@ impl Scribe<'_> {
     fn reply_limit(&self, window: &Window, tokens: usize, needed: usize) -> usize {
         let left = window.tokens.map(|all| all.saturating_sub((tokens as f64 * self.factor).ceil() as usize));
         let asked = self.scales.conversation.reply_limit().filter(|&asked| asked >= needed);
-        [left, asked].into_iter().flatten().fold(4 * needed, usize::min)
+        [left, asked].into_iter().flatten().fold(needed.saturating_mul(4), usize::min)
     }
 }
 
@@ -144,7 +144,7 @@ impl Failure {
 
 impl InFlight {
     fn turn_for(&self, key: Key) -> Arc<Mutex<()>> {
-        let mut turns = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut turns = lock(&self.0);
         turns.retain(|_, turn| turn.strong_count() > 0);
         let turn = turns.get(&key).and_then(Weak::upgrade).unwrap_or_default();
         turns.insert(key, Arc::downgrade(&turn));

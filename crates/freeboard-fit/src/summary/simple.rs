@@ -127,13 +127,10 @@ fn said(scribe: &Scribe, role: Role, piece: &Piece) -> Option<(String, String)> 
                     .into(),
             )
         }
-        (Kind::Result(_), _) => {
-            let is_stored = piece.tool().is_none_or(|tool| scribe.fitter.rule_for(&tool).is_stored);
-            (
-                format!("The result of {}", source(piece)),
-                if is_stored { shortened(&content()) } else { "(withheld)".into() },
-            )
-        }
+        (Kind::Result(_), _) => (
+            format!("The result of {}", source(piece)),
+            if scribe.fitter.may_store(piece) { shortened(&content()) } else { "(withheld)".into() },
+        ),
         (Kind::Fixed, Role::Assistant) if word(piece.block, "type") == "compaction" => {
             ("The provider's summary of all before".into(), word(piece.block, "content").into())
         }

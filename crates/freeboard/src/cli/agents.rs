@@ -1,7 +1,7 @@
 //! Points an agent at the proxy, without touching its files.
 
 use std::env;
-use std::ffi::OsString;
+use std::net::SocketAddr;
 use std::path::Path;
 use std::process::Command;
 
@@ -15,7 +15,7 @@ struct Provider {
     agent: &'static str,
     /// What its SDKs read their base URL from.
     variable: &'static str,
-    url: &'static str,
+    host: &'static str,
     /// Its name in OpenCode's settings.
     id: &'static str,
     /// What OpenCode expects at the end of its base URL.
@@ -25,7 +25,7 @@ struct Provider {
 const OPENAI: Provider = Provider {
     agent: "codex",
     variable: "OPENAI_BASE_URL",
-    url: "https://api.openai.com",
+    host: "api.openai.com",
     id: "openai",
     version: "/v1",
 };
@@ -34,7 +34,7 @@ const PROVIDERS: [Provider; 3] = [
     Provider {
         agent: "claude",
         variable: "ANTHROPIC_BASE_URL",
-        url: "https://api.anthropic.com",
+        host: "api.anthropic.com",
         id: "anthropic",
         version: "/v1",
     },
@@ -42,7 +42,7 @@ const PROVIDERS: [Provider; 3] = [
     Provider {
         agent: "gemini",
         variable: "GOOGLE_GEMINI_BASE_URL",
-        url: "https://generativelanguage.googleapis.com",
+        host: "generativelanguage.googleapis.com",
         id: "google",
         version: "/v1beta",
     },
@@ -55,25 +55,30 @@ fn name_of(agent: &Command) -> String {
 /// Where `agent` would send its requests without us, if it is one that we know.
 pub(crate) fn usual_upstream(agent: &Command) -> Option<String> {
     let provider = PROVIDERS.iter().find(|provider| provider.agent == name_of(agent))?;
-    Some(env::var(provider.variable).ok().filter(|url| !url.is_empty()).unwrap_or(provider.url.into()))
+    Some(
+        env::var(provider.variable)
+            .ok()
+            .filter(|url| !url.is_empty())
+            .unwrap_or(format!("https://{}", provider.host)),
+    )
 }
 
 /// `agent`, sending to the proxy at `address` what it would send to `upstream`.
-pub(crate) fn pointed(agent: &Command, address: &str, upstream: &Upstream) -> Outcome<Command> {
+pub(crate) fn pointed(agent: &Command, address: SocketAddr, upstream: &Upstream) -> Outcome<Command> {
     let (name, mut pointed) = (name_of(agent), Command::new(agent.get_program()));
     // One provider's key must not go to another, so only the variable that belongs to the upstream is set.
-    let hosted = PROVIDERS.iter().find(|provider| upstream.as_str().starts_with(provider.url));
+    let hosted = PROVIDERS.iter().find(|provider| provider.host == upstream.host());
     let own = PROVIDERS.iter().find(|provider| provider.agent == name).or(hosted);
     // The proxy puts the upstream's own path before each request's.
     let versioned = |provider: &Provider| {
         let lacks_version = !upstream.path().split('/').any(|part| part.starts_with("v1"))
             && !upstream.path().ends_with("/codex");
-        format!("{address}{}", if lacks_version { provider.version } else { "" })
+        format!("http://{address}{}", if lacks_version { provider.version } else { "" })
     };
     for provider in PROVIDERS.iter().filter(|provider| own.is_none_or(|own| own.id == provider.id)) {
         pointed.env(
             provider.variable,
-            if provider.id == OPENAI.id { versioned(provider) } else { address.into() },
+            if provider.id == OPENAI.id { versioned(provider) } else { format!("http://{address}") },
         );
     }
     match name.as_str() {
@@ -88,11 +93,9 @@ pub(crate) fn pointed(agent: &Command, address: &str, upstream: &Upstream) -> Ou
         _ => {}
     }
     // A proxy that is set for the way out cannot reach this machine's loopback.
-    for variable in ["NO_PROXY", "no_proxy"] {
-        let mut exempt = env::var_os("no_proxy").or(env::var_os("NO_PROXY")).unwrap_or_default();
-        exempt.push(if exempt.is_empty() { "127.0.0.1" } else { ",127.0.0.1" });
-        pointed.env::<_, OsString>(variable, exempt);
-    }
+    let mut exempt = env::var_os("no_proxy").or(env::var_os("NO_PROXY")).unwrap_or_default();
+    exempt.push(format!("{}{}", if exempt.is_empty() { "" } else { "," }, address.ip()));
+    pointed.env("NO_PROXY", &exempt).env("no_proxy", &exempt);
     pointed.args(agent.get_args());
     Ok(pointed)
 }
@@ -118,4 +121,17 @@ fn opencode_override(provider: &str, url: &str) -> String {
     });
     *url_slot = url.into();
     config.to_string()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_address_that_is_listened_on_is_exempt_from_a_proxy() {
+        let upstream = Upstream::parse("http://127.0.0.1:8080").unwrap();
+        let agent = pointed(&Command::new("claude"), "[::1]:7".parse().unwrap(), &upstream).ok().unwrap();
+        let (_, exempt) = agent.get_envs().find(|(name, _)| name.eq_ignore_ascii_case("no_proxy")).unwrap();
+        assert_eq!(exempt.unwrap().to_string_lossy().rsplit(',').next(), Some("::1"));
+    }
 }

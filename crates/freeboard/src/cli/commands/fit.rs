@@ -1,7 +1,7 @@
 //! `freeboard fit`
 
 use clap::{Arg, ArgAction, ArgMatches, Command};
-use freeboard_fit::{Api, Fitter, Helpers, Target};
+use freeboard_fit::{Api, Fitter, Helpers, NotARequest, Target};
 use freeboard_gate::StoreArchive;
 
 use crate::console::{self, Input};
@@ -38,7 +38,7 @@ pub(super) fn target(arguments: &ArgMatches) -> Target {
     }
 }
 
-pub(super) fn not_a_request(error: impl std::fmt::Display) -> Failure {
+pub(super) fn not_a_request(error: NotARequest) -> Failure {
     Failure::new(format!("{error}. Give the JSON body of a request to a model."))
 }
 

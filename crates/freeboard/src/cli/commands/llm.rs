@@ -51,11 +51,10 @@ pub(super) fn run(arguments: &ArgMatches, settings: &Settings) -> Outcome {
         ledger: store.ledger(),
     };
     let (door, address) = listener.open(settings)?;
-    let address = format!("http://{address}");
-    let agent = agent.map(|agent| agents::pointed(&agent, &address, &upstream)).transpose()?;
+    let agent = agent.map(|agent| agents::pointed(&agent, address, &upstream)).transpose()?;
     match agent {
         Some(_) => fitter.shell = Some(setup::shell_advisor(settings)),
-        None => warn(format!("listening on {address}, in front of {}", upstream.as_str())),
+        None => warn(format!("listening on http://{address}, in front of {}", upstream.as_str())),
     }
     // An agent draws on the terminal, so there only what needs the user's attention is said.
     let is_quiet = agent.is_some() && io::stderr().is_terminal();
@@ -88,6 +87,5 @@ fn wait_for(mut agent: process::Command) -> Outcome<ExitCode> {
         child::forward_signals(&running)?;
         running.wait()
     });
-
     status.map(exit_code).map_err(|error| console::cannot_start(agent.get_program(), &error))
 }

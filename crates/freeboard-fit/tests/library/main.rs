@@ -4,6 +4,7 @@
 
 mod counting;
 mod cuts;
+mod lessons;
 mod promises;
 mod rules;
 mod summaries;

@@ -3,7 +3,8 @@
 //! The cap holds on Linux. It is on writable memory and not on address space, of which threads reserve far more
 //! than they use.
 
-use std::io::Cursor;
+use std::io::{BufReader, Cursor};
+use std::net::TcpStream;
 use std::process::Command;
 
 use base64::Engine;
@@ -11,11 +12,11 @@ use base64::engine::general_purpose::STANDARD;
 use image::{GrayImage, ImageFormat};
 use serde_json::{Value, json};
 
-use crate::support::http::Gateway;
+use crate::support::http::{Gateway, request, stateless};
 use crate::support::*;
 
 /// Four times the largest message, which is what the docs promise.
-const MEMORY_MIB: u64 = 1024;
+pub(crate) const MEMORY_MIB: u64 = 1024;
 const CPU_SECONDS: u64 = 120;
 
 pub(crate) fn confined(home: &Home, memory_mib: u64) -> Command {
@@ -37,16 +38,7 @@ pub(crate) fn start_proxy(home: &Home) -> Proxy {
 }
 
 pub(crate) fn start_gateway(home: &Home, proxy: &str, flags: &[&str]) -> Gateway {
-    let gateway = Gateway::of(home, proxy, flags);
-    #[cfg(target_os = "linux")]
-    for (resource, most) in
-        [(rustix::process::Resource::Data, MEMORY_MIB << 20), (rustix::process::Resource::Cpu, CPU_SECONDS)]
-    {
-        use rustix::process::{Pid, Rlimit, prlimit};
-        let limit = Rlimit { current: Some(most), maximum: Some(most) };
-        prlimit(Some(Pid::from_child(&gateway.process)), resource, limit).unwrap();
-    }
-    gateway
+    Gateway::start_by(confined(home, MEMORY_MIB).args([proxy, "--listen", "0"]).args(flags))
 }
 
 /// The view of `text(last)` says `words`, and that of `text(last + 1)` does not. Nothing of either is lost.
@@ -93,4 +85,31 @@ pub(crate) fn image_result(png: &str) -> Value {
 /// Text of exactly `count` tokens.
 pub(crate) fn of_tokens(count: usize) -> String {
     " a".repeat(count)
+}
+
+/// A request whose bulk no stub can replace: in each turn the model says `tokens`.
+pub(crate) fn monologue(turns: usize, tokens: usize) -> Value {
+    let mut body = chat("gpt-4o", turns);
+    for message in &mut body["messages"].as_array_mut().unwrap()[1..] {
+        message["content"] = if message["role"] == "tool" { "ok".into() } else { of_tokens(tokens).into() };
+    }
+    body
+}
+
+/// An object of exactly `len` bytes.
+pub(crate) fn structured(len: usize) -> Value {
+    serde_json::from_str(&filled(r#"{"data":""#, " a", r#""}"#, len)).unwrap()
+}
+
+/// A tool that a sweep calls without a plan.
+pub(crate) fn log_tool() -> Value {
+    json!({"name": "log", "inputSchema": {"type": "object"}, "annotations": {"readOnlyHint": true}})
+}
+
+/// Posts a call of the stateless revision, and gives the connection to read from.
+pub(crate) fn begin_stateless(gateway: &Gateway, params: Value) -> BufReader<TcpStream> {
+    let name = params["name"].as_str().unwrap();
+    let headers =
+        format!("mcp-protocol-version: 2026-07-28\r\nmcp-method: tools/call\r\nmcp-name: {name}\r\n");
+    gateway.begin(&headers, &request(1, "tools/call", stateless(params)))
 }

@@ -104,6 +104,20 @@ fn a_client_may_send_256_mib_and_one_byte_more_fails_only_its_call() {
 
 #[test]
 #[ignore = "takes a while: cargo test -- --ignored"]
+fn a_remote_server_may_send_256_mib() {
+    let (home, far, line) = (Home::new(), Far::start(), "word ".repeat(200) + "\\n");
+    let mut proxy = Proxy::without_puppet(confined(&home, MEMORY_MIB).args(["mcp", "--url", &far.url]));
+    for (len, words) in [(MAX_MESSAGE, "log returned 268,"), (MAX_MESSAGE + 1, "over 256 MiB")] {
+        let id = proxy.ask("tools/call", json!({"name": "log"}));
+        let head = format!(r#"{{"jsonrpc":"2.0","id":{id},"result":{{"content":[{{"type":"text","text":""#);
+        let message = filled(&head, &line, r#""}]}}"#, len);
+        respond(&mut far.gets("POST").1, 200, "content-type: application/json\r\n", message);
+        assert_has(&proxy.client_gets_line(), &[words]);
+    }
+}
+
+#[test]
+#[ignore = "takes a while: cargo test -- --ignored"]
 fn each_listener_takes_a_body_of_its_default_size_and_no_more() {
     let ping = request(1, "ping", json!({})).to_string();
     for (proxy, flag, path, start, most) in [

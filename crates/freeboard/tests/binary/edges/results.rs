@@ -116,10 +116,24 @@ fn a_result_is_kept_if_it_fits_beside_the_stores_own_files() {
 
 /// The report on a server whose one tool returns `text`.
 fn sweep(home: &Home, flags: &[&str], text: String) -> String {
-    let schema = json!({"type": "object"});
-    let tool = json!({"name": "log", "inputSchema": schema, "annotations": {"readOnlyHint": true}});
-    let server = Server::start(vec![tool], move |_, _| text_result(&text));
+    sweep_of(home, flags, text_result(&text))
+}
+
+fn sweep_of(home: &Home, flags: &[&str], result: Value) -> String {
+    let server = Server::start(vec![log_tool()], move |_, _| result.clone());
     run(home, &[&["sweep", "--format", "json"], flags, &server.command()].concat(), "").stdout
+}
+
+#[test]
+fn a_sweep_names_three_fields_which_are_the_structured_contents_if_that_is_over_twice_the_text() {
+    let field = of_tokens(50);
+    let text = json!({"a": field, "b": field, "c": field, "d": field}).to_string();
+    for (len, paths) in [(2 * text.len(), &[".a", ".b", ".c"][..]), (2 * text.len() + 1, &[".data"])] {
+        let result = json!({"content": [text_block(&text)], "structuredContent": structured(len)});
+        let report: Value = serde_json::from_str(&sweep_of(&Home::new(), &[], result)).unwrap();
+        let heaviest = report["tools"][0]["heaviest"].as_array().unwrap();
+        assert_eq!(Vec::from_iter(heaviest.iter().map(|field| field["path"].as_str().unwrap())), paths);
+    }
 }
 
 #[test]

@@ -18,6 +18,18 @@ fn a_table_may_have_30_lines_of_title() {
 }
 
 #[test]
+fn the_delimiter_is_told_from_the_first_200_rows() {
+    // Both part these evenly, but for one row. The last of the sample is not judged, since it may be cut short.
+    for (uneven, name) in [(199, "a"), (200, "a,b")] {
+        let row = |at: usize| format!("x{at},y;z,w;{at}{}\n", if at + 2 == uneven { ";v" } else { "" });
+        let home = Home::new();
+        let view = run(&home, &["cap"], format!("a,b;c,d;e\n{}", joined(6000, row)));
+        let first = run(&home, &["read", view.handle(), "--jq", ".[0]"], "").stdout;
+        assert_has(&first, &[&format!(r#"{{"{name}":"#)]);
+    }
+}
+
+#[test]
 fn a_table_may_have_5000_columns() {
     said_up_to(5000, "It is a table of 6 rows", |columns| {
         let names = Vec::from_iter((0..columns).map(|at| format!("c{at}")));

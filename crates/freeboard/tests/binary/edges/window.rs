@@ -1,5 +1,8 @@
 //! The limits on a request to a model, each tried on both sides.
 
+use std::io::Write;
+use std::time::{Duration, Instant};
+
 use serde_json::{Value, json};
 
 use super::capped::*;
@@ -10,11 +13,15 @@ fn fit(body: &Value, flags: &[&str]) -> Ran {
     run(&Home::new(), &[&["fit"], flags].concat(), body.to_string()).succeeded()
 }
 
+fn total(body: &str) -> usize {
+    let counted = run(&Home::new(), &["count", "--request"], body).succeeded();
+    serde_json::from_str::<Value>(&counted.stdout).unwrap()["total"].as_u64().unwrap() as usize
+}
+
 #[test]
 fn a_request_at_its_budget_keeps_its_bytes_and_one_token_or_byte_more_is_cut() {
     let body = chat("gpt-4o", 10);
-    let counted = run(&Home::new(), &["count", "--request"], body.to_string()).succeeded();
-    let total = serde_json::from_str::<Value>(&counted.stdout).unwrap()["total"].as_u64().unwrap() as usize;
+    let total = total(&body.to_string());
     for (flag, least) in [("--window", total + 500), ("--max-request-size", body.to_string().len())] {
         let within = |most: usize| fit(&body, &["--reserve", "500", flag, &most.to_string()]);
         assert_eq!(within(least).stdout, body.to_string());
@@ -109,38 +116,43 @@ fn thinking_from_before_a_cut_is_left_out_from_claude_5_1() {
     }
 }
 
-/// What the provider gets for a history of `turns`, if each summary that it writes has `summary_tokens`.
-fn summarized(window: &str, turns: usize, summary_tokens: usize) -> Vec<Message> {
-    let summary = json!({"role": "assistant", "content": format!("gist{}", of_tokens(summary_tokens - 1))});
-    let answer = json!({"choices": [{"message": summary, "finish_reason": "stop"}]}).to_string();
-    let provider = Provider::start(&[], move |_, to| respond(to, 200, "", &answer));
+#[test]
+fn a_cut_goes_down_to_60_percent_of_the_room_and_the_users_words_to_70_of_the_budget() {
     let turn = [
-        json!({"role": "assistant", "content": numbered_lines(100)}),
-        json!({"role": "user", "content": "On."}),
+        json!({"role": "assistant", "content": "Ok."}),
+        json!({"role": "user", "content": numbered_lines(250)}),
     ];
     let task = json!({"role": "user", "content": "Go."});
-    let messages = Value::from_iter([task].into_iter().chain(std::iter::repeat_n(turn, turns).flatten()));
-    let home = Home::new();
-    let gateway =
-        start_gateway(&home, "llm", &["--upstream", &provider.url, "--summarize", "--window", window]);
-    let response =
-        gateway.post("/v1/chat/completions", "k", &json!({"model": "gpt-4o", "messages": messages}));
-    assert_eq!(response.subject(), "200");
-    provider.seen()
+    let messages = Value::from_iter([task].into_iter().chain(std::iter::repeat_n(turn, 8).flatten()));
+    // Of the first, 156 tokens cannot be removed, and the rest goes in turns of 123.
+    for (body, mark) in [
+        (monologue(100, 100), 156 + (10_000 - 156) * 60 / 100),
+        (json!({"model": "gpt-4o", "messages": messages}), 7000),
+    ] {
+        let left = total(&fit(&body, &["--window", "10000", "--reserve", "0"]).stdout);
+        assert!((mark - 122..=mark).contains(&left), "{left} tokens for {mark}");
+    }
 }
 
 #[test]
-fn a_summary_may_have_4000_tokens() {
-    let sent = |tokens: usize| summarized("40000", 70, tokens).pop().unwrap().text();
-    assert_has(&sent(4000), &[&format!("gist{}", of_tokens(3999))]);
-    assert_has(&sent(4001), &["No summary was made: the reply was too long."]);
-}
-
-#[test]
-fn a_history_is_summarized_in_up_to_50_parts() {
-    for (turns, parts, words) in [(175, 45..=50, "gist"), (200, 50..=50, "the history is too long")] {
-        let mut seen = summarized("4000", turns, 1);
-        assert_has(&seen.pop().unwrap().text(), &[words]);
-        assert!(parts.contains(&seen.len()), "{} parts", seen.len());
+fn the_headers_of_a_stream_wait_a_fifth_of_a_second_for_a_refusal() {
+    let head = "HTTP/1.1 200 OK\r\nconnection: close\r\ncontent-type: text/event-stream\r\n\r\n";
+    let refusal =
+        "data: {\"error\":{\"message\":\"This model's maximum context length is 9000 tokens.\"}}\n\n";
+    for (at_once, later, sends) in [(refusal, "", 2), ("", refusal, 1)] {
+        let (home, far) = (Home::new(), Far::start());
+        let gateway = start_gateway(&home, "llm", &["--upstream", &far.url, "--window", "128000"]);
+        let body = chat("gpt-4o", 30).to_string();
+        let mut client = gateway.send(&gateway.request("/v1/chat/completions", "", body.as_bytes()));
+        let ((_, mut stream), started) = (far.gets("POST"), Instant::now());
+        stream.write_all([head, at_once].concat().as_bytes()).unwrap();
+        (1..sends).for_each(|_| start_stream(&mut far.gets("POST").1, "data: [DONE]\n\n"));
+        let mut got = Message::read_head(&mut client);
+        assert!(sends == 2 || started.elapsed() >= Duration::from_millis(200));
+        stream.write_all(later.as_bytes()).ok();
+        drop(stream);
+        while got.read_chunk(&mut client) {}
+        assert_eq!(got.text(), if sends == 2 { "data: [DONE]\n\n" } else { refusal });
+        assert!(far.is_quiet());
     }
 }

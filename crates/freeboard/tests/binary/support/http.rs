@@ -2,7 +2,7 @@
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
-use std::process::{Child, Stdio};
+use std::process::{Child, Command, Stdio};
 use std::sync::mpsc::{self, Receiver};
 use std::sync::{Arc, Mutex};
 
@@ -79,7 +79,7 @@ pub(crate) fn start_stream(to: &mut TcpStream, events: &str) {
 }
 
 /// Gives each request to `answer`, in a thread of its own. Returns the URL.
-fn serve(answer: impl Fn(Message, TcpStream) + Send + Sync + 'static) -> String {
+pub(crate) fn serve(answer: impl Fn(Message, TcpStream) + Send + Sync + 'static) -> String {
     let (listener, answer) = (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::new(answer));
     let url = format!("http://{}", listener.local_addr().unwrap());
     std::thread::spawn(move || {
@@ -198,9 +198,11 @@ impl Gateway {
     }
 
     pub(crate) fn of(home: &Home, proxy: &str, flags: &[&str]) -> Self {
-        let mut command = home.program(FREEBOARD);
-        let mut process =
-            command.args([proxy, "--listen", "0"]).args(flags).stderr(Stdio::piped()).spawn().unwrap();
+        Self::start_by(home.program(FREEBOARD).args([proxy, "--listen", "0"]).args(flags))
+    }
+
+    pub(crate) fn start_by(command: &mut Command) -> Self {
+        let mut process = command.stderr(Stdio::piped()).spawn().unwrap();
         let mut lines = BufReader::new(process.stderr.take().unwrap()).lines().map_while(Result::ok);
         let address = lines
             .next()

@@ -7,7 +7,6 @@ use std::alloc::{GlobalAlloc, Layout, System};
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicIsize;
 use std::sync::atomic::Ordering::Relaxed;
-
 use std::thread::Thread;
 
 use crate::job::EXIT_OUT_OF_MEMORY;
@@ -56,7 +55,8 @@ pub fn give_back_when_idle(is_busy: bool) {
 
 /// The system's allocator, which in a jq child ends the process at the limit. Elsewhere it adds one load.
 ///
-/// A program that calls [`serve`](crate::serve) must make this its `#[global_allocator]`.
+/// A program that serves as its own jq child must make this its `#[global_allocator]`.
+#[derive(Debug)]
 pub struct Metered;
 
 pub(crate) fn limit_to(bytes: usize) {

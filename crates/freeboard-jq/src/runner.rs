@@ -36,6 +36,8 @@ impl Runner {
         let mut child = command.spawn()?;
         let (mut stdin, stdout) =
             child.stdin.take().zip(child.stdout.take()).ok_or(io::ErrorKind::BrokenPipe)?;
+        #[cfg(target_os = "linux")]
+        rustix::pipe::fcntl_setpipe_size(&stdin, 1 << 20).ok();
         let (done, finished) = mpsc::channel();
         let output = thread::scope(|scope| {
             thread::Builder::new().spawn_scoped(scope, move || {

@@ -22,22 +22,35 @@ pub(crate) fn read(input: JqInput<'static>, need: &Need) -> Val {
 
 fn parts(cursor: &mut Cursor<'static>, need: &Need) -> Result<Val, SyntaxError> {
     let (Need::Parts { keys, each }, kind @ (Kind::Array | Kind::Object)) = (need, cursor.kind()) else {
-        return cursor.value().map(whole);
+        let json = cursor.value()?;
+        return Ok(if matches!(json, [b'[' | b'{', ..]) { whole(json) } else { scalar(json) });
     };
-    let (mut values, mut goes_on) = (Vec::new(), cursor.enter(kind));
+    let (mut items, mut members, mut goes_on) = (Vec::new(), Map::default(), cursor.enter(kind));
     while goes_on {
         let key = (kind == Kind::Object).then(|| cursor.key()).transpose()?;
         let own = key.map(unescape).and_then(|key| keys.iter().find(|(name, _)| name.as_bytes() == &*key));
-        match (own.map(|(_, own)| own), each.as_deref()) {
-            (None, None) => drop(cursor.value()?),
-            (Some(need), None) | (None, Some(need)) => {
-                values.extend(key.map(string).into_iter().chain([parts(cursor, need)?]))
-            }
-            (Some(_), Some(_)) => values.extend(key.map(string).into_iter().chain([whole(cursor.value()?)])),
+        let need = match (own.map(|(_, own)| own), each.as_deref()) {
+            (Some(_), Some(_)) => Some(&Need::All),
+            (own, each) => own.or(each),
+        };
+        match (need, key) {
+            (None, _) => drop(cursor.value()?),
+            (Some(need), Some(key)) => drop(members.insert(string(key), parts(cursor, need)?)),
+            (Some(need), None) => items.push(parts(cursor, need)?),
         }
         goes_on = cursor.more(kind)?;
     }
-    Ok(if kind == Kind::Object { object(values.into_iter()) } else { Val::Arr(Rc::new(values)) })
+    Ok(if kind == Kind::Object { Val::obj(members) } else { Val::Arr(Rc::new(items)) })
+}
+
+fn scalar(written: &'static [u8]) -> Val {
+    match written {
+        [b'"', escaped @ .., b'"'] => string(escaped),
+        b"null" => Val::Null,
+        b"true" => Val::Bool(true),
+        b"false" => Val::Bool(false),
+        _ => Val::Num(number(str::from_utf8(written).unwrap_or_default())),
+    }
 }
 
 fn string(escaped: &'static [u8]) -> Val {
@@ -60,10 +73,7 @@ fn whole(json: &'static [u8]) -> Val {
             Token::Mark(b'}') => object(values.drain(starts.pop().unwrap_or(0)..)),
             Token::Mark(_) => continue,
             Token::String(escaped) => string(escaped),
-            Token::Word(b"null") => Val::Null,
-            Token::Word(b"true") => Val::Bool(true),
-            Token::Word(b"false") => Val::Bool(false),
-            Token::Word(number) => Val::Num(self::number(str::from_utf8(number).unwrap_or_default())),
+            Token::Word(word) => scalar(word),
         };
         values.push(value);
     }

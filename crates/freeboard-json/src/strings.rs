@@ -207,3 +207,24 @@ pub fn quote(text: &str) -> String {
     quoted.push('"');
     quoted
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The other tests run only with the instructions that this processor has.
+    #[test]
+    fn the_oldest_processors_read_strings_the_same() {
+        let (written, said) = (r#"a\"é\\n\n"#.repeat(40), "a\"é\\n\n".repeat(40));
+        for start in (0..BLOCK_LEN).map(|len| "x".repeat(len)) {
+            let (contents, mut text) = (format!("{start}{written}\\ud83d\\ude00"), Vec::new());
+            let (count, end) = dispatch!(Level::baseline(), simd => {
+                unescape_in_blocks(simd, contents.as_bytes(), &mut text);
+                let end = closing_quote_in_blocks(simd, format!("{contents}\" ").as_bytes(), 0);
+                (char_count_in_blocks(simd, contents.as_bytes()), end)
+            });
+            assert_eq!(text, format!("{start}{said}😀").as_bytes());
+            assert_eq!((count, end), (start.len() + said.chars().count() + 1, Ok(contents.len())));
+        }
+    }
+}

@@ -40,7 +40,7 @@ impl Id {
     }
 
     /// The same with JSON as its `data`.
-    pub fn error_with(&self, code: i32, message: &str, data: Option<&str>) -> Vec<u8> {
+    pub(crate) fn error_with(&self, code: i32, message: &str, data: Option<&str>) -> Vec<u8> {
         let (message, data) =
             (quote(message), data.map(|data| format!(r#","data":{data}"#)).unwrap_or_default());
         format!(r#"{{"jsonrpc":"2.0","id":{},"error":{{"code":{code},"message":{message}{data}}}}}"#, self.0)
@@ -88,7 +88,7 @@ impl<'a> Message<'a> {
     }
 
     /// Whether it is meant as a message at all, and not a line of a log in JSON.
-    pub fn is_one(&self) -> bool {
+    pub(crate) fn is_one(&self) -> bool {
         let is_answer = self.id.is_some() && self.result.or(self.error).is_some();
         is_answer || self.method.is_some() || self.whole.get("jsonrpc").is_some()
     }
@@ -104,12 +104,12 @@ impl<'a> Message<'a> {
     }
 
     /// Whether it is a call of this tool.
-    pub fn calls_tool(&self, tool: &str) -> bool {
+    pub(crate) fn calls_tool(&self, tool: &str) -> bool {
         self.calls("tools/call") && self.param("name").is_some_and(|name| name.is(tool))
     }
 
     /// Whether it is the error of a server that does not have the method.
-    pub fn lacks_method(&self) -> bool {
+    pub(crate) fn lacks_method(&self) -> bool {
         self.error_code() == Some(METHOD_NOT_FOUND)
     }
 

@@ -29,6 +29,7 @@ pub enum Tokenizer {
     Chars,
     /// A local model's own, from [`Tokenizer::from_json`].
     #[cfg(feature = "tokenizer-json")]
+    #[doc(hidden)]
     Loaded(crate::Loaded),
 }
 

@@ -81,7 +81,7 @@ fn in_string(profile: &Profile) -> Option<Reading<'static>> {
 }
 
 fn of_json(profile: &Profile, heading: &Heading, canvas: &Canvas) -> Result<View, ViewError> {
-    match compacted(profile.json, heading, canvas) {
+    match compacted(profile, heading, canvas) {
         Some(view) => Ok(view),
         None if canvas.can_advise() => map::draw(profile, heading, &map::Request::default(), canvas),
         None => unkept::draw(profile, heading, canvas),
@@ -117,8 +117,12 @@ fn unkept_text(
     excerpt::draw(text, &Heading::fixed(opening), canvas)
 }
 
-fn compacted(json: &[u8], heading: &Heading, canvas: &Canvas) -> Option<View> {
-    let compact = compact_within(tokens(json), canvas.budget().never_fits())?;
+fn compacted(profile: &Profile, heading: &Heading, canvas: &Canvas) -> Option<View> {
+    // Each value takes a character, and so does what comes before it.
+    if 2 * profile.root.values() > canvas.budget().max_chars() {
+        return None;
+    }
+    let compact = compact_within(tokens(profile.json), canvas.budget().never_fits())?;
     if compact.chars().count() > canvas.budget().max_chars() {
         return None;
     }

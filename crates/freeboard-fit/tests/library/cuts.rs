@@ -189,3 +189,18 @@ fn a_long_chat_keeps_its_task_after_a_greeting_and_is_not_cut_on_most_turns() {
     let cuts = fits.iter().filter(|(_, fitted)| fitted.report.is_new).count();
     assert!(cuts < 75, "{cuts}");
 }
+
+#[test]
+fn the_images_of_a_tool_that_may_not_be_stored_are_not_stored_either() {
+    let (mut rig, mut body) = (Rig::new(8000), request(Api::Anthropic, &turns(40, 100, 4), TOOLS));
+    rig.fitter.rules.insert("shell".into(), ToolRule { cap: None, is_stored: false });
+    let image = json!({"type": "image", "source": {"type": "url", "url": "https://example.test/private"}});
+    let messages = body["messages"].as_array_mut().unwrap().iter_mut();
+    for result in messages.filter_map(|message| message.pointer_mut("/content/0/content")) {
+        result.as_array_mut().unwrap().push(image.clone());
+    }
+    let report = rig.try_fit(&body, None).1.report;
+    assert!(report.stubs > 0 && report.turns > 0, "{report}");
+    let stored = rig.memory.content.lock().unwrap();
+    assert!(stored.values().all(|it| !String::from_utf8_lossy(it).contains("private")));
+}

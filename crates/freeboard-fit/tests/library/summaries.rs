@@ -197,3 +197,18 @@ fn a_result_that_may_not_be_stored_is_kept_from_the_summarizer() {
     );
     assert!(model.asked().iter().all(|asked| !asked.to_string().contains("Result ")));
 }
+
+#[test]
+fn a_request_that_leaves_no_way_to_a_summary_is_not_sent_again_for_one() {
+    for (api, key, value) in [
+        (Api::Gemini, "toolConfig", json!({"functionCallingConfig": {"mode": "ANY"}})),
+        (Api::Gemini, "generation_config", json!({"response_mime_type": "application/json"})),
+        (Api::Responses, "tool_choice", json!({"type": "custom", "name": "shell"})),
+        (Api::Anthropic, "thinking", json!({"type": "enabled", "budget_tokens": 1e30})),
+    ] {
+        let (model, mut body) = (model(numbering), request(api, &turns(28, 300, 4), TOOLS));
+        body[key] = value;
+        assert!(Rig::new(8000).try_fit(&body, Some(&model)).1.report.summarized > 0, "{key}");
+        assert!(model.asked().iter().all(|asked| asked.get(key).is_none()), "{key}");
+    }
+}

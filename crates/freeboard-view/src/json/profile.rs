@@ -131,6 +131,11 @@ impl<'a> Node<'a> {
         self.fields.iter_mut().map(|(_, field)| field).chain(self.each.as_deref_mut())
     }
 
+    /// How many values were seen at this path and below it.
+    pub(crate) fn values(&self) -> usize {
+        self.count + self.children().map(Self::values).sum::<usize>()
+    }
+
     fn size(&self) -> usize {
         1 + self.children().map(Self::size).sum::<usize>()
     }

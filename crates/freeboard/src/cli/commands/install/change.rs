@@ -9,10 +9,10 @@ use freeboard_report::one_line;
 use freeboard_view::{counted, shell_word};
 
 use crate::clients::{Found, Selection, label, shown};
+use crate::console;
 use crate::failure::{FINDINGS, Failure, Outcome};
 use crate::log::warn;
 use crate::settings::Settings;
-use crate::{console, remote};
 
 /// Gives the edits for a server, or says why there are none.
 pub(super) type Editor<'a> = &'a dyn Fn(&Found, &Server) -> Result<Vec<Edit>, String>;
@@ -76,7 +76,7 @@ pub(super) fn change(
             }
         }
     }
-    console::print(remote::logins_needed(wrapped, settings))?;
+    console::print(super::logins::needed(wrapped, settings))?;
     console::print(if is_written { format!("{advice}\n") } else { String::new() })?;
     Ok(if faults.is_empty() { ExitCode::SUCCESS } else { FINDINGS.into() })
 }

@@ -1,6 +1,7 @@
 //! `freeboard install` and `freeboard uninstall`
 
 mod change;
+mod logins;
 
 use std::path::{Path, PathBuf};
 use std::{env, fs};

@@ -22,6 +22,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+import notices
+
 PACKAGING = Path(__file__).resolve().parent
 REPOSITORY = PACKAGING.parent
 NAME = "freeboard-cli"
@@ -107,8 +109,10 @@ def text_file(path: Path, mode: int = 0o644) -> File:
     return File(path.read_text(encoding="utf-8").encode(), mode)
 
 
-def licences(folder: str) -> Files:
-    return {f"{folder}/{name}": text_file(REPOSITORY / name) for name in ("LICENSE-APACHE", "LICENSE-MIT")}
+def licences(folder: str, binaries: list[Binary]) -> Files:
+    own = {f"{folder}/{name}": text_file(REPOSITORY / name) for name in ("LICENSE-APACHE", "LICENSE-MIT")}
+    others = notices.text(REPOSITORY, [binary.triple for binary in binaries])
+    return {**own, f"{folder}/THIRD-PARTY-NOTICES": File(others.encode())}
 
 
 def number(data: bytes, at: int, size: int = 4) -> int:
@@ -209,7 +213,7 @@ def wheel(project: Project, binary: Binary) -> tuple[str, bytes]:
     version, tag = python_version(project.version), f"py3-none-{platform_tag(binary)}"
     stem = f"{NAME.replace('-', '_')}-{version}"
     info = f"{stem}.dist-info"
-    licence_files = licences(f"{info}/licenses")
+    licence_files = licences(f"{info}/licenses", [binary])
     files = {
         f"{stem}.data/scripts/{binary.name}": binary.file,
         **licence_files,
@@ -246,7 +250,7 @@ def npm_package(project: Project, binaries: list[Binary]) -> tuple[str, bytes]:
     files = {
         "package/package.json": lines(json.dumps(manifest, indent=2)),
         "package/freeboard.mjs": text_file(PACKAGING / "freeboard.mjs", 0o755),
-        **licences("package"),
+        **licences("package", binaries),
         **{f"package/bin/{it.target.os}-{it.target.cpu}/{it.name}": it.file for it in binaries},
     }
     suffix = f"-{binaries[0].triple}" if len(binaries) == 1 else ""
@@ -264,7 +268,7 @@ def archive(project: Project, binary: Binary) -> tuple[str, bytes]:
     stem = f"freeboard-{project.version}-{binary.triple}"
     files = {
         f"{stem}/{binary.name}": binary.file,
-        **licences(stem),
+        **licences(stem, [binary]),
         **{f"{stem}/{name}": printed("generate", kind) for kind, name in GENERATED.items()},
     }
     return (

@@ -186,6 +186,11 @@ class TestArchive:
         [folder] = user.workspace.iterdir()
         assert (folder / "LICENSE-MIT").read_text() == (REPOSITORY / "LICENSE-MIT").read_text()
         assert (folder / "LICENSE-APACHE").read_text() == (REPOSITORY / "LICENSE-APACHE").read_text()
+        notices = (folder / "THIRD-PARTY-NOTICES").read_text()
+        assert all(
+            text in notices for text in ["jaq-core 3.", "tiktoken-rs 0.", "Copyright (c) 2015 Andrew Gallant"]
+        )
+        assert "proptest" not in notices
         assert ".TH " in (folder / "man/freeboard.1").read_text()
         assert ["uninstall" in path.read_text() for path in (folder / "completions").iterdir()] == [True] * 4
         completed = user.run("bash", "-c", 'source "$0"; complete -p', folder / "completions/freeboard.bash")

@@ -7,6 +7,8 @@ from bench.kit.report import MB, Memory, Table, Target, figure, milliseconds, ra
 
 MOST_GROWTH = 12
 IDLE_LIMIT = 10 * MB
+# Of private memory, by a process that has given back what large results took.
+KEPT_LIMIT = 1 * MB
 # freeboard gives memory back once it has been idle for a moment.
 IDLE_SECONDS = 3
 
@@ -30,21 +32,43 @@ class Comparison:
 
 @dataclass(frozen=True)
 class Footprint:
+    """The memory of idle processes."""
+
     work: str
     ours: Memory
     peer: str
     theirs: Memory
-    # The size of the result, for a peak. Without one, the processes are idle.
-    result: int | None = None
 
     def cells(self) -> list[str]:
-        if self.result:
-            target = Target("≤ 3 results", self.ours.whole <= 3 * self.result)
-            floors = f"{ratio(self.ours.whole, self.result)} ({ratio(self.ours.private, self.result)})"
-        else:
-            target, floors = Target(f"≤ {IDLE_LIMIT // MB} MB", self.ours.whole <= IDLE_LIMIT), ""
+        target, floors = self._judged()
         sizes = [str(self.ours), self.peer, str(self.theirs)]
         return [self.work, *sizes, ratio(self.ours.whole, self.theirs.whole), str(target), floors]
+
+    def _judged(self) -> tuple[Target, str]:
+        return Target(f"≤ {IDLE_LIMIT // MB} MB", self.ours.whole <= IDLE_LIMIT), ""
+
+
+@dataclass(frozen=True)
+class Peak(Footprint):
+    """The most memory that results of `result` bytes took. `before` is that of the process without them."""
+
+    result: int
+    before: Memory
+
+    def _judged(self) -> tuple[Target, str]:
+        growth = self.ours.private - self.before.private
+        floors = f"{ratio(self.ours.whole, self.result)} ({ratio(growth, self.result)})"
+        return Target("≤ 3 results", self.ours.whole <= 3 * self.result), floors
+
+
+@dataclass(frozen=True)
+class Aftermath(Footprint):
+    """The memory once large results are over."""
+
+    before: Memory
+
+    def _judged(self) -> tuple[Target, str]:
+        return Target("given back", self.ours.private <= self.before.private + KEPT_LIMIT), ""
 
 
 @dataclass(frozen=True)

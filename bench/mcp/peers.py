@@ -25,6 +25,11 @@ def bare_pipes(rig: Rig) -> Starter:
     return partial(Client, ["sh", "-c", f"cat | {shlex.join(map(str, SERVER))} | cat"], rig.new_environment())
 
 
+def one_more_program(rig: Rig) -> Starter:
+    """The least that any wrapper adds: `env` does nothing but start, and become the server."""
+    return partial(Client, ["env", *SERVER], rig.new_environment())
+
+
 def freeboard(rig: Rig) -> Starter:
     return partial(Client, rig.proxy(), rig.new_environment())
 

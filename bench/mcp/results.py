@@ -9,7 +9,7 @@ from functools import partial
 from bench.kit import processes
 from bench.kit.checks import require, require_capped
 from bench.kit.client import Client
-from bench.kit.findings import IDLE_SECONDS, Comparison, Finding, Footprint, Growth
+from bench.kit.findings import IDLE_SECONDS, Aftermath, Comparison, Finding, Growth, Peak
 from bench.kit.report import MB, Memory, Table, milliseconds
 from bench.kit.rig import SERVER, Rig
 from bench.kit.sampling import medians
@@ -41,6 +41,8 @@ def run(rig: Rig) -> Iterator[Finding]:
     ctxtual, costs = peers.ctxtual(rig), []
     for size, rounds in ROUNDS.items():
         with peers.direct(rig)() as server, peers.freeboard(rig)() as proxy, ctxtual() as peer:
+            before = processes.resident([proxy.pid])
+            before_with_children = resident(proxy)
             n_records = len(json.loads(server.fetch_records(size).text))
             cappings = [
                 Capping(proxy, size, partial(check_ours, n_records)),
@@ -49,17 +51,21 @@ def run(rig: Rig) -> Iterator[Finding]:
             plain = [partial(server.time_copy, size), partial(time_whole, server, size)]
             floor, direct, ours, theirs = medians([*plain, *cappings], rig.rounds(rounds))
             time.sleep(IDLE_SECONDS)
-            idle = [processes.resident(processes.tree(it.pid, apart_from=SERVER)) for it in (proxy, peer)]
+            idle = [resident(proxy), resident(peer)]
         label = f"{size // MB} MB of JSON"
         yield Comparison(f"{label}, added", ours - direct, "ctxtual", theirs - direct, "1/10", ours / floor)
-        yield Footprint(f"{label}, peak", cappings[0].peak, "ctxtual", cappings[1].peak, size)
-        yield Footprint(f"{label}, afterwards", idle[0], "ctxtual", idle[1])
+        yield Peak(f"{label}, peak", cappings[0].peak, "ctxtual", cappings[1].peak, size, before)
+        yield Aftermath(f"{label}, afterwards", idle[0], "ctxtual", idle[1], before_with_children)
         baselines.add(label, milliseconds(direct), milliseconds(floor))
         costs.append((size // MB, ours, cappings[0].peak.whole))
     for small, large in itertools.pairwise(costs):
         sizes, seconds, peaks = zip(small, large, strict=True)
         yield Growth("JSON, stored and mapped", f"{sizes[0]} to {sizes[1]} MB", seconds, peaks)
     yield baselines
+
+
+def resident(proxy: Client) -> Memory:
+    return processes.resident(processes.tree(proxy.pid, apart_from=SERVER))
 
 
 def time_whole(client: Client, size: int) -> float:

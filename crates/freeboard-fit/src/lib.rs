@@ -1,7 +1,7 @@
 //! Counts a model request, and cuts it to fit its window.
 //!
 //! Each provider's JSON is read into one model of a conversation, and written back by splicing. Nothing here does
-//! I/O or reads a clock: the store is an [`Archive`], and the time is part of the [`Target`].
+//! I/O or reads a clock: the store is an `Archive`, and the time is part of the `Target`.
 
 mod adapters;
 mod api;
@@ -34,16 +34,21 @@ mod write;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use api::{Api, UnknownApi};
-pub use archive::{Archive, Finder};
-pub use errors::{Overflow, error_body};
-pub use fit::Helpers;
-pub use fitter::{Fitted, Fitter, NotARequest, Server, Target, ToolRule};
-pub use learning::{Receipt, Setback};
-pub use refusal::Refusal;
 pub use report::Report;
 pub use sizes::Sizes;
-pub use summary::{Summarizer, SummaryRequest};
-pub use usage::Usage;
+pub use summary::SummaryRequest;
+// `freeboard` exports only the items above. These are hidden so that `scripts/semver` lets them change.
+#[doc(hidden)]
+pub use {
+    archive::{Archive, Finder},
+    errors::{Overflow, error_body},
+    fit::Helpers,
+    fitter::{Fitted, Fitter, NotARequest, Server, Target, ToolRule},
+    learning::{Receipt, Setback},
+    refusal::Refusal,
+    summary::Summarizer,
+    usage::Usage,
+};
 
 /// A panic in one fit must not stop the others.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

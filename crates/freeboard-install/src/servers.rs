@@ -212,7 +212,7 @@ impl Stdio {
     }
 
     /// The server's own program and arguments.
-    pub fn server_words(&self) -> &[String] {
+    pub(crate) fn server_words(&self) -> &[String] {
         &self.words[self.own_words().unwrap_or(0)..]
     }
 

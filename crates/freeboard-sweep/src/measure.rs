@@ -3,8 +3,9 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use freeboard_json::{Json, Kind, Value, compact, quote, unescape};
+use freeboard_json::{Json, Kind, Value, compact};
 use freeboard_tokens::Tokenizer;
+use freeboard_view::path_below;
 
 use crate::row::Field;
 
@@ -59,7 +60,7 @@ pub(crate) fn heaviest(text: &str) -> Vec<Field> {
         let mut steps = Vec::from_iter(by_step);
         steps.sort_by_cached_key(|(_, values)| std::cmp::Reverse(len(values)));
         let field = |(key, values): &(Option<&[u8]>, Vec<Value>)| Field {
-            path: joined(&path, *key),
+            path: path_below(&path, *key),
             percent: len(values) * 100 / text.len(),
         };
         let Some((key, largest)) = steps.first() else { break };
@@ -67,17 +68,7 @@ pub(crate) fn heaviest(text: &str) -> Vec<Field> {
         if key.is_some() && len(largest) * 10 < len(&values) * 8 {
             break;
         }
-        (path, values) = (joined(&path, *key), largest.clone());
+        (path, values) = (path_below(&path, *key), largest.clone());
     }
     fields
-}
-
-fn joined(path: &str, key: Option<&[u8]>) -> String {
-    let start = if path.is_empty() { "." } else { path };
-    let Some(key) = key.map(|key| String::from_utf8_lossy(&unescape(key)).into_owned()) else {
-        return format!("{start}[]");
-    };
-    let is_name = key.starts_with(|it: char| !it.is_ascii_digit())
-        && key.chars().all(|it| it.is_ascii_alphanumeric() || it == '_');
-    if is_name { format!("{path}.{key}") } else { format!("{start}[{}]", quote(&key)) }
 }

@@ -23,6 +23,8 @@ mod vocabulary;
 pub use budget::{Budget, BudgetTooSmall};
 pub use counter::Counter;
 #[cfg(feature = "tokenizer-json")]
-pub use loaded::{BadTokenizer, Loaded};
+pub use loaded::BadTokenizer;
+// `freeboard` does not export these. They are hidden so that `scripts/semver` lets them change.
+#[doc(hidden)]
 pub use model::{Family, Model};
 pub use tokenizer::Tokenizer;

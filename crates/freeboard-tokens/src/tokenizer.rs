@@ -30,7 +30,7 @@ pub enum Tokenizer {
     /// A local model's own, from [`Tokenizer::from_json`].
     #[cfg(feature = "tokenizer-json")]
     #[doc(hidden)]
-    Loaded(crate::Loaded),
+    Loaded(crate::loaded::Loaded),
 }
 
 impl Tokenizer {

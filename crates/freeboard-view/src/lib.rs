@@ -22,6 +22,7 @@ mod words;
 pub use advice::{Advisor, READ_TOOL, shell_word};
 pub use canvas::{Audience, Data, Frame, NOTICE_PREFIX, View};
 pub use document::{Document, Keeping, Notes, Part};
+pub use json::path::path_below;
 pub use query::{Lines, Query};
 pub use rank::Ranking;
 pub use shapes::encoded::from_base64;

@@ -112,6 +112,11 @@ pub(crate) fn as_filter(steps: &str) -> Cow<'_, str> {
     if steps.starts_with('.') { steps.into() } else { format!(".{steps}").into() }
 }
 
+/// The filter for `key`, still escaped, below the filter `path`; without a key, for each entry.
+pub fn path_below(path: &str, key: Option<&[u8]>) -> String {
+    as_filter(&format!("{path}{}", key.map_or(Step::Each, Step::Key).written())).into_owned()
+}
+
 /// What chose the value that is being shown. Paths within that value follow it.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Base {

@@ -234,11 +234,12 @@ impl Notices<'_> {
         let conversation = self.conversation;
         let withheld = Notice { text: "(This tool is set not to be stored.)".into(), handle: None };
         let withheld = Swap { place: (0, 0), is_view: false, notice: withheld };
+        let is_status = |piece: &Piece| matches!(piece.kind, Kind::Fixed) && piece.block.is("running");
         let items = conversation.items[conversation.task_end().min(end)..end].iter().map(|item| {
             let fates = item
                 .pieces
                 .iter()
-                .filter(|piece| !self.fitter.may_store(piece))
+                .filter(|piece| !self.fitter.may_store(piece) && !is_status(piece))
                 .map(|piece| (piece, Fate::Swapped(&withheld)));
             write::changed(conversation.api, item.value, item.content, &Vec::from_iter(fates))
                 .map_or(item.value.raw().into(), Cow::Owned)

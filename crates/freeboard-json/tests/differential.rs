@@ -60,7 +60,7 @@ proptest! {
         prop_assert!(Json::parse(written.as_bytes()).is_ok());
         prop_assert_eq!(&*unescape(contents.as_bytes()), text.as_bytes());
         prop_assert_eq!(char_count(contents.as_bytes()), text.chars().count());
-prop_assert_eq!(quote(&text), json!(text).to_string());
+        prop_assert_eq!(quote(&text), json!(text).to_string());
         prop_assert_eq!(compact(written.as_bytes()), json!(text).to_string());
     }
 

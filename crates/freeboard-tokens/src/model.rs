@@ -28,7 +28,8 @@ impl Model {
         let name = name.to_lowercase();
         let name = name.rsplit('/').next().unwrap_or_default().trim_start_matches("ft:");
         let name = name.rsplit("anthropic.").next().unwrap_or_default().replace('.', "-");
-        let name = name.split([':', '@', '[']).next().unwrap_or_default().to_owned();
+        // Azure writes 3.5 without its dot.
+        let name = name.split([':', '@', '[']).next().unwrap_or_default().replace("gpt-35-", "gpt-3-5-");
         let is_numbered = |start: &str| {
             name.strip_prefix(start).is_some_and(|rest| rest.starts_with(|it: char| it.is_ascii_digit()))
         };
@@ -40,9 +41,10 @@ impl Model {
             }
             () => Family::Other,
         };
-        // A longer number is a date.
-        let number = |word: &str| word.trim_end_matches('o').parse().ok().filter(|_| word.len() <= 2);
-        let mut numbers = name.split('-').skip_while(|word| number(word).is_none()).map_while(number);
+        let number = |word: &str| word.trim_end_matches('o').parse().ok();
+        // A longer number starts a date.
+        let words = name.split('-').take_while(|word| word.len() <= 2 || number(word).is_none());
+        let mut numbers = words.skip_while(|word| number(word).is_none()).map_while(number);
         let version = (numbers.next().unwrap_or(0), numbers.next().unwrap_or(0));
         Self { name, family, version }
     }
@@ -140,5 +142,11 @@ mod tests {
             ["gpt-4-turbo", "gpt-4o", "gpt-4.1"].map(|name| Model::named(name).has_cl100k()),
             [true, false, false]
         );
+    }
+
+    #[test]
+    fn a_date_is_no_version_and_azures_35_is_three_and_a_half() {
+        let versions = ["o1-2024-12-17", "o4-mini-2025-04-16", "gpt-35-turbo", "gpt-5-2025-08-07"];
+        assert_eq!(versions.map(|name| Model::named(name).version), [(0, 0), (0, 0), (3, 5), (5, 0)]);
     }
 }

@@ -204,3 +204,13 @@ fn the_images_of_a_tool_that_may_not_be_stored_are_not_stored_either() {
     let stored = rig.memory.content.lock().unwrap();
     assert!(stored.values().all(|it| !String::from_utf8_lossy(it).contains("private")));
 }
+
+#[test]
+fn a_withheld_result_keeps_its_status_in_the_transcript() {
+    let (mut rig, mut body) = (Rig::new(8000), request(Api::Anthropic, &turns(40, 100, 4), TOOLS));
+    rig.fitter.rules.insert("shell".into(), ToolRule { cap: None, is_stored: false });
+    body["messages"][2]["content"][0]["status"] = "running".into();
+    assert!(rig.try_fit(&body, None).1.report.turns > 0);
+    let stored = rig.memory.content.lock().unwrap();
+    assert!(stored.values().any(|it| String::from_utf8_lossy(it).contains(r#""status":"running""#)));
+}

@@ -114,3 +114,24 @@ fn sixteen_reads_run_at_once() {
     drop(shut);
     clients.into_iter().for_each(|client| assert_has(&awaited(client), &["Nothing is stored"]));
 }
+
+fn marks_of_two_reads(delay: Duration) -> String {
+    let (home, (sender, marks)) = (Home::new(), mpsc::channel());
+    let mut command = on_bucket(&home, "mcp", move |head| {
+        if head.starts_with("PUT") && head.contains("/used/") {
+            sender.send(()).ok();
+        }
+    });
+    let mut proxy = Proxy::start_by(command.args(["--", PUPPET]));
+    let handle = proxy.text(text(50_000)).handle();
+    proxy.read(&handle, json!({"lines": "1"})).succeeded();
+    sleep(delay);
+    proxy.read(&handle, json!({"lines": "1"})).succeeded();
+    format!("marks: {}.", marks.try_iter().count())
+}
+
+#[test]
+#[ignore = "waits for a minute: cargo test -- --ignored"]
+fn the_reads_of_one_minute_leave_one_mark_of_use() {
+    allows(&[(60.0, &marks_of_two_reads, ["marks: 1.", "marks: 2."])]);
+}

@@ -97,3 +97,19 @@ fn a_process_that_is_killed_has_written_all_but_its_last_moment() {
     proxy.process.kill().unwrap();
     assert_eq!(counts(&home)["calls"], 1);
 }
+
+#[cfg(unix)]
+#[test]
+fn records_take_an_eighth_of_the_store_or_half_of_it_up_to_8_mib() {
+    let (old, body) = ("store/v1/records/content/aaaaaaaaaaaaaaaaaaaa", chat("gpt-4o", 8).to_string());
+    for (store_size, share) in [("4MiB", 2_usize << 20), ("32MiB", 8 << 20), ("80MiB", 10 << 20)] {
+        // Their own files and the new cut take a 64th of the share and 32 KiB, give or take a folder.
+        for (kib_left, is_kept) in [(48, true), (16, false)] {
+            let home = Home::new();
+            home.write(old, vec![b'x'; share - share / 64 - kib_left * 1024]);
+            run(&home, &["fit", "--window", "4000", "--store-max-size", store_size], &body).succeeded();
+            assert_eq!(home.path(old).exists(), is_kept, "{kib_left} KiB left of {store_size}");
+            assert_eq!(home.files("store/v1/records/content").len(), 1 + usize::from(is_kept));
+        }
+    }
+}

@@ -158,3 +158,23 @@ fn a_sweep_finds_what_is_just_over_each_threshold_and_nothing_at_it() {
         assert_eq!(findings(found)[0]["kind"], kind, "{flags:?}");
     }
 }
+
+#[test]
+fn structured_content_grew_if_it_is_over_a_tenth_and_ten_tokens_larger_and_over_twice_the_text() {
+    let home = Home::new();
+    let result = |text: usize, whole: usize| {
+        // The object around the string takes four tokens.
+        let object = json!({"data": of_tokens(whole - 4)});
+        json!({"content": [text_block(&of_tokens(text))], "structuredContent": object})
+    };
+    home.write("then.json", sweep_of(&home, &[], result(600, 1000)));
+    for (text, most) in [(10, 1110), (600, 1200)] {
+        let findings = |whole: usize| {
+            let report = sweep_of(&home, &["--baseline", "then.json"], result(text, whole));
+            serde_json::from_str::<Value>(&report).unwrap()["tools"][0]["findings"].take()
+        };
+        let detail = format!("the structured content, from 1000 to {} tokens", most + 1);
+        assert_eq!(findings(most), json!([]));
+        assert_eq!(findings(most + 1), json!([{"kind": "grew", "detail": detail}]));
+    }
+}

@@ -13,6 +13,7 @@ const STACK_SIZE: usize = 256 << 20;
 /// Runs the one job that a [`Runner`](crate::Runner) sends to standard input.
 pub fn serve() -> ExitCode {
     forbid_core_dumps();
+    memory::grow_in_large_steps();
     let Ok((program, input)) = job::receive(&mut io::stdin()) else { return ExitCode::FAILURE };
     let limits = Limits::for_input(job::bytes_of(input).len());
     let worker = thread::Builder::new().stack_size(STACK_SIZE).spawn(move || {

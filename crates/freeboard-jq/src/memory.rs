@@ -27,17 +27,15 @@ static TRIMMER: OnceLock<Thread> = OnceLock::new();
 pub fn give_back_when_idle(is_busy: bool) {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     {
-        let cores = || std::thread::available_parallelism().map_or(1, |cores| cores.get().min(64) as i32);
-        let busy = || {
-            vec![
-                (libc::M_ARENA_MAX, cores()),
+        if is_busy {
+            let cores = std::thread::available_parallelism().map_or(1, |cores| cores.get().min(64) as i32);
+            tune(&[
+                (libc::M_ARENA_MAX, cores),
                 (libc::M_MMAP_THRESHOLD, 2 << 20),
                 (libc::M_TRIM_THRESHOLD, 1 << 20),
-            ]
-        };
-        for (parameter, value) in if is_busy { busy() } else { vec![(libc::M_ARENA_MAX, 1)] } {
-            // SAFETY: it takes two integers, and locks what it changes.
-            unsafe { libc::mallopt(parameter, value) };
+            ]);
+        } else {
+            tune(&[(libc::M_ARENA_MAX, 1)]);
         }
         let trim = || {
             loop {
@@ -58,6 +56,20 @@ pub fn give_back_when_idle(is_busy: bool) {
 /// A program that serves as its own jq child must make this its `#[global_allocator]`.
 #[derive(Debug)]
 pub struct Metered;
+
+/// Call before the child's worker starts. A thread's own heap would grow a page at a time, with a system call for each.
+pub(crate) fn grow_in_large_steps() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    tune(&[(libc::M_ARENA_MAX, 1), (libc::M_TOP_PAD, 4 << 20)]);
+}
+
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+fn tune(settings: &[(i32, i32)]) {
+    for &(parameter, value) in settings {
+        // SAFETY: it takes two integers, and locks what it changes.
+        unsafe { libc::mallopt(parameter, value) };
+    }
+}
 
 pub(crate) fn limit_to(bytes: usize) {
     LEFT.store(isize::try_from(bytes).unwrap_or(UNLIMITED).min(UNLIMITED / 2), Relaxed);

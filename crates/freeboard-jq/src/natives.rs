@@ -14,7 +14,10 @@ use crate::engine::Data;
 use crate::{lookups, values};
 
 pub(crate) fn all() -> impl Iterator<Item = Fun<Data>> {
-    let natives: [Filter<RunPtr<Data>>; 5] = [
+    let natives: [Filter<RunPtr<Data>>; 6] = [
+        ("_add", v(0), |call| {
+            bome(jaq_core::ValT::values(call.1).try_fold(Val::Null, |sum, value| sum + value?))
+        }),
         ("_look", v(1), |mut call| {
             lookups::look(call.0.pop_var().as_isize().unwrap_or(0).cast_unsigned(), &call.1);
             bome(Ok(true.into()))

@@ -4,6 +4,9 @@ def env: {};
 def input: error("there is one input, and it is .");
 def inputs: empty;
 
+# jaq's is a `reduce`, which takes several times as long.
+def add: _add;
+
 def IN(candidates): . as $value | any(candidates; . == $value);
 def IN(source; candidates): any(source | IN(candidates); .);
 def INDEX(rows; key): [rows | {key: (key | tostring), value: .}] | from_entries;

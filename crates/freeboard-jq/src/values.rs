@@ -25,7 +25,9 @@ fn parts(cursor: &mut Cursor<'static>, need: &Need) -> Result<Val, SyntaxError> 
         let json = cursor.value()?;
         return Ok(if matches!(json, [b'[' | b'{', ..]) { whole(json) } else { scalar(json) });
     };
-    let (mut items, mut members, mut goes_on) = (Vec::new(), Map::default(), cursor.enter(kind));
+    let room = if kind == Kind::Object { keys.len() } else { 0 };
+    let (mut items, mut members) = (Vec::new(), Map::with_capacity_and_hasher(room, Default::default()));
+    let mut goes_on = cursor.enter(kind);
     while goes_on {
         let key = (kind == Kind::Object).then(|| cursor.key()).transpose()?;
         let own = key.map(unescape).and_then(|key| keys.iter().find(|(name, _)| name.as_bytes() == &*key));

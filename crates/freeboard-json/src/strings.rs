@@ -9,7 +9,8 @@ use crate::blocks::{BLOCK_LEN, Block, plain_prefix, positions};
 /// The position of the quote that closes the string whose contents start at `at`, or else of the fault.
 #[inline(always)]
 pub(crate) fn closing_quote(bytes: &[u8], mut at: usize) -> Result<usize, usize> {
-    while let Some(lane) = bytes[at..].first_chunk() {
+    let long = at + BLOCK_LEN;
+    while let Some(lane) = bytes[at..].first_chunk().filter(|_| at < long) {
         let plain = plain_prefix(lane);
         at += plain;
         match lane.get(plain) {
@@ -18,10 +19,10 @@ pub(crate) fn closing_quote(bytes: &[u8], mut at: usize) -> Result<usize, usize>
             None => {}
         }
     }
-    closing_quote_among_escapes(bytes, at)
+    closing_quote_further_on(bytes, at)
 }
 
-fn closing_quote_among_escapes(bytes: &[u8], start: usize) -> Result<usize, usize> {
+fn closing_quote_further_on(bytes: &[u8], start: usize) -> Result<usize, usize> {
     dispatch!(Level::new(), simd => closing_quote_in_blocks(simd, bytes, start))
 }
 

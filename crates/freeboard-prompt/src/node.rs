@@ -138,7 +138,11 @@ impl<'a> Node<'a> {
 
     /// Adds children after those that it has.
     pub fn with(mut self, children: impl Into<Nodes<'a>>) -> Self {
-        self.children.0.append(&mut children.into().0);
+        // Taking the first vector as it is saves making a second, with room for four.
+        match children.into() {
+            children if self.children.0.is_empty() => self.children = children,
+            mut children => self.children.0.append(&mut children.0),
+        }
         self
     }
 }

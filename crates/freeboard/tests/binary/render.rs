@@ -113,3 +113,16 @@ fn a_local_models_tokenizer_counts_everywhere() {
     home.write("tokenizer.json", "{}");
     with(&["count"], "").refused(&["tokenizer.json is not a tokenizer.json"]);
 }
+
+#[test]
+fn a_large_case_is_counted_as_exactly_as_a_small_one() {
+    let texts =
+        Vec::from_iter((0..9000).map(|at| format!("Berth {at}: \"checked\",\n{}", "é ".repeat(at % 9))));
+    let child =
+        |at: usize| if at.is_multiple_of(3) { json!({"type": "text", "text": texts[at]}) } else { json!(texts[at]) };
+    let tree = Vec::from_iter((0..texts.len()).map(|at| json!({"type": "user", "children": [child(at)]})));
+    let case = json!({"budget": 1_000_000, "overhead": 0, "tokenizer": "o200k", "tree": tree});
+    let ran = Home::new().run(&["render"], case.to_string()).succeeded();
+    let tokens: usize = texts.iter().map(|text| bpe_openai::o200k_base().count(text.as_str())).sum();
+    assert_eq!(answers(&ran)[0]["tokenCount"], tokens);
+}

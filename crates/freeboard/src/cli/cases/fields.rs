@@ -111,5 +111,8 @@ pub(super) fn list<'a, T>(value: Value<'a>, read: impl Fn(Value<'a>) -> Read<T>)
         return Err(Fault::new("expected an array"));
     }
     let item = |(index, item)| read(item).map_err(|fault| fault.within(format_args!("[{index}]")));
-    value.items().enumerate().map(item).collect()
+    // Most lists have one item, and a node is large.
+    let mut items = Vec::with_capacity(1);
+    value.items().enumerate().map(item).try_for_each(|item| item.map(|item| items.push(item)))?;
+    Ok(items)
 }

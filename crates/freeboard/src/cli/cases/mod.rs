@@ -1,9 +1,11 @@
 //! The JSON in which other languages ask for a render, and get its answer.
 
+mod counts;
 mod fields;
 mod nodes;
 
 use std::sync::Mutex;
+use std::thread;
 
 use freeboard_json::Json;
 use freeboard_prompt::{Dropped, Message, Part, RenderError, Rendered, Tool, Window, render};
@@ -55,12 +57,15 @@ fn run(case: &[u8], default: &Tokenizer) -> Read<Result<Value, RenderError>> {
     let tokenizer = fields.optional("tokenizer", tokenizer)?.unwrap_or(Some(default.clone()));
     let request = fields.optional("output", output)?;
     let model = fields.optional("model", string)?.unwrap_or_default();
-    let tree = fields.required("tree", |tree| nodes::nodes(tree, 1, &expansions))?;
-    fields.finish()?;
-
-    let counter =
-        |text: &str| tokenizer.as_ref().map_or_else(|| text.split_whitespace().count(), |it| it.count(text));
-    Ok(render(tree, &window, &counter).map(|rendered| {
+    let rendered = thread::scope(|scope| {
+        let by_tokens = tokenizer.as_ref().map(|tokenizer| counts::counter(scope, case, tokenizer));
+        let counter = |text: &str| {
+            by_tokens.as_ref().map_or_else(|| text.split_whitespace().count(), |count| count(text))
+        };
+        let tree = fields.required("tree", |tree| nodes::nodes(tree, 1, &expansions))?;
+        fields.finish().map(|()| render(tree, &window, &counter))
+    })?;
+    Ok(rendered.map(|rendered| {
         let mut answer = json!({"ok": true, "tokenCount": rendered.tokens()});
         answer["messages"] = rendered.messages().iter().map(message).collect();
         answer["dropped"] = rendered.dropped().iter().map(dropped).collect();

@@ -1,7 +1,7 @@
 //! `freeboard render`
 
 use std::ffi::OsString;
-use std::io::{BufRead, Read};
+use std::io::{BufRead, BufReader, Read};
 use std::process::ExitCode;
 
 use clap::{Arg, ArgMatches, Command, value_parser};
@@ -34,14 +34,16 @@ pub(super) fn run(arguments: &ArgMatches, _: &Settings) -> Outcome {
     let named = arguments.get_one::<OsString>("tokenizer").map(|name| Given::here(name).tokenizer());
     let tokenizer = named.transpose().map_err(|cause| Failure::new(format!("--tokenizer: {cause}")))?;
     let tokenizer = tokenizer.unwrap_or(Tokenizer::Chars);
-    let (mut reader, mut worst) = (input.open()?, Verdict::Rendered);
+    let (mut reader, mut worst) = (BufReader::with_capacity(64 << 10, input.open()?), Verdict::Rendered);
     while let Some(case) = next_case(&mut reader).map_err(|error| input.unreadable(&error))? {
         if case.len() > MAX_RESULT_LEN {
             return Err(Failure::new(format!("a case is over the limit of {} MiB", MAX_RESULT_LEN >> 20)));
         }
         let (answer, verdict) = cases::answer(&case, &tokenizer);
         worst = worst.max(verdict);
-        console::print(format!("{answer}\n"))?;
+        let mut line = serde_json::to_vec(&answer).unwrap_or_default();
+        line.push(b'\n');
+        console::print(line)?;
     }
     Ok(match worst {
         Verdict::Rendered => ExitCode::SUCCESS,

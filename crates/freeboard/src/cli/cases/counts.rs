@@ -1,0 +1,44 @@
+//! Counts the texts of a large case on a second core, while the first builds its tree.
+
+use std::borrow::Cow;
+use std::cell::LazyCell;
+use std::thread::{Builder, Scope};
+
+use foldhash::HashMap;
+use freeboard_json::{Token, lossy, tokens, unescape};
+use freeboard_tokens::Tokenizer;
+
+/// From this size on, a second thread saves more than it costs.
+const LEAST_CASE_LEN: usize = 256 << 10;
+
+/// Counts as `tokenizer` does. Its first call waits for the thread.
+pub(super) fn counter<'scope>(
+    scope: &'scope Scope<'scope, '_>,
+    case: &'scope [u8],
+    tokenizer: &'scope Tokenizer,
+) -> impl Fn(&str) -> usize + 'scope {
+    let counted = |text: Cow<'scope, str>| {
+        let count = tokenizer.count(&text);
+        (text, count)
+    };
+    let count_all = move || texts(case).map(counted).collect();
+    let is_worthwhile = case.len() >= LEAST_CASE_LEN && !matches!(tokenizer, Tokenizer::Chars);
+    let thread = is_worthwhile.then(|| Builder::new().spawn_scoped(scope, count_all).ok()).flatten();
+    let known: LazyCell<HashMap<_, _>, _> =
+        LazyCell::new(move || thread.and_then(|thread| thread.join().ok()).unwrap_or_default());
+    move |text| known.get(text).copied().unwrap_or_else(|| tokenizer.count(text))
+}
+
+/// The strings that are children or have the key `text`. An image's data, for one, is never counted.
+fn texts(case: &[u8]) -> impl Iterator<Item = Cow<'_, str>> {
+    let (mut tokens, mut is_value, mut key) = (tokens(case).peekable(), false, &b""[..]);
+    std::iter::from_fn(move || {
+        loop {
+            match tokens.next()? {
+                Token::String(own) if tokens.peek() == Some(&Token::Mark(b':')) => key = own,
+                Token::String(text) if !is_value || key == b"text" => return Some(lossy(unescape(text))),
+                token => is_value = token == Token::Mark(b':'),
+            }
+        }
+    })
+}

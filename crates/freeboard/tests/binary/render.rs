@@ -118,8 +118,9 @@ fn a_local_models_tokenizer_counts_everywhere() {
 fn a_large_case_is_counted_as_exactly_as_a_small_one() {
     let texts =
         Vec::from_iter((0..9000).map(|at| format!("Berth {at}: \"checked\",\n{}", "é ".repeat(at % 9))));
-    let child =
-        |at: usize| if at.is_multiple_of(3) { json!({"type": "text", "text": texts[at]}) } else { json!(texts[at]) };
+    let child = |at: usize| {
+        if at.is_multiple_of(3) { json!({"type": "text", "text": texts[at]}) } else { json!(texts[at]) }
+    };
     let tree = Vec::from_iter((0..texts.len()).map(|at| json!({"type": "user", "children": [child(at)]})));
     let case = json!({"budget": 1_000_000, "overhead": 0, "tokenizer": "o200k", "tree": tree});
     let ran = Home::new().run(&["render"], case.to_string()).succeeded();

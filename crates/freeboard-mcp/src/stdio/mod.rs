@@ -76,7 +76,6 @@ pub fn serve(relay: Relay, behind: Behind) -> io::Result<Option<ExitStatus>> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Event {
     ClientLeft,
-    #[cfg_attr(not(unix), expect(dead_code))]
     Signal,
     Exited(ExitStatus),
     OutputEnded,

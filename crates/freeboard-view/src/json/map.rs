@@ -53,7 +53,15 @@ fn of_chosen(value: Value, request: &Request, opening: &str, canvas: &Canvas) ->
     let terse =
         format!("{opening}The {} takes {}.\n", value.kind().name(), counted(value.raw().len(), "byte"));
     let relative = if request.base.is_filtered() { "Paths start from what the filter gave.\n" } else { "" };
-    draw(&profile, &Heading { full: format!("{terse}{relative}"), terse }, request, canvas)
+    let heading = Heading { full: format!("{terse}{relative}"), terse };
+    match draw(&profile, &heading, request, canvas) {
+        // A key can be too long for any call that has it to fit.
+        Err(ViewError::NoRoom { .. }) => {
+            let advice = canvas.advice("Read it", &suggestions::as_written(&request.base));
+            canvas.most_that_fits(0, 0, |_| canvas.notice(format!("{}{advice}", heading.terse)))
+        }
+        drawn => drawn,
+    }
 }
 
 pub(crate) fn draw(

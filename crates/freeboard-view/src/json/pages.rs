@@ -113,5 +113,8 @@ pub(crate) fn draw(
     let step = if container.kind() == Kind::Object { Step::Key(key) } else { Step::Index(skipped as i64) };
     let opening =
         format!("Offset {} of {} is too large for a page. ", thousands(skipped), counted(total, noun));
-    map::of_entry(entry, &base.then(step), &opening, &canvas.with_appendix(&next(1)))
+    let map_at = |base: &Base| map::of_entry(entry, base, &opening, &canvas.with_appendix(&next(1)));
+    // Where its key is too long to write, its position leads to it.
+    let by_position = || Base::filter(&format!("{} | [.[]][{skipped}]", base.leading_to("")));
+    map_at(&base.then(step)).or_else(|_| map_at(&by_position()))
 }

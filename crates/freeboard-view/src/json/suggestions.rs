@@ -40,13 +40,7 @@ pub(crate) fn ways_in(rows: &[Row], profile: &Profile, base: &Base) -> Vec<(Stri
     let Some(row) = bulk(rows).filter(|row| row.node.bytes * 10 >= profile.root.bytes) else {
         return vec![match rows.iter().find(|row| !row.path.is_empty() && !row.is_repeated) {
             Some(largest) => ("The largest part".into(), at(&largest.path)),
-            None if base.leading_to("") == "." => {
-                ("Read it".into(), Query { lines: Some(Lines::ALL), ..Query::default() })
-            }
-            None => (
-                "Read it".into(),
-                Query { lines: Some(Lines::ALL), ..Query::jq(format!("{} | tojson", base.leading_to(""))) },
-            ),
+            None => ("Read it".into(), as_written(base)),
         }];
     };
     let Some(each) = &row.node.each else { return vec![as_text(&row.path)] };
@@ -58,6 +52,12 @@ pub(crate) fn ways_in(rows: &[Row], profile: &Profile, base: &Base) -> Vec<(Stri
     let count = by_category(&list, fields, each.count);
     let pages = ("In pages".to_owned(), at(&row.path).continued(0));
     one.into_iter().chain(count).chain([pages]).collect()
+}
+
+/// Reads all that `base` chose as text. Of all calls it is the one that needs no key.
+pub(crate) fn as_written(base: &Base) -> Query {
+    let jq = Some(base.leading_to("")).filter(|filter| filter != ".").map(|filter| filter + " | tojson");
+    Query { jq, lines: Some(Lines::ALL), ..Query::default() }
 }
 
 /// A map of what `row` holds, at least as deep as this one.

@@ -154,3 +154,15 @@ fn a_word_that_ends_in_id_is_summed_and_a_title_is_no_date() {
         "{view}"
     );
 }
+
+#[test]
+fn a_record_whose_key_fits_no_call_can_still_be_read() {
+    let home = Home::new();
+    let mut proxy = Proxy::start(&home, &["--max-tokens", "200"]);
+    let view = proxy.text(json!([{"\u{1}".repeat(50): "word ".repeat(400), "b": 2}, 1])).capped();
+    for (offset, start) in [(None, r#"{"\u0001"#), (Some(0), "word ")] {
+        let answer = proxy.read(&view.handle(), json!({"jq": ".[0]", "offset": offset}));
+        let page = proxy.follow(&answer.advice()[0]);
+        assert!(page.data.starts_with(start), "{}", page.text());
+    }
+}

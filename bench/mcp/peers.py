@@ -5,8 +5,9 @@ import shlex
 from collections.abc import Callable
 from functools import partial
 
-from bench.kit import install
+from bench.kit import install, processes
 from bench.kit.client import Client
+from bench.kit.report import Memory
 from bench.kit.rig import SERVER, Rig
 
 CTXTUAL_VERSION = "0.5.0"
@@ -15,6 +16,11 @@ JMUNCH_VERSION = "0.2.3"
 RTK_VERSION = "1.6.0"
 
 Starter = Callable[[], Client]
+
+
+def resident(proxy: Client) -> Memory:
+    """Of a proxy and every child of it but the server."""
+    return processes.resident(processes.tree(proxy.pid, apart_from=SERVER))
 
 
 def direct(rig: Rig) -> Starter:

@@ -11,7 +11,7 @@ from bench.kit.checks import require, require_capped
 from bench.kit.client import Client
 from bench.kit.findings import IDLE_SECONDS, Aftermath, Comparison, Finding, Growth, Peak
 from bench.kit.report import MB, Memory, Table, milliseconds
-from bench.kit.rig import SERVER, Rig
+from bench.kit.rig import Rig
 from bench.kit.sampling import medians
 from bench.mcp import peers
 
@@ -42,7 +42,7 @@ def run(rig: Rig) -> Iterator[Finding]:
     for size, rounds in ROUNDS.items():
         with peers.direct(rig)() as server, peers.freeboard(rig)() as proxy, ctxtual() as peer:
             before = processes.resident([proxy.pid])
-            before_with_children = resident(proxy)
+            before_with_children = peers.resident(proxy)
             n_records = len(json.loads(server.fetch_records(size).text))
             cappings = [
                 Capping(proxy, size, partial(check_ours, n_records)),
@@ -51,7 +51,7 @@ def run(rig: Rig) -> Iterator[Finding]:
             plain = [partial(server.time_copy, size), partial(time_whole, server, size)]
             floor, direct, ours, theirs = medians([*plain, *cappings], rig.rounds(rounds))
             time.sleep(IDLE_SECONDS)
-            idle = [resident(proxy), resident(peer)]
+            idle = [peers.resident(proxy), peers.resident(peer)]
         label = f"{size // MB} MB of JSON"
         yield Comparison(f"{label}, added", ours - direct, "ctxtual", theirs - direct, "1/10", ours / floor)
         yield Peak(f"{label}, peak", cappings[0].peak, "ctxtual", cappings[1].peak, size, before)
@@ -62,10 +62,6 @@ def run(rig: Rig) -> Iterator[Finding]:
         sizes, seconds, peaks = zip(small, large, strict=True)
         yield Growth("JSON, stored and mapped", f"{sizes[0]} to {sizes[1]} MB", seconds, peaks)
     yield baselines
-
-
-def resident(proxy: Client) -> Memory:
-    return processes.resident(processes.tree(proxy.pid, apart_from=SERVER))
 
 
 def time_whole(client: Client, size: int) -> float:

@@ -9,7 +9,7 @@ from bench.kit.checks import require
 from bench.kit.client import SMALL_RESULT
 from bench.kit.findings import IDLE_SECONDS, Comparison, Finding, Footprint
 from bench.kit.report import Table, megabytes, milliseconds, ratio
-from bench.kit.rig import SERVER, Rig
+from bench.kit.rig import Rig
 from bench.kit.sampling import medians
 from bench.mcp import peers
 
@@ -31,7 +31,7 @@ def run(rig: Rig) -> Iterator[Finding]:
             text = peer.fetch_records(SMALL_RESULT).text
             require("booked" in text, f"mcp-rtk lost a small result: {text[:300]}")
         time.sleep(IDLE_SECONDS)
-        idle = [processes.resident(processes.tree(it.pid, apart_from=SERVER)) for it in (proxy, peer)]
+        idle = [peers.resident(proxy), peers.resident(peer)]
         alone = processes.resident([proxy.pid])
     yield Footprint("Idle memory", idle[0], "mcp-rtk", idle[1])
 

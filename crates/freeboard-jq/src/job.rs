@@ -6,6 +6,7 @@
 use std::io::{self, Read, Write};
 use std::time::Duration;
 
+use freeboard_json::lossy;
 use freeboard_view::JqInput;
 
 const MIB: usize = 1 << 20;
@@ -54,10 +55,8 @@ pub(crate) fn receive(from: &mut impl Read) -> io::Result<(&'static str, JqInput
         bytes.try_reserve_exact(usize::try_from(len).unwrap_or(usize::MAX))?;
         from.by_ref().take(len).read_to_end(&mut bytes).map(|_| bytes)
     };
-    let program = String::from_utf8_lossy(&read(program_len)?).into_owned().leak();
+    let program = lossy(read(program_len)?.into()).into_owned().leak();
     // Views show what is not UTF-8 as U+FFFD, so that is how a program spells such a key.
-    let input = String::from_utf8(read(input_len)?)
-        .unwrap_or_else(|fault| String::from_utf8_lossy(fault.as_bytes()).into());
-    let input = input.leak().as_bytes();
+    let input = lossy(read(input_len)?.into()).into_owned().leak().as_bytes();
     Ok((program, if is_text == 1 { JqInput::Text(input) } else { JqInput::Json(input) }))
 }

@@ -110,9 +110,10 @@ pub(super) fn list<'a, T>(value: Value<'a>, read: impl Fn(Value<'a>) -> Read<T>)
     if value.kind() != Kind::Array {
         return Err(Fault::new("expected an array"));
     }
-    let item = |(index, item)| read(item).map_err(|fault| fault.within(format_args!("[{index}]")));
     // Most lists have one item, and a node is large.
     let mut items = Vec::with_capacity(1);
-    value.items().enumerate().map(item).try_for_each(|item| item.map(|item| items.push(item)))?;
+    for (index, item) in value.items().enumerate() {
+        items.push(read(item).map_err(|fault| fault.within(format_args!("[{index}]")))?);
+    }
     Ok(items)
 }

@@ -5,12 +5,12 @@
 use std::cell::RefCell;
 
 use freeboard_fuzz::{advice, budget, expanded, fits, scratch};
-use freeboard_gate::{Gate, ImageLimits, Policies, Policy};
+use freeboard_engine::{Engine, ImageLimits, Policies, Policy};
 use freeboard_jq::Runner;
 use freeboard_json::Json;
 use freeboard_mcp::{Out, Relay, Sniffer};
 use freeboard_store::{Handle, Store};
-use freeboard_view::{Advisor, READ_TOOL};
+use freeboard_view::{CallSyntax, READ_TOOL};
 use serde_json::Value;
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
@@ -29,7 +29,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     };
     let policies = Policies { default: policy, tools: Default::default() };
     let relay = Relay::new(
-        Gate::new(policies, store.clone(), Runner::new(""), Advisor::Tool(READ_TOOL.into())),
+        Engine::new(policies, store.clone(), Runner::new(""), CallSyntax::Tool(READ_TOOL.into())),
         true,
     );
     let (to_client, to_server) = (RefCell::new(Vec::new()), RefCell::new(Vec::new()));

@@ -4,7 +4,7 @@
 
 // The crate around it would bring a whole HTTP stack.
 #[allow(dead_code)]
-#[path = "../../crates/freeboard-http/src/events.rs"]
+#[path = "../../crates/freeboard-proxy/src/http/events.rs"]
 mod events;
 
 use events::{Event, Parser};

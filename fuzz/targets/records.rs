@@ -6,7 +6,7 @@ use std::fs;
 
 use freeboard_fit::{Fitter, Helpers, Target};
 use freeboard_fuzz::{Memory, expanded, scratch};
-use freeboard_store::ledger::Subject;
+use freeboard_store::stats::Subject;
 use freeboard_store::{Origin, Store};
 
 const REQUEST: &[u8] = include_bytes!("../seeds/request/chat");
@@ -31,7 +31,7 @@ fn damage_store(file: usize, harmed: &dyn Fn(&[u8]) -> Vec<u8>) {
     let put = |content: &[u8]| store.put(&[content], &Origin::new("tool", "{}")).remove(0).unwrap();
     let contents = [vec![b'a'; 30_000], vec![b'b'; 20_000], b"small".to_vec()];
     let handles = contents.each_ref().map(|content| put(content));
-    let ledger = store.clone().with_ledger("server");
+    let stats = store.clone().with_stats("server");
     let name = [&format!("content/{}", handles[2]), "books", "removed", "secret", "ledger"][file].to_owned();
     let path = scratch().join("v1").join(name);
     let line = b"fbledger1\t1700000000\ttool\tserver\tname\t1\t1\t9\t2\t0\t0\t.\n";
@@ -44,7 +44,7 @@ fn damage_store(file: usize, harmed: &dyn Fn(&[u8]) -> Vec<u8>) {
         );
     }
     assert!(
-        ledger
+        stats
             .entries()
             .unwrap()
             .iter()
@@ -62,7 +62,7 @@ fn damage_records(harmed: &dyn Fn(&[u8]) -> Vec<u8>) {
     };
     let mut usage = freeboard_fit::Usage::default();
     usage.read(br#"{"usage":{"prompt_tokens":480}}"#);
-    fit().receipt.counted(&usage, false, &memory);
+    fit().receipt.pluralize(&usage, false, &memory);
     memory.records.borrow_mut().values_mut().for_each(|record| *record = harmed(record));
     let fitted = fit();
     let sent = fitted.body.as_deref().unwrap_or(&body);

@@ -6,7 +6,7 @@ use std::num::NonZeroUsize;
 
 use freeboard_fuzz::{advice, budget, expanded, fits};
 use freeboard_view::{
-    Advisor, Audience, Data, Document, Keeping, NoJq, Part, Query, READ_TOOL, View, ViewError, view,
+    CallSyntax, ViewOptions, Data, Document, StorageStatus, NoJq, Part, Query, READ_TOOL, View, ViewError, view,
 };
 use serde_json::Value;
 use serde_json::value::RawValue;
@@ -15,18 +15,18 @@ const HANDLE: &str = "k3v7q2m5xw4hbn6tzr2d";
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let Some((&choice, content)) = input.split_first() else { return };
-    let (budget, content, advisor) = (budget(choice), expanded(content, 12), Advisor::Tool(READ_TOOL.into()));
+    let (budget, content, call_syntax) = (budget(choice), expanded(content, 12), CallSyntax::Tool(READ_TOOL.into()));
     if content.is_empty() || content.windows(HANDLE.len()).any(|own| own == HANDLE.as_bytes()) {
         return;
     }
     let part = Part {
-        lead: "It returned".into(),
+        label: "It returned".into(),
         document: Document::new(&content),
-        keeping: Keeping::Stored(HANDLE.into()),
+        storage: StorageStatus::Stored(HANDLE.into()),
     };
     let ask = |query: &Query| {
         let answer =
-            view(&part, &[], query, &Audience { budget: &budget, advisor: &advisor, frame: None }, &NoJq)?;
+            view(&part, &[], query, &ViewOptions { budget: &budget, call_syntax: &call_syntax, measure: None }, &NoJq)?;
         assert!(fits(Vec::from_iter(answer.texts()).into_iter(), &budget), "over: {answer:?}");
         if let Some(Data::Json(values)) = &answer.data {
             assert!(
@@ -69,7 +69,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
             offset: Some(usize::from(choice / 16)),
             ..Query::default()
         })),
-        _ if str::from_utf8(&content).is_err() || freeboard_view::from_utf16(&content).is_some() => {}
+        _ if str::from_utf8(&content).is_err() || freeboard_util::text::decode_utf16(&content).is_some() => {}
         _ => {
             let (mut next, mut read) =
                 (Some(Query { lines: "1-".parse().ok(), ..Query::default() }), String::new());

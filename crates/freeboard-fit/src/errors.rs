@@ -1,6 +1,7 @@
 //! Our own errors, worded as each provider words its own, so that clients act on them as they would on those.
 
-use freeboard_view::{NOTICE_PREFIX, thousands};
+use freeboard_util::NOTICE_PREFIX;
+use freeboard_util::format::thousands;
 use serde_json::json;
 
 use crate::cost::Cost;

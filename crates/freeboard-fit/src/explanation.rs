@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Write};
 
-use freeboard_view::{clip, thousands};
+use freeboard_util::format::{thousands, truncate};
 
 use crate::Report;
 use crate::conversation::{Kind, Role};
@@ -42,7 +42,7 @@ pub(crate) fn table(scales: &Scales, cut: &Cut, report: &Report) -> String {
                 (Kind::Text(_), _) => "assistant text".into(),
                 (Kind::Call(call), _) => {
                     let name = call.name.and_then(|name| name.text()).unwrap_or_default();
-                    format!("call of {}", clip(&name, 80).replace(char::is_control, " "))
+                    format!("call of {}", truncate(&name, 80).replace(char::is_control, " "))
                 }
                 (Kind::Result(_), _) => format!("result of {}", source(piece)),
                 (Kind::Media(_), _) => source(piece),

@@ -1,7 +1,7 @@
 //! One fit from start to end: find the recorded cut, repeat it, and make a new one if that is not enough.
 
 use freeboard_tokens::Model;
-use freeboard_view::Advisor;
+use freeboard_view::CallSyntax;
 
 use crate::calibration::{self, Marks};
 use crate::conversation::{Conversation, Kind, Role, Sight};
@@ -59,9 +59,10 @@ impl Fitter {
         Helpers { archive, summarizer }: Helpers,
     ) -> (Fitted, bool) {
         let conversation = scales.conversation;
-        let advisor = conversation.read_tool().map(|name| Advisor::Tool(name.into())).or(self.shell.clone());
-        let keys = self.keys(conversation, target, model, advisor.as_ref());
-        let notices = Notices { conversation, fitter: self, archive, advisor };
+        let call_syntax =
+            conversation.read_tool().map(|name| CallSyntax::Tool(name.into())).or(self.shell.clone());
+        let keys = self.keys(conversation, target, model, call_syntax.as_ref());
+        let notices = Notices { conversation, fitter: self, archive, call_syntax };
 
         let claimed = window::claimed(self, target, &scales.meter.model);
         let stored =
@@ -158,12 +159,12 @@ impl Fitter {
         conversation: &Conversation,
         target: &Target,
         model: &str,
-        advisor: Option<&Advisor>,
+        call_syntax: Option<&CallSyntax>,
     ) -> Keys {
         let (upstream, api) = (target.upstream.as_bytes(), conversation.api.to_string());
-        let reader = match advisor {
-            Some(Advisor::Tool(name)) => name.as_str(),
-            Some(Advisor::Shell { .. }) => "the shell",
+        let reader = match call_syntax {
+            Some(CallSyntax::Tool(name)) => name.as_str(),
+            Some(CallSyntax::Shell { .. }) => "the shell",
             None => "",
         };
         let scope = identity::key("cut-1", &[upstream, api.as_bytes(), model.as_bytes(), reader.as_bytes()]);

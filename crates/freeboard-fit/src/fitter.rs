@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use freeboard_json::Json;
 use freeboard_tokens::{Budget, Model, Tokenizer};
-use freeboard_view::Advisor;
+use freeboard_util::text::decode_lossy;
+use freeboard_view::CallSyntax;
 
 use crate::conversation::{Conversation, Piece};
 use crate::cut::Cut;
@@ -31,7 +32,7 @@ pub struct Fitter {
     /// The model's own tokenizer, in the place of an estimate.
     pub tokenizer: Option<Tokenizer>,
     /// How the model can read what is stored if the request has no read tool.
-    pub shell: Option<Advisor>,
+    pub shell: Option<CallSyntax>,
     /// For tools that have no rule of their own.
     pub rule: ToolRule,
     /// By the tool's name, without what the client puts before it.
@@ -163,7 +164,7 @@ impl Fitter {
     /// Whether a result is within `budget`. One that is gets asked about on every turn.
     pub(crate) fn holds(&self, budget: &Budget, piece: &Piece) -> bool {
         let content = piece.content();
-        let count = || budget.tokenizer().count(&String::from_utf8_lossy(&content));
+        let count = || budget.tokenizer().count(&decode_lossy(&content));
         bytecount::num_chars(&content) <= budget.max_chars()
             && self.counts.get([b'c', 0], &content, count) <= budget.max_tokens()
     }

@@ -76,7 +76,7 @@ impl Receipt {
     }
 
     /// The provider has counted the request. `truncates` says that it drops messages and reports what was left.
-    pub fn counted(&self, usage: &Usage, truncates: bool, archive: &dyn Archive) {
+    pub fn pluralize(&self, usage: &Usage, truncates: bool, archive: &dyn Archive) {
         let Some(mark) = usage.prompt().map(|reported| self.mark(reported, true)) else { return };
         let is_over = self.budget.is_some_and(|budget| self.expected > budget);
         let is_doubtful = (truncates || self.may_be_truncated) && (self.is_lowered_by(usage) || is_over);

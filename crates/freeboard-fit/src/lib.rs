@@ -25,13 +25,12 @@ mod recorded;
 mod refusal;
 mod report;
 mod sizes;
+mod store_archive;
 mod summary;
 mod turns;
 mod usage;
 mod window;
 mod write;
-
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use api::{Api, UnknownApi};
 pub use report::Report;
@@ -46,11 +45,7 @@ pub use {
     fitter::{Fitted, Fitter, NotARequest, Server, Target, ToolRule},
     learning::{Receipt, Setback},
     refusal::Refusal,
+    store_archive::StoreArchive,
     summary::Summarizer,
     usage::Usage,
 };
-
-/// A panic in one fit must not stop the others.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}

@@ -4,7 +4,7 @@
 use std::collections::HashMap;
 use std::sync::Mutex;
 
-use crate::lock;
+use freeboard_util::sync::lock;
 
 /// The entries in each of the two generations.
 const GENERATION_LEN: usize = 50_000;

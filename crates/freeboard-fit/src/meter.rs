@@ -2,6 +2,7 @@
 
 use freeboard_json::{Kind as Type, Token, Value, tokens, unescape};
 use freeboard_tokens::{Family, Model, Tokenizer};
+use freeboard_util::text::decode_lossy;
 
 use crate::adapters::MARKERS;
 use crate::conversation::{Form, Kind, Piece, Tool};
@@ -157,7 +158,7 @@ impl<'a> Meter<'a> {
         let Rates { ratio, per_digit, per_foreign_byte, .. } = self.rates;
         let digits = text.iter().filter(|byte| byte.is_ascii_digit()).count();
         let foreign = text.len() - bytecount::num_chars(text);
-        let tokens = self.tokenizer.count(&String::from_utf8_lossy(text));
+        let tokens = self.tokenizer.count(&decode_lossy(text));
         (tokens as f64 * ratio + digits as f64 * per_digit + foreign as f64 * per_foreign_byte).ceil()
             as usize
     }

@@ -1,6 +1,8 @@
 //! Reads the errors of providers that a further cut can cure. Their wording is not documented, so it is matched
 //! loosely, and wherever a gateway may have wrapped it.
 
+use freeboard_util::text::decode_lossy;
+
 use crate::window::MAX_WITH_LARGE_IMAGES;
 
 /// Only this much of an error is read.
@@ -61,7 +63,7 @@ pub enum Refusal {
 impl Refusal {
     /// `body` is that of an error, or one event of a stream, whose `status` is 200.
     pub fn parse(status: u16, body: &[u8]) -> Option<Self> {
-        let text = String::from_utf8_lossy(&body[..body.len().min(MAX_LEN)]).to_lowercase();
+        let text = decode_lossy(&body[..body.len().min(MAX_LEN)]).to_lowercase();
         let text = text.replace("\\\\u003e", ">").replace("\\u003e", ">").replace("\\\"", "\"");
         let has = |words: &[&str]| words.iter().any(|word| text.contains(word));
         let first_after = |phrases: &[&str]| phrases.iter().find_map(|phrase| number_after(&text, phrase));

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use freeboard_view::thousands;
+use freeboard_util::format::thousands;
 
 use crate::conversation::{Conversation, Kind, Piece, Place, Role};
 use crate::cost::Cost;

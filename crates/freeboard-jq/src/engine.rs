@@ -2,7 +2,9 @@
 
 use std::mem::ManuallyDrop;
 
-use freeboard_view::{JqInput, clip, nearest, thousands};
+use freeboard_json::jq::JqInput;
+use freeboard_util::format::{closest_matches, thousands, truncate};
+use freeboard_util::text::decode_lossy;
 use jaq_core::compile::Undefined;
 use jaq_core::data::JustLut;
 use jaq_core::load::{self, Arena, File, Loader};
@@ -83,14 +85,15 @@ fn compile(program: &'static str) -> Result<(Filter<Data>, Need), String> {
                     definitions().map(|definition| format!("{}/{}", definition.name, definition.args.len()));
                 let native = functions().map(|(name, arguments, _)| format!("{name}/{}", arguments.len()));
                 let like =
-                    nearest(name, defined.chain(native).filter(|name| !name.starts_with('_')), 4).join(", ");
+                    closest_matches(name, defined.chain(native).filter(|name| !name.starts_with('_')), 4)
+                        .join(", ");
                 format!(
                     "jq has no function {}/{arity}. Nearest: {like}. A key starts with a dot.",
-                    clip(name, 60)
+                    truncate(name, 60)
                 )
             }
             Some((name, kind)) => {
-                format!("The jq filter uses the undefined {} {}.", kind.as_str(), clip(name, 60))
+                format!("The jq filter uses the undefined {} {}.", kind.as_str(), truncate(name, 60))
             }
             None => "The jq filter does not compile.".into(),
         })
@@ -107,7 +110,7 @@ fn syntax_error(program: &str) -> String {
     let Some((expected, found)) = unexpected else {
         return "A jq filter cannot import or include files.".into();
     };
-    let place = if found.is_empty() { "at its end".into() } else { format!("at `{}`", clip(found, 40)) };
+    let place = if found.is_empty() { "at its end".into() } else { format!("at `{}`", truncate(found, 40)) };
     let hint = match () {
         () if found.starts_with('\'') => "Strings have double quotes.",
         () if program.contains("[*]") || program.starts_with("$.") => "This is jq, not JSONPath: .items[].id",
@@ -119,7 +122,7 @@ fn syntax_error(program: &str) -> String {
 /// jaq quotes the offending value in full, before the words that say what is wrong with it.
 fn runtime_error(error: &Val) -> String {
     let message = match error {
-        Val::TStr(text) => String::from_utf8_lossy(text).into_owned(),
+        Val::TStr(text) => decode_lossy(text).into_owned(),
         other => other.to_string(),
     };
     let (head, tail) =

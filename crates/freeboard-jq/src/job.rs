@@ -6,8 +6,8 @@
 use std::io::{self, Read, Write};
 use std::time::Duration;
 
-use freeboard_json::lossy;
-use freeboard_view::JqInput;
+use freeboard_json::jq::JqInput;
+use freeboard_util::text::into_text;
 
 const MIB: usize = 1 << 20;
 
@@ -55,8 +55,8 @@ pub(crate) fn receive(from: &mut impl Read) -> io::Result<(&'static str, JqInput
         bytes.try_reserve_exact(usize::try_from(len).unwrap_or(usize::MAX))?;
         from.by_ref().take(len).read_to_end(&mut bytes).map(|_| bytes)
     };
-    let program = lossy(read(program_len)?.into()).into_owned().leak();
+    let program = into_text(read(program_len)?.into()).into_owned().leak();
     // Views show what is not UTF-8 as U+FFFD, so that is how a program spells such a key.
-    let input = lossy(read(input_len)?.into()).into_owned().leak().as_bytes();
+    let input = into_text(read(input_len)?.into()).into_owned().leak().as_bytes();
     Ok((program, if is_text == 1 { JqInput::Text(input) } else { JqInput::Json(input) }))
 }

@@ -4,6 +4,7 @@
 use std::cell::RefCell;
 
 use bytes::Bytes;
+use freeboard_util::text::decode_lossy;
 use jaq_core::native::{Filter, Fun, bome, run, v};
 use jaq_core::{Cv, Error, RunPtr, ValR};
 use jaq_json::Val;
@@ -86,7 +87,7 @@ fn with_regex(pattern: &[u8], flags: &[u8], work: impl FnOnce(&Regex) -> Val) ->
         if let Some((_, regex)) = compiled.iter().find(is_it) {
             return Ok(work(regex));
         }
-        let regex = compile(&String::from_utf8_lossy(pattern), flags)?;
+        let regex = compile(&decode_lossy(pattern), flags)?;
         let outcome = work(&regex);
         compiled.truncate(MAX_KEPT);
         compiled.push((flags.into(), regex));

@@ -7,7 +7,9 @@ use std::sync::mpsc;
 use std::thread;
 
 use freeboard_json::Json;
-use freeboard_view::{Jq, JqInput, JqOutcome, thousands};
+use freeboard_json::jq::{Jq, JqInput, JqOutcome};
+use freeboard_util::format::thousands;
+use freeboard_util::text::decode_lossy;
 
 use crate::job::{self, EXIT_FAILED, EXIT_OUT_OF_MEMORY, Limits};
 
@@ -69,7 +71,7 @@ impl Runner {
         let absent = (!keys.is_empty()).then(|| (keys.remove(0), keys));
         let outputs = match status.code().and_then(|code| u8::try_from(code).ok()) {
             Some(0) => Ok(output),
-            Some(EXIT_FAILED) => Err(String::from_utf8_lossy(&output).into_owned()),
+            Some(EXIT_FAILED) => Err(decode_lossy(&output).into_owned()),
             Some(EXIT_OUT_OF_MEMORY) => Err(format!(
                 "The jq filter was stopped at {} MiB of memory. Make it build less.",
                 thousands(limits.memory >> 20)

@@ -5,8 +5,9 @@ use std::borrow::Cow;
 use std::io::Write;
 
 use bytes::Bytes;
+use freeboard_json::jq::JqInput;
 use freeboard_json::{Cursor, Kind, SyntaxError, Token, quote, tokens, unescape};
-use freeboard_view::JqInput;
+use freeboard_util::text::decode_lossy;
 use jaq_json::{Map, Num, Rc, Val};
 
 use crate::needs::Need;
@@ -100,7 +101,7 @@ fn number(written: &str) -> Num {
 /// Writes compact JSON, with computed numbers as jq writes them.
 pub(crate) fn write(value: &Val, out: &mut Vec<u8>) {
     match value {
-        Val::TStr(text) | Val::BStr(text) => out.extend(quote(&String::from_utf8_lossy(text)).bytes()),
+        Val::TStr(text) | Val::BStr(text) => out.extend(quote(&decode_lossy(text)).bytes()),
         Val::Arr(items) => {
             out.push(b'[');
             for (index, item) in items.iter().enumerate() {

@@ -16,13 +16,14 @@
 
 mod blocks;
 mod cursor;
+pub mod jq;
 mod splice;
 mod strings;
 mod tokens;
 mod value;
 
 pub use cursor::{Cursor, Kind, SyntaxError, without_bom};
-pub use splice::Splice;
-pub use strings::{char_count, lossy, quote, unescape, unescape_into};
+pub use splice::{Splice, array};
+pub use strings::{char_count, quote, unescape, unescape_into};
 pub use tokens::{Token, compact, compact_within, tokens};
 pub use value::{Index, Json, Value};

@@ -77,3 +77,16 @@ impl<'a> Splice<'a> {
         out
     }
 }
+
+/// Joins `items`, each of which is JSON already, into a JSON array.
+pub fn array<T: AsRef<[u8]>>(items: impl IntoIterator<Item = T>) -> Vec<u8> {
+    let mut array = vec![b'['];
+    for (index, item) in items.into_iter().enumerate() {
+        if index > 0 {
+            array.push(b',');
+        }
+        array.extend_from_slice(item.as_ref());
+    }
+    array.push(b']');
+    array
+}

@@ -100,19 +100,6 @@ fn char_count_in_blocks(simd: impl Simd, contents: &[u8]) -> usize {
     contents.len().saturating_sub(surplus)
 }
 
-/// `text` with U+FFFD for what is not Unicode, copied only if there is any.
-pub fn lossy(text: Cow<'_, [u8]>) -> Cow<'_, str> {
-    // Checking comes first, as it is several times faster than converting.
-    match text {
-        Cow::Borrowed(bytes) => {
-            str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::from)
-        }
-        Cow::Owned(bytes) => String::from_utf8(bytes)
-            .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into())
-            .into(),
-    }
-}
-
 /// By the byte after a backslash: the byte that the two stand for.
 const SHORT_ESCAPES: [u8; 256] = {
     let mut table = [b'\\'; 256];

@@ -3,7 +3,9 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use crate::{Cursor, Kind, SyntaxError, lossy, unescape, without_bom};
+use freeboard_util::text::into_text;
+
+use crate::{Cursor, Kind, SyntaxError, unescape, without_bom};
 
 /// The ends of values of at least this length are remembered, so that passing one again costs nothing.
 const LONG: usize = 4096;
@@ -105,7 +107,7 @@ impl<'a> Value<'a> {
 
     /// If it is a string, what it says, with U+FFFD for what is not Unicode.
     pub fn text(self) -> Option<Cow<'a, str>> {
-        self.bytes().map(lossy)
+        self.bytes().map(into_text)
     }
 
     /// Whether it is a string that says `text`.
@@ -116,6 +118,16 @@ impl<'a> Value<'a> {
     /// If it is an object, the value under `key`. Of two equal keys the last counts, as in other parsers.
     pub fn get(self, key: impl AsRef<[u8]>) -> Option<Self> {
         self.members().filter(|(name, _)| says(name, key.as_ref())).last().map(|(_, value)| value)
+    }
+
+    /// Like [`Self::get`], but null counts as absent.
+    pub fn field(self, key: impl AsRef<[u8]>) -> Option<Self> {
+        self.get(key).and_then(Self::non_null)
+    }
+
+    /// The value itself, unless it is null.
+    pub fn non_null(self) -> Option<Self> {
+        (self.kind() != Kind::Null).then_some(self)
     }
 
     /// The keys, still escaped, and the values of an object. Other types have none.

@@ -1,7 +1,7 @@
 //! What the ledger is told of a result: its size before and after.
 
 use freeboard_json::{Json, Value, char_count};
-use freeboard_store::ledger::{Ledger, Subject};
+use freeboard_store::stats::{Counter, UsageStats};
 
 use crate::calls::Source;
 use crate::message::{Message, present};
@@ -15,14 +15,18 @@ pub(crate) struct Sent<'a> {
 }
 
 impl Sent<'_> {
-    pub(crate) fn record(&self, ledger: &Ledger) {
+    pub(crate) fn record(&self, stats: &UsageStats) {
         let into = self.chars(self.original);
         let out =
             self.changed.as_ref().and_then(|changed| Some(self.chars(Json::parse(changed).ok()?.root())));
-        ledger.add(
-            Subject::Tool,
+        stats.add(
             self.source.origin.name(),
-            [1, out.is_some().into(), into, out.unwrap_or(into)],
+            &[
+                (Counter::Calls, 1),
+                (Counter::CappedCalls, out.is_some().into()),
+                (Counter::CharsIn, into),
+                (Counter::CharsOut, out.unwrap_or(into)),
+            ],
         );
     }
 

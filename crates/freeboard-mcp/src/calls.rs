@@ -6,9 +6,10 @@ use std::sync::{Arc, Mutex};
 
 use freeboard_json::Value;
 use freeboard_store::Origin;
-use freeboard_store::folder::Ticket;
+use freeboard_store::output_dirs::CallGuard;
+use freeboard_util::sync::lock;
+use freeboard_util::text::decode_lossy;
 
-use crate::lock;
 use crate::message::{Id, Message};
 use crate::results::Layout;
 use crate::tasks::{TaskId, Tasks, task_in};
@@ -62,7 +63,7 @@ pub(crate) struct Call {
     /// The request was sent in a batch with requests that the relay answers itself.
     pub(crate) batch: Option<Arc<SplitBatch>>,
     /// It is a tool call, and output folders are watched.
-    pub(crate) ticket: Option<Ticket>,
+    pub(crate) ticket: Option<CallGuard>,
     /// The task that it asks about.
     pub(crate) task: Option<TaskId>,
 }
@@ -71,14 +72,14 @@ impl Call {
     pub(crate) fn of(
         request: &Message,
         batch: Option<Arc<SplitBatch>>,
-        ticket: Option<Ticket>,
+        ticket: Option<CallGuard>,
         tasks: &Mutex<Tasks>,
     ) -> Self {
         let task = task_in(request.params);
         let text = |name| request.param(name).and_then(Value::text).unwrap_or_default();
         let arguments = || {
             let raw = request.param("arguments").map_or(&[][..], Value::raw);
-            String::from_utf8_lossy(&raw[..raw.len().min(256)])
+            decode_lossy(&raw[..raw.len().min(256)])
         };
         let source = |layout, tool, name: &str, detail: &str| {
             Expected::Result(Source { layout, tool, origin: Origin::new(name, detail) })
@@ -174,6 +175,6 @@ impl SplitBatch {
             *waiting = Some(inside.to_vec());
             return None;
         };
-        Some(crate::message::array([&first, inside].into_iter().filter(|half| !half.is_empty())))
+        Some(freeboard_json::array([&first, inside].into_iter().filter(|half| !half.is_empty())))
     }
 }

@@ -9,6 +9,7 @@ mod calls;
 mod catalog;
 mod channel;
 mod connection;
+mod image;
 pub mod message;
 mod pages;
 mod questions;
@@ -28,10 +29,3 @@ pub use pages::Pages;
 pub use questions::own_id;
 pub use relay::{Job, Out, Relay, Sink};
 pub use sniff::Sniffer;
-
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
-/// A panic in one call must not stop the others, and no state here is left half-changed by one.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}

@@ -157,17 +157,6 @@ pub fn present(value: Option<Value>) -> Option<Value> {
     value.filter(|value| value.kind() != Kind::Null)
 }
 
-/// A JSON array of `items`, each of which is JSON already.
-pub fn array<T: AsRef<[u8]>>(items: impl IntoIterator<Item = T>) -> Vec<u8> {
-    let mut array = vec![b'['];
-    for item in items {
-        array.extend((array.len() > 1).then_some(b','));
-        array.extend_from_slice(item.as_ref());
-    }
-    array.push(b']');
-    array
-}
-
 /// Puts JSON on one line. Its line breaks can only be white space.
 pub fn unfold(json: &mut [u8]) {
     let first = memchr::memchr2(b'\n', b'\r', json).unwrap_or(json.len());

@@ -6,8 +6,10 @@ use std::sync::Mutex;
 use std::sync::mpsc::{self, Sender};
 use std::time::Duration;
 
+use freeboard_util::sync::lock;
+
 use crate::message::Id;
-use crate::{Out, Sink, lock};
+use crate::{Out, Sink};
 
 /// Clients give up after a minute.
 const PATIENCE: Duration = Duration::from_secs(55);

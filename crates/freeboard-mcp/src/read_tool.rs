@@ -1,53 +1,25 @@
 //! The results of freeboard's own tools.
 
-use std::sync::{Condvar, Mutex};
-
-use freeboard_gate::Gate;
-pub(crate) use freeboard_gate::read_tool::definition;
+use freeboard_engine::Engine;
 use freeboard_json::quote;
-use freeboard_view::{NOTICE_PREFIX, View};
+use freeboard_util::NOTICE_PREFIX;
+use freeboard_view::View;
 
-use crate::lock;
 use crate::message::{Id, Message};
 
-/// A read holds a whole result in memory, and may run a child.
-const MAX_READS: usize = 16;
-
-static READS: (Mutex<usize>, Condvar) = (Mutex::new(0), Condvar::new());
-
-/// One of the reads that may run at once.
-struct Turn;
-
-impl Turn {
-    fn take() -> Self {
-        READS
-            .1
-            .wait_while(lock(&READS.0), |running| *running >= MAX_READS)
-            .map(|mut running| *running += 1)
-            .ok();
-        Self
-    }
-}
-
-impl Drop for Turn {
-    fn drop(&mut self) {
-        *lock(&READS.0) -= 1;
-        READS.1.notify_one();
-    }
-}
+pub(crate) use freeboard_engine::read_tool::definition;
 
 /// `opens_with_notice` is for a client that takes a first block of JSON for structured content.
-pub(crate) fn answer(id: &Id, request: &Message, gate: &Gate, opens_with_notice: bool) -> Vec<u8> {
+pub(crate) fn answer(id: &Id, request: &Message, engine: &Engine, opens_with_notice: bool) -> Vec<u8> {
     let blocks = |view: &View| {
         let opening =
             (opens_with_notice && view.notice.is_none()).then(|| format!("{NOTICE_PREFIX}The answer:\n"));
         Vec::from_iter(opening.into_iter().chain(view.texts().map(String::from)))
     };
-    let frame = |view: &View| vec![blocks(view)];
-    let _turn = Turn::take();
-    match gate.answer(request.param("arguments"), Some(&frame)) {
+    let measure = |view: &View| vec![blocks(view)];
+    match engine.call_read_tool(request.param("arguments"), Some(&measure)) {
         Ok(view) => result(id, request, &blocks(&view), false),
-        Err(notice) => result(id, request, &[notice], true),
+        Err(notice) => result(id, request, &[notice.to_string()], true),
     }
 }
 

@@ -1,8 +1,6 @@
 //! Widens a tool's output schema to "what it was, or a view".
 
-use freeboard_json::{Kind, Splice, Value, quote, unescape};
-
-use crate::message::array;
+use freeboard_json::{Kind, Splice, Value, array, quote, unescape};
 
 /// The key of the notice in structured content.
 pub(crate) const NOTICE_KEY: &str = "freeboard";

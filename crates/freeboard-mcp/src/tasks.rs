@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use freeboard_json::Value;
-use freeboard_store::folder::Ticket;
+use freeboard_store::output_dirs::CallGuard;
 
 use crate::calls::{Recent, Source};
 
@@ -14,13 +14,13 @@ pub(crate) type TaskId = Vec<u8>;
 
 #[derive(Debug, Default)]
 pub(crate) struct Tasks {
-    known: Recent<TaskId, (Source, Option<Ticket>)>,
+    known: Recent<TaskId, (Source, Option<CallGuard>)>,
     /// Those that are complete and hold a ticket, with the number of tool calls since.
     unfetched: HashMap<TaskId, u8>,
 }
 
 impl Tasks {
-    pub(crate) fn start(&mut self, task: TaskId, source: Source, ticket: Option<Ticket>) {
+    pub(crate) fn start(&mut self, task: TaskId, source: Source, ticket: Option<CallGuard>) {
         self.known.insert(task, (source, ticket));
     }
 
@@ -36,7 +36,7 @@ impl Tasks {
     }
 
     /// Its source is still remembered, for a result can be fetched twice.
-    pub(crate) fn finish(&mut self, task: &TaskId) -> Option<Ticket> {
+    pub(crate) fn finish(&mut self, task: &TaskId) -> Option<CallGuard> {
         self.known.entries.get_mut(task)?.1.take()
     }
 

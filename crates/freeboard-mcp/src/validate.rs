@@ -1,6 +1,6 @@
 //! Checks a value against a JSON Schema.
 
-use freeboard_view::clip;
+use freeboard_util::format::truncate;
 
 /// The first few ways in which `value` breaks `schema`.
 ///
@@ -10,8 +10,8 @@ pub fn fault(schema: &[u8], value: &[u8]) -> Option<String> {
     let validator = jsonschema::options().should_validate_formats(false).build(&schema).ok()?;
     let faults = validator.iter_errors(&value).take(3).map(|error| {
         let place = error.instance_path().to_string();
-        let place = if place.is_empty() { place } else { format!("at {}, ", clip(&place, 100)) };
-        format!("{place}{}", clip(&error.masked().to_string(), 200))
+        let place = if place.is_empty() { place } else { format!("at {}, ", truncate(&place, 100)) };
+        format!("{place}{}", truncate(&error.masked().to_string(), 200))
     });
     Some(Vec::from_iter(faults).join("; ")).filter(|faults| !faults.is_empty())
 }

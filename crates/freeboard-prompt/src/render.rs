@@ -24,7 +24,7 @@ fn render_nodes<'a>(
     let tools = window.tools.iter().map(|tool| counter.count(&wire::openai_tool(tool).to_string()));
     let (tools, reply) = (sum(tools.chain([window.overhead.request])), window.reply);
     let room = window.tokens.checked_sub(sum([tools, reply]));
-    let room = room.ok_or(RenderError::NoRoom { window: window.tokens, reply, tools })?;
+    let room = room.ok_or(RenderError::BudgetTooSmall { window: window.tokens, reply, tools })?;
 
     let mut tree = Tree::new(counter, window.overhead);
     let limits = sizing::size(&mut tree, prompt, room)?;

@@ -210,7 +210,10 @@ fn tools_and_the_reply_come_out_of_the_window() {
     assert_eq!(rendered.tokens(), tool_len + 3 + 4 + 5);
     assert!(render(user("hello"), &window(rendered.tokens() + 50), &chars).is_ok());
     assert!(render(user("hello"), &window(rendered.tokens() + 49), &chars).is_err());
-    assert!(matches!(render(user("hello"), &window(60), &chars), Err(RenderError::NoRoom { reply: 50, .. })));
+    assert!(matches!(
+        render(user("hello"), &window(60), &chars),
+        Err(RenderError::BudgetTooSmall { reply: 50, .. })
+    ));
 }
 
 #[test]
@@ -292,12 +295,12 @@ fn depth_has_a_limit() {
 
 #[test]
 fn a_message_of_many_pieces_is_not_counted_once_for_each() {
-    let counted = Cell::new(0);
+    let pluralize = Cell::new(0);
     let counter = |text: &str| {
-        counted.set(counted.get() + text.len());
+        pluralize.set(pluralize.get() + text.len());
         text.len()
     };
     let prompt = user(ascending(vec!["a line of some thirty characters"; 20_000]));
     assert_eq!(render(prompt, &bare(330_000), &counter).unwrap().tokens(), 329_999);
-    assert!(counted.get() < 8 * 660_000, "{}", counted.get());
+    assert!(pluralize.get() < 8 * 660_000, "{}", pluralize.get());
 }

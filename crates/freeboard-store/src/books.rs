@@ -11,8 +11,8 @@ use std::time::SystemTime;
 
 use crate::evict::{Candidate, Fate, Holdings, evict, remove_file};
 use crate::files::{self, Moment};
-use crate::ledger::Subject;
 use crate::object::Object;
+use crate::stats::Counter;
 use crate::{Handle, Origin, Removal, Store, removals};
 
 const BALANCED: u64 = u64::from_le_bytes(*b"fbbooks1");
@@ -215,7 +215,10 @@ impl Holdings for Shrink<'_, '_> {
             Fate::Removed(len) => {
                 self.books.refund(files::room_for(len));
                 self.books.removed += &self.leaving;
-                self.books.store.ledger().add(Subject::Evictions, "store", [1, len as usize]);
+                self.books
+                    .store
+                    .stats()
+                    .add("store", &[(Counter::EvictedFiles, 1), (Counter::EvictedBytes, len as usize)]);
             }
             Fate::Vanished => self.drifted = true,
             Fate::Spared | Fate::Failed(_) => {}

@@ -4,27 +4,22 @@
 //! `docs/formats.md` describes its files.
 
 mod books;
+mod bucket;
 mod disk;
 mod evict;
-pub mod files;
-pub mod folder;
+mod files;
 mod handle;
-pub mod ledger;
 mod object;
+pub mod output_dirs;
 mod records;
 mod removals;
-mod shared;
+pub mod stats;
 mod store;
 
+#[cfg(feature = "s3")]
+pub use bucket::s3::S3;
+pub use bucket::{Bucket, BucketEntry};
 pub use handle::Handle;
 pub use object::{Origin, Stored};
 pub use removals::Removal;
-pub use shared::{Bucket, BucketEntry};
 pub use store::{GetError, Listed, PutError, Store, Usage};
-
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
-/// A panic in one call must not stop the others.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}

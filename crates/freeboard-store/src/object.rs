@@ -5,6 +5,8 @@ use std::io::{self, BufRead, BufReader, Read};
 use std::sync::Mutex;
 use std::time::SystemTime;
 
+use freeboard_util::text::decode_lossy;
+
 use crate::Handle;
 
 const MAGIC: &str = "freeboard-content-1";
@@ -20,11 +22,11 @@ pub struct Origin {
 impl Origin {
     /// Both parts are clipped, and kept to one line.
     pub fn new(name: &str, arguments: &str) -> Self {
-        let clip = |text: &str, max_len: usize| {
+        let truncate = |text: &str, max_len: usize| {
             let kept = text[..text.floor_char_boundary(max_len)].replace(char::is_control, " ");
             if text.len() > max_len { kept + "…" } else { kept }
         };
-        Self { name: clip(name, 128), arguments: clip(arguments, 200) }
+        Self { name: truncate(name, 128), arguments: truncate(arguments, 200) }
     }
 
     /// The tool, method, file or program.
@@ -57,7 +59,7 @@ pub(crate) fn header(handle: Handle, digest: &blake3::Hash, origin: &Origin) -> 
 }
 
 fn parse_header(line: &[u8], handle: Handle) -> Option<(blake3::Hash, Origin)> {
-    let text = String::from_utf8_lossy(line);
+    let text = decode_lossy(line);
     let [_, _, digest, name, arguments, _] = text.split('\t').collect::<Vec<_>>()[..] else { return None };
     let (digest, origin) =
         (blake3::Hash::from_hex(digest).ok()?, Origin { name: name.into(), arguments: arguments.into() });

@@ -4,6 +4,8 @@ use std::fs;
 use std::io::{self, Seek, SeekFrom, Write};
 use std::path::Path;
 
+use freeboard_util::text::decode_lossy;
+
 use crate::{Handle, Origin, Store, files};
 
 /// Why content is no longer stored.
@@ -42,7 +44,7 @@ pub(crate) fn append(path: &Path, lines: &str, max_len: u64) -> io::Result<()> {
 
 pub(crate) fn find(path: &Path, handle: Handle) -> Option<(Removal, Origin)> {
     let bytes = fs::read(path).ok()?;
-    let text = String::from_utf8_lossy(&bytes);
+    let text = decode_lossy(&bytes);
     let line = text.lines().rev().find(|line| line.starts_with(handle.as_str()))?;
     let [_, why, name, arguments] = line.split('\t').collect::<Vec<_>>()[..] else { return None };
     Some((NAMES.iter().find(|(_, known)| *known == why)?.0, Origin::new(name, arguments)))

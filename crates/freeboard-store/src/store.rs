@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
+use crate::bucket::{self, Shared};
 use crate::files::{self, BLOCK, Moment};
-use crate::ledger::Ledger;
-use crate::shared::{self, Shared};
+use crate::stats::UsageStats;
 use crate::{Bucket, Handle, Origin, Removal, Stored};
 
 /// Content could not be stored. Nothing that was stored is harmed.
@@ -80,7 +80,7 @@ pub struct Store {
     home: PathBuf,
     max_size: u64,
     max_age: Option<Duration>,
-    ledger: Ledger,
+    stats: UsageStats,
     pub(crate) shared: Option<Arc<Shared>>,
 }
 
@@ -88,7 +88,14 @@ impl Store {
     /// The store in `root`, which never takes more than `max_size` bytes of the disk.
     pub fn new(root: impl Into<PathBuf>, max_size: u64) -> Self {
         let root = root.into();
-        Self { home: root.join("v1"), root, max_size, max_age: None, ledger: Ledger::default(), shared: None }
+        Self {
+            home: root.join("v1"),
+            root,
+            max_size,
+            max_age: None,
+            stats: UsageStats::default(),
+            shared: None,
+        }
     }
 
     /// A store in a subfolder of this one, with books of its own.
@@ -98,12 +105,12 @@ impl Store {
 
     /// Makes it the cache of `bucket`, which has a budget of `max_size` bytes.
     #[must_use]
-    pub fn shared_in(self, bucket: impl Bucket + 'static, max_size: u64) -> Self {
+    pub fn with_bucket(self, bucket: impl Bucket + 'static, max_size: u64) -> Self {
         Self { shared: Some(Shared::new(Box::new(bucket), max_size).into()), ..self }
     }
 
     /// The budget of its bucket, if it has one.
-    pub fn shared_max_size(&self) -> Option<u64> {
+    pub fn bucket_max_size(&self) -> Option<u64> {
         self.shared.as_ref().map(|shared| shared.max_size)
     }
 
@@ -116,13 +123,13 @@ impl Store {
 
     /// From now on, what is done with it is counted in its ledger. `server` stands in for a server that gives no name.
     #[must_use]
-    pub fn with_ledger(self, server: &str) -> Self {
-        Self { ledger: Ledger::of(self.clone(), server), ..self }
+    pub fn with_stats(self, server: &str) -> Self {
+        Self { stats: UsageStats::of(self.clone(), server), ..self }
     }
 
     /// What takes the counts.
-    pub fn ledger(&self) -> &Ledger {
-        &self.ledger
+    pub fn stats(&self) -> &UsageStats {
+        &self.stats
     }
 
     /// Its folder.
@@ -145,7 +152,7 @@ impl Store {
         let Some(shared) = &self.shared else { return self.put_on_disk(parts, origin) };
         let put = |content: &&[u8]| {
             let digest = blake3::hash(content);
-            let handle = Handle::of(&digest, &shared.secret().map_err(shared::unreachable)?);
+            let handle = Handle::of(&digest, &shared.secret().map_err(bucket::unreachable)?);
             shared.put(handle, &digest, content, origin)?;
             self.put_on_disk_as(handle, content, origin).ok();
             Ok(handle)
@@ -187,7 +194,7 @@ impl Store {
     pub fn expire(&self) -> io::Result<()> {
         let on_disk = if self.max_age.is_some() { self.expire_on_disk() } else { Ok(()) };
         let due = self.shared.as_ref().filter(|shared| shared.is_pass_due(self.max_age));
-        due.map_or(Ok(()), |shared| shared.pass(self.expiry(), &self.ledger)).and(on_disk)
+        due.map_or(Ok(()), |shared| shared.pass(self.expiry(), &self.stats)).and(on_disk)
     }
 
     /// Measures the store.

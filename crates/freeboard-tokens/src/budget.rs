@@ -91,7 +91,7 @@ impl Budget {
 
     /// Text of at most this many bytes fits, whatever it is.
     #[doc(hidden)]
-    pub fn always_fits(&self) -> usize {
+    pub fn safe_len(&self) -> usize {
         let by_lines = self.max_lines.map(|lines| lines - 1);
         self.max_bytes
             .into_iter()
@@ -101,7 +101,7 @@ impl Budget {
 
     /// Text of more than this many bytes does not fit, whatever it is.
     #[doc(hidden)]
-    pub fn never_fits(&self) -> usize {
+    pub fn max_len(&self) -> usize {
         self.max_chars.saturating_mul(char::MAX.len_utf8()).min(self.max_bytes.unwrap_or(usize::MAX))
     }
 
@@ -109,11 +109,11 @@ impl Budget {
     pub fn holds<T: AsRef<str>>(&self, texts: &[T]) -> bool {
         let texts = || texts.iter().map(T::as_ref);
         let bytes: usize = texts().map(str::len).sum();
-        if bytes <= self.always_fits() {
+        if bytes <= self.safe_len() {
             return true;
         }
         let spend = |left: usize, text| Some(left - self.tokenizer.count_within(text, left)?);
-        bytes <= self.never_fits()
+        bytes <= self.max_len()
             && self.max_lines.is_none_or(|most| lines(texts()) <= most)
             && texts().map(|text| Tokenizer::Chars.count(text)).sum::<usize>() <= self.max_chars
             && texts().try_fold(self.max_tokens, spend).is_some()

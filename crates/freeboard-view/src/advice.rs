@@ -1,8 +1,7 @@
 //! Spells a query as a call that the reader can make as it stands.
 
-use std::borrow::Cow;
-
 use freeboard_json::quote;
+use freeboard_util::format::shell_quote;
 
 use crate::Query;
 
@@ -11,7 +10,7 @@ pub const READ_TOOL: &str = "freeboard_read";
 
 /// How the reader of a view can ask for more.
 #[derive(Clone, Debug)]
-pub enum Advisor {
+pub enum CallSyntax {
     /// By calling the tool of this name.
     Tool(String),
     /// By a command in a POSIX shell.
@@ -23,7 +22,7 @@ pub enum Advisor {
     },
 }
 
-impl Advisor {
+impl CallSyntax {
     /// The call that runs `query` on `handle`.
     pub fn call(&self, handle: &str, query: &Query) -> String {
         let texts = [
@@ -49,21 +48,11 @@ impl Advisor {
             }
             Self::Shell { command, flags } => {
                 let texts: String =
-                    texts.map(|(name, text)| format!(" --{name} {}", shell_word(&text))).collect();
+                    texts.map(|(name, text)| format!(" --{name} {}", shell_quote(&text))).collect();
                 let numbers: String =
                     numbers.map(|(name, n)| format!(" --{} {n}", name.replace('_', "-"))).collect();
-                format!("{command} {}{texts}{numbers}{flags}", shell_word(handle))
+                format!("{command} {}{texts}{numbers}{flags}", shell_quote(handle))
             }
         }
-    }
-}
-
-/// `text` as one word of a POSIX shell, which expands nothing in it.
-pub fn shell_word(text: &str) -> Cow<'_, str> {
-    let is_safe = |byte: u8| byte.is_ascii_alphanumeric() || b"-_./:@+,".contains(&byte);
-    if !text.is_empty() && text.bytes().all(is_safe) {
-        text.into()
-    } else {
-        format!("'{}'", text.replace('\'', r"'\''")).into()
     }
 }

@@ -2,7 +2,10 @@
 
 use std::borrow::Cow;
 
+use freeboard_json::jq::{Jq, JqInput, JqOutcome};
 use freeboard_json::{Json, Kind, Value, compact_within, tokens};
+use freeboard_util::format::pluralize;
+use freeboard_util::text::decode_lossy;
 
 use crate::canvas::Canvas;
 use crate::grep::Grep;
@@ -12,8 +15,7 @@ use crate::outline::Outline;
 use crate::search::{Grain, Search};
 use crate::shapes::{Shape, embedded, html};
 use crate::text::{self, NOT_UTF8, lines};
-use crate::words::counted;
-use crate::{Data, Document, Jq, JqInput, JqOutcome, Lines, Query, View, ViewError};
+use crate::{Data, Document, Lines, Query, View, ViewError};
 
 /// A larger table is searched line by line, since each record repeats every name.
 const MAX_TABLE_AS_RECORDS: usize = 2 << 20;
@@ -72,7 +74,7 @@ pub(crate) fn answer(
         }
         (None, None) => of_shaped(bytes, &shape, query, canvas),
         (None, Some(filter)) => {
-            let lines = counted(text::line_count(bytes), "line");
+            let lines = pluralize(text::line_count(bytes), "line");
             let remark = format!("This result is text of {lines} ({fault}), so jq sees one string.");
             let failed =
                 |cause: &str| ViewError::BadQuery(format!("{remark} Use lines, grep or search. {cause}"));
@@ -172,9 +174,9 @@ fn of_scalar(value: Value, query: &Query, canvas: &Canvas) -> Result<View, ViewE
         && !query.looks_for_something()
         && query.limit.is_none()
         && query.offset.unwrap_or(0) == 0;
-    if wants_all && text.len() <= canvas.budget().never_fits() {
-        let view = match (String::from_utf8_lossy(&text), value.kind()) {
-            (Cow::Owned(lossy), _) => canvas.view(NOT_UTF8.into(), Some(Data::Text(lossy))),
+    if wants_all && text.len() <= canvas.budget().max_len() {
+        let view = match (decode_lossy(&text), value.kind()) {
+            (Cow::Owned(into_text), _) => canvas.view(NOT_UTF8.into(), Some(Data::Text(into_text))),
             (text, Kind::String) => canvas.view(String::new(), Some(Data::Text(text.into()))),
             (word, _) => canvas.view(String::new(), Some(Data::Json(word.into()))),
         };
@@ -186,7 +188,7 @@ fn of_scalar(value: Value, query: &Query, canvas: &Canvas) -> Result<View, ViewE
 }
 
 fn whole(value: Value, canvas: &Canvas) -> Option<View> {
-    let compact = compact_within(tokens(value.raw()), canvas.budget().never_fits())?;
+    let compact = compact_within(tokens(value.raw()), canvas.budget().max_len())?;
     Some(canvas.view(pages::remark_on(value.raw()).into(), Some(Data::Json(compact))))
         .filter(|view| canvas.fits(view))
 }

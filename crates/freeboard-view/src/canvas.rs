@@ -1,11 +1,9 @@
 //! The room that a view has, and the search for the most that fits in it.
 
 use freeboard_tokens::Budget;
+use freeboard_util::NOTICE_PREFIX;
 
-use crate::{Advisor, Keeping, Query, ViewError};
-
-/// What every notice starts with.
-pub const NOTICE_PREFIX: &str = "[freeboard] ";
+use crate::{CallSyntax, Query, StorageStatus, ViewError};
 
 /// The size of a map or an excerpt. No client that we know of cuts a result of this size again.
 const OVERVIEW_BYTES: usize = 8000;
@@ -38,7 +36,7 @@ impl Data {
 
 impl View {
     /// For a result of which no view fits `budget`.
-    pub fn of_nothing(budget: &Budget) -> Self {
+    pub fn none_fits(budget: &Budget) -> Self {
         let (tokens, chars) = (budget.max_tokens(), budget.max_chars());
         let notice = format!(
             "{NOTICE_PREFIX}No view of this result fits {tokens} tokens and {chars} characters. Ask for less.\n"
@@ -53,23 +51,24 @@ impl View {
 }
 
 /// How a view is sent: the texts of each field that carries it. Each field has the whole budget.
-pub type Frame<'a> = &'a dyn Fn(&View) -> Vec<Vec<String>>;
+pub type Measure<'a> = &'a dyn Fn(&View) -> Vec<Vec<String>>;
 
 /// Who a view is for.
 #[derive(Clone, Copy)]
-pub struct Audience<'a> {
+pub struct ViewOptions<'a> {
     /// What they can take.
     pub budget: &'a Budget,
     /// How they can ask for more.
-    pub advisor: &'a Advisor,
+    pub call_syntax: &'a CallSyntax,
     /// What is counted, if that is more than the view's own texts.
-    pub frame: Option<Frame<'a>>,
+    pub measure: Option<Measure<'a>>,
 }
 
-impl Audience<'_> {
+impl ViewOptions<'_> {
     fn fields(&self, view: &View) -> Vec<Vec<String>> {
-        let mut fields =
-            self.frame.map_or_else(|| vec![view.texts().map(String::from).collect()], |frame| frame(view));
+        let mut fields = self
+            .measure
+            .map_or_else(|| vec![view.texts().map(String::from).collect()], |measure| measure(view));
         if view.texts().count() > 1 {
             // Clients join blocks, with a separator or without, which can cost a token or two.
             fields.iter_mut().for_each(|texts| texts.extend(["\n".into(), "\n".into()]));
@@ -79,12 +78,12 @@ impl Audience<'_> {
 
     /// A notice of as much of `message` as fits, followed by `ending` if there is room for that.
     pub fn message(&self, message: &str, ending: &str) -> String {
-        let keeping = Keeping::Lost(String::new());
-        let canvas = Canvas::new(self, &keeping);
-        let longest = message.len().min(self.budget.never_fits());
+        let storage = StorageStatus::NotStored(String::new());
+        let canvas = Canvas::new(self, &storage);
+        let longest = message.len().min(self.budget.max_len());
         let attempt = |least: usize, ending: &str| {
             canvas.most_that_fits(least, longest, |len| {
-                canvas.notice(format!("{}\n{ending}", crate::clip(message, len)))
+                canvas.notice(format!("{}\n{ending}", freeboard_util::format::truncate(message, len)))
             })
         };
         let fitted = attempt(longest.min(80), ending).or_else(|_| attempt(0, ""));
@@ -95,8 +94,8 @@ impl Audience<'_> {
 /// Composes views for one audience and says whether they fit.
 #[derive(Clone)]
 pub(crate) struct Canvas<'a> {
-    audience: &'a Audience<'a>,
-    pub(crate) keeping: &'a Keeping,
+    options: &'a ViewOptions<'a>,
+    pub(crate) storage: &'a StorageStatus,
     /// The share of the budget that may be used.
     portion: f64,
     max_notice_len: usize,
@@ -105,18 +104,18 @@ pub(crate) struct Canvas<'a> {
 }
 
 impl<'a> Canvas<'a> {
-    pub(crate) fn new(audience: &'a Audience<'a>, keeping: &'a Keeping) -> Self {
-        Self { audience, keeping, portion: 1.0, max_notice_len: usize::MAX, appendix: String::new() }
+    pub(crate) fn new(options: &'a ViewOptions<'a>, storage: &'a StorageStatus) -> Self {
+        Self { options, storage, portion: 1.0, max_notice_len: usize::MAX, appendix: String::new() }
     }
 
     pub(crate) fn budget(&self) -> &'a Budget {
-        self.audience.budget
+        self.options.budget
     }
 
     /// For a map or an excerpt, which stays short if the rest can be asked for.
     pub(crate) fn for_overview(&self) -> Self {
-        let max_notice_len = match self.keeping {
-            Keeping::Stored(_) => (OVERVIEW_BYTES as f64 * self.portion) as usize,
+        let max_notice_len = match self.storage {
+            StorageStatus::Stored(_) => (OVERVIEW_BYTES as f64 * self.portion) as usize,
             _ => usize::MAX,
         };
         Self { max_notice_len, ..self.clone() }
@@ -126,8 +125,8 @@ impl<'a> Canvas<'a> {
         Self { portion: self.portion * portion, ..self.clone() }
     }
 
-    pub(crate) fn about(&self, keeping: &'a Keeping) -> Self {
-        Self { keeping, ..self.clone() }
+    pub(crate) fn about(&self, storage: &'a StorageStatus) -> Self {
+        Self { storage, ..self.clone() }
     }
 
     pub(crate) fn with_appendix(&self, lines: &str) -> Self {
@@ -140,17 +139,19 @@ impl<'a> Canvas<'a> {
 
     /// No notice that fits is longer than this many bytes.
     pub(crate) fn longest_notice(&self) -> usize {
-        self.max_notice_len.min(self.budget().never_fits())
+        self.max_notice_len.min(self.budget().max_len())
     }
 
     pub(crate) fn can_advise(&self) -> bool {
-        matches!(self.keeping, Keeping::Stored(_))
+        matches!(self.storage, StorageStatus::Stored(_))
     }
 
     /// A line that suggests `query`, or nothing if the content cannot be asked for.
     pub(crate) fn advice(&self, label: &str, query: &Query) -> String {
-        match self.keeping {
-            Keeping::Stored(handle) => format!("{label}: {}\n", self.audience.advisor.call(handle, query)),
+        match self.storage {
+            StorageStatus::Stored(handle) => {
+                format!("{label}: {}\n", self.options.call_syntax.call(handle, query))
+            }
             _ => String::new(),
         }
     }
@@ -179,7 +180,7 @@ impl<'a> Canvas<'a> {
             return self.load(view) <= 1.0;
         }
         self.length_load(view) <= 1.0
-            && self.audience.fields(view).iter().all(|texts| self.budget().holds(texts))
+            && self.options.fields(view).iter().all(|texts| self.budget().holds(texts))
     }
 
     /// The fullest of `draw(least)` to `draw(most)` that fits, or one within a few percent of it.
@@ -221,7 +222,10 @@ impl<'a> Canvas<'a> {
     }
 
     pub(crate) fn no_room(&self) -> ViewError {
-        ViewError::NoRoom { max_tokens: self.budget().max_tokens(), max_chars: self.budget().max_chars() }
+        ViewError::BudgetTooSmall {
+            max_tokens: self.budget().max_tokens(),
+            max_chars: self.budget().max_chars(),
+        }
     }
 
     /// How full the canvas would be: at most 1 if `view` fits.
@@ -229,10 +233,10 @@ impl<'a> Canvas<'a> {
         let (budget, by_length) = (self.budget(), self.length_load(view));
         let share = |texts: &Vec<String>| {
             // A share by bytes is never too low, and saves counting where it does not decide.
-            let by_bytes = texts.iter().map(String::len).sum::<usize>() as f64 / budget.always_fits() as f64;
+            let by_bytes = texts.iter().map(String::len).sum::<usize>() as f64 / budget.safe_len() as f64;
             if by_bytes / self.portion <= by_length.max(1.0) { by_bytes } else { budget.share(texts) }
         };
-        self.audience.fields(view).iter().map(|texts| share(texts) / self.portion).fold(by_length, f64::max)
+        self.options.fields(view).iter().map(|texts| share(texts) / self.portion).fold(by_length, f64::max)
     }
 
     fn length_load(&self, view: &View) -> f64 {

@@ -1,8 +1,9 @@
 //! The first view of text that has a structure: lists of lines, of which the foremost that fit are shown.
 
+use freeboard_util::format::thousands;
+
 use crate::canvas::Canvas;
 use crate::overview::Heading;
-use crate::words::thousands;
 use crate::{Lines, Query, View, ViewError};
 
 /// With room for fewer entries than this, a digest sheds words first.

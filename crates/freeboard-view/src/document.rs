@@ -5,32 +5,42 @@ use std::sync::OnceLock;
 
 use freeboard_json::{Cursor, Index, Json, Kind, SyntaxError, without_bom};
 use freeboard_tokens::Tokenizer;
+use freeboard_util::text::{char_start, decode_lossy};
 
 use crate::digest::Digest;
 use crate::json::profile::{DEFAULT_DEPTH, Profile};
 use crate::shapes::Shape;
-use crate::words::char_start;
 
 /// Whether the whole can be asked for.
 #[derive(Clone, Debug)]
-pub enum Keeping {
+pub enum StorageStatus {
     /// Under this handle.
     Stored(String),
     /// It is stored under this handle, but the reader has no way to ask.
-    OutOfReach(String),
+    Unreadable(String),
     /// No, for this reason.
-    Lost(String),
+    NotStored(String),
+}
+
+impl StorageStatus {
+    /// The handle, if the content was stored.
+    pub fn handle(&self) -> Option<&str> {
+        match self {
+            Self::Stored(handle) | Self::Unreadable(handle) => Some(handle),
+            Self::NotStored(_) => None,
+        }
+    }
 }
 
 /// One document of a result.
 #[derive(Debug)]
 pub struct Part<'a> {
     /// What a notice says before its size, such as `list_orders returned`.
-    pub lead: String,
+    pub label: String,
     /// The content.
     pub document: Document<'a>,
     /// Whether it was stored.
-    pub keeping: Keeping,
+    pub storage: StorageStatus,
 }
 
 /// Content of any shape.
@@ -38,12 +48,12 @@ pub struct Part<'a> {
 pub struct Document<'a> {
     bytes: &'a [u8],
     survey: OnceCell<Survey<'a>>,
-    notes: Option<&'a Notes>,
+    index_cache: Option<&'a IndexCache>,
 }
 
 /// What one query finds out about some content, for the next on the same.
 #[derive(Debug, Default)]
-pub struct Notes(OnceLock<Result<Index, SyntaxError>>);
+pub struct IndexCache(OnceLock<Result<Index, SyntaxError>>);
 
 #[derive(Debug)]
 pub(crate) struct Survey<'a> {
@@ -65,22 +75,22 @@ pub(crate) enum Finding<'a> {
 impl<'a> Document<'a> {
     /// Does no work yet.
     pub fn new(bytes: &'a [u8]) -> Self {
-        Self { bytes, survey: OnceCell::new(), notes: None }
+        Self { bytes, survey: OnceCell::new(), index_cache: None }
     }
 
-    /// `notes` must never have been given with other bytes.
-    pub fn noted(bytes: &'a [u8], notes: &'a Notes) -> Self {
-        Self { notes: Some(notes), ..Self::new(bytes) }
+    /// `index_cache` must never have been given with other bytes.
+    pub fn with_index_cache(bytes: &'a [u8], index_cache: &'a IndexCache) -> Self {
+        Self { index_cache: Some(index_cache), ..Self::new(bytes) }
     }
 
     pub(crate) fn json(&self) -> Result<Json<'a>, SyntaxError> {
-        let Some(Notes(index)) = self.notes else { return Json::parse(self.bytes) };
+        let Some(IndexCache(index)) = self.index_cache else { return Json::parse(self.bytes) };
         let index = index.get_or_init(|| Json::parse(self.bytes).map(Json::into_index));
         index.as_ref().map(|index| Json::indexed(self.bytes, index)).map_err(|fault| *fault)
     }
 
     /// Does now the pass that a first view needs, so that it can run while the content is being stored.
-    pub fn prepare(&self) {
+    pub fn analyze(&self) {
         self.survey();
     }
 
@@ -106,7 +116,7 @@ impl<'a> Document<'a> {
                     }
                 }
             };
-            Survey { is_utf8: simdutf8::basic::from_utf8(self.bytes).is_ok(), finding }
+            Survey { is_utf8: freeboard_util::text::is_utf8(self.bytes), finding }
         })
     }
 
@@ -114,7 +124,7 @@ impl<'a> Document<'a> {
     pub(crate) fn tokens(&self, tokenizer: &Tokenizer) -> (usize, bool) {
         const SAMPLES: usize = 32;
         const SAMPLE_LEN: usize = 512;
-        let count = |bytes: &[u8]| tokenizer.count(&String::from_utf8_lossy(bytes));
+        let count = |bytes: &[u8]| tokenizer.count(&decode_lossy(bytes));
         if self.bytes.len() <= 4 * SAMPLES * SAMPLE_LEN {
             return (count(self.bytes), true);
         }

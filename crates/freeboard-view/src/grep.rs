@@ -4,6 +4,8 @@ use std::borrow::Cow;
 use std::ops::ControlFlow;
 
 use freeboard_json::{Kind, compact_within, quote, tokens, unescape};
+use freeboard_util::format::{pluralize, thousands, truncate};
+use freeboard_util::text::{char_start, decode_lossy};
 use regex::bytes::{Regex, RegexBuilder};
 
 use crate::canvas::Canvas;
@@ -11,7 +13,6 @@ use crate::json::path::Base;
 use crate::json::walk;
 use crate::shapes::{Sample, tree};
 use crate::text::{Line, NOT_UTF8, head, line_breaks, line_count, line_start};
-use crate::words::{char_start, clip, counted, thousands};
 use crate::{Data, Query, View, ViewError};
 
 /// With at most this many matches, each has this many lines around it unasked.
@@ -39,10 +40,10 @@ impl<'a> Grep<'a> {
                 error.lines().last().unwrap_or_default().trim_start_matches("error: ").trim_end_matches('.');
             ViewError::BadQuery(format!(
                 "grep {} is not a regular expression: {cause}. A backslash makes ( [ {{ . * + ? | literal.",
-                quote(&clip(pattern, 60))
+                quote(&truncate(pattern, 60))
             ))
         })?;
-        let window_len = (canvas.budget().always_fits() / 4).clamp(100, 1000);
+        let window_len = (canvas.budget().safe_len() / 4).clamp(100, 1000);
         Ok(Self { regex, query, canvas, window_len, found: 0, listed: Vec::new(), listed_len: 0 })
     }
 
@@ -57,11 +58,7 @@ impl<'a> Grep<'a> {
         for (index, (line, matched)) in lines.iter().zip(&bare).enumerate() {
             let written = |line: &Line| {
                 let cut = if line.bytes.len() > CONTEXT_LINE_LEN { "…" } else { "" };
-                format!(
-                    "{}- {}{cut}\n",
-                    line.number,
-                    String::from_utf8_lossy(head(line.bytes, CONTEXT_LINE_LEN))
-                )
+                format!("{}- {}{cut}\n", line.number, decode_lossy(head(line.bytes, CONTEXT_LINE_LEN)))
             };
             let mut before =
                 Vec::from_iter(line.preceding(text).take(context).take_while(|it| it.number > floor));
@@ -86,7 +83,7 @@ impl<'a> Grep<'a> {
                 break;
             }
         }
-        self.finish(&counted(line_count(text), "line"), bare.first())
+        self.finish(&pluralize(line_count(text), "line"), bare.first())
     }
 
     /// For `json` that is part of `text`, with words around it.
@@ -106,7 +103,7 @@ impl<'a> Grep<'a> {
         let suspects = word.and_then(|word| Regex::new(&format!(r"\\|{word}")).ok());
         let mut next_suspect = 0;
         walk::walk(json, |place| {
-            let (path, before) = (|| clip(&base.shown(&place.path()), 400).into_owned(), self.found);
+            let (path, before) = (|| truncate(&base.shown(&place.path()), 400).into_owned(), self.found);
             values += usize::from(place.leaf.is_some());
             let end = place.offset + place.leaf.map_or(0, <[u8]>::len);
             if next_suspect > end {
@@ -143,7 +140,7 @@ impl<'a> Grep<'a> {
             // The pattern may span several values.
             self.scan_lines(json, 1, &|line| format!("line {line}"));
         }
-        self.finish(&format!("{} and their keys", counted(values, "JSON value")), None)
+        self.finish(&format!("{} and their keys", pluralize(values, "JSON value")), None)
     }
 
     fn scan_string(&mut self, text: &[u8], path: &dyn Fn() -> String) {
@@ -184,7 +181,7 @@ impl<'a> Grep<'a> {
     fn scan_line(&mut self, line: &[u8], label: &dyn Fn() -> String) {
         if line.len() <= self.window_len {
             if self.regex.is_match(line) {
-                self.record(|| format!("{}: {}", label(), String::from_utf8_lossy(line)));
+                self.record(|| format!("{}: {}", label(), decode_lossy(line)));
             }
             return;
         }
@@ -197,7 +194,7 @@ impl<'a> Grep<'a> {
             from = char_start(line, start + self.window_len);
             let (before, after) =
                 (if start > 0 { "…" } else { "" }, if from < line.len() { "…" } else { "" });
-            let shown = || String::from_utf8_lossy(&line[start..from]);
+            let shown = || decode_lossy(&line[start..from]);
             self.record(|| format!("{} at byte {start}: {before}{}{after}", label(), shown()));
         }
     }
@@ -216,14 +213,14 @@ impl<'a> Grep<'a> {
     /// `bare` is the first match without the lines around it, for a page that has no room for those.
     fn finish(&self, searched: &str, bare: Option<&String>) -> Result<View, ViewError> {
         let (canvas, skipped) = (self.canvas, self.query.offset.unwrap_or(0));
-        let pattern = quote(&clip(self.regex.as_str(), self.window_len / 2));
+        let pattern = quote(&truncate(self.regex.as_str(), self.window_len / 2));
         if self.found == 0 {
             let notice = format!(
                 "No match for {pattern} in {searched}, line by line. Case counts, unless it starts with (?i)."
             );
             return canvas.most_that_fits(0, 0, |_| canvas.notice(notice.clone()));
         }
-        let found = counted(self.found, "match");
+        let found = pluralize(self.found, "match");
         let Some(first) = bare.or(self.listed.first()) else {
             return Err(ViewError::BadQuery(format!(
                 "offset {} is past the end: {found} for {pattern}.",
@@ -248,6 +245,6 @@ impl<'a> Grep<'a> {
         };
         canvas
             .most_that_fits(1, self.listed.len(), |count| draw(count, self.listed[..count].concat().into()))
-            .or_else(|_| canvas.most_that_fits(1, first.len(), |len| draw(1, clip(first, len))))
+            .or_else(|_| canvas.most_that_fits(1, first.len(), |len| draw(1, truncate(first, len))))
     }
 }

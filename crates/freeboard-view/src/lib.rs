@@ -17,41 +17,18 @@ mod rank;
 mod search;
 mod shapes;
 mod text;
-mod words;
 
-pub use advice::{Advisor, READ_TOOL, shell_word};
-pub use canvas::{Audience, Data, Frame, NOTICE_PREFIX, View};
-pub use document::{Document, Keeping, Notes, Part};
+pub use advice::{CallSyntax, READ_TOOL};
+pub use canvas::{Data, Measure, View, ViewOptions};
+pub use document::{Document, IndexCache, Part, StorageStatus};
 pub use json::path::path_below;
 pub use query::{Lines, Query};
 pub use rank::Ranking;
 pub use shapes::encoded::from_base64;
-pub use text::from_utf16;
-pub use words::{clip, counted, nearest, thousands};
 
-/// Runs jq programs.
-pub trait Jq {
-    /// Runs `program` on `input`.
-    fn run(&self, program: &str, input: JqInput) -> JqOutcome;
-}
-
-/// What came of a jq program.
-#[derive(Debug)]
-pub struct JqOutcome {
-    /// All outputs, as one JSON array; else what went wrong, in words for the model.
-    pub outputs: Result<Vec<u8>, String>,
-    /// A key that it looked for and no object had, and the keys that one of them had instead.
-    pub absent: Option<(String, Vec<String>)>,
-}
-
-/// What a jq program is run on.
-#[derive(Clone, Copy, Debug)]
-pub enum JqInput<'a> {
-    /// One valid JSON value.
-    Json(&'a [u8]),
-    /// Text, which the program sees as one string.
-    Text(&'a [u8]),
-}
+use freeboard_json::jq::{Jq, JqInput, JqOutcome};
+use freeboard_util::format::thousands;
+use freeboard_util::text::decode_utf16;
 
 /// There is no view to give.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -65,7 +42,7 @@ pub enum ViewError {
         thousands(*.max_tokens),
         thousands(*.max_chars)
     )]
-    NoRoom {
+    BudgetTooSmall {
         /// The budget's limit in tokens.
         max_tokens: usize,
         /// The budget's limit in characters.
@@ -80,10 +57,10 @@ pub fn view(
     part: &Part,
     others: &[Part],
     query: &Query,
-    audience: &Audience,
+    options: &ViewOptions,
     jq: &dyn Jq,
 ) -> Result<View, ViewError> {
-    let canvas = canvas::Canvas::new(audience, &part.keeping);
+    let canvas = canvas::Canvas::new(options, &part.storage);
     let view_of = |part: &Part, canvas: &canvas::Canvas| {
         if *query == Query::default() {
             overview::first_view(part, others, canvas)
@@ -91,20 +68,23 @@ pub fn view(
             answer::answer(&part.document, query, canvas, jq)
         }
     };
-    let Some(text) = from_utf16(part.document.bytes()).filter(|text| !text.is_empty()) else {
+    let Some(text) = decode_utf16(part.document.bytes()).filter(|text| !text.is_empty()) else {
         return view_of(part, &canvas);
     };
     let decoded = Part {
-        lead: part.lead.clone(),
+        label: part.label.clone(),
         document: Document::new(text.as_bytes()),
-        keeping: part.keeping.clone(),
+        storage: part.storage.clone(),
     };
     view_of(&decoded, &canvas.with_appendix("It is stored as UTF-16, and shown as UTF-8.\n"))
 }
 
-/// For callers that ask for first views only, which run no program.
-#[derive(Clone, Copy, Debug)]
-pub struct NoJq;
+/// [`view`] for the empty query, which needs no jq.
+pub fn first_view(part: &Part, others: &[Part], options: &ViewOptions) -> Result<View, ViewError> {
+    view(part, others, &Query::default(), options, &NoJq)
+}
+
+struct NoJq;
 
 impl Jq for NoJq {
     fn run(&self, _: &str, _: JqInput) -> JqOutcome {

@@ -1,7 +1,8 @@
 //! The parts of a text that have names: its headings, definitions or files.
 
+use freeboard_util::format::span;
+
 use crate::digest::{Role, Section};
-use crate::words::span;
 use crate::{Lines, Query};
 
 /// Bounds the memory. Parts after this many are counted only.

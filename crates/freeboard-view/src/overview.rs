@@ -1,6 +1,8 @@
 //! The first view of a result: what it was, and as much of it as is worth showing.
 
 use freeboard_json::{Json, compact_within, tokens};
+use freeboard_util::NOTICE_PREFIX;
+use freeboard_util::format::{pluralize, thousands, truncate};
 
 use crate::canvas::Canvas;
 use crate::digest::Digest;
@@ -9,8 +11,7 @@ use crate::json::profile::{DEFAULT_DEPTH, Profile};
 use crate::json::{map, unkept};
 use crate::shapes::{Reading, Shape, embedded, html};
 use crate::text::{self, NOT_UTF8, excerpt};
-use crate::words::{clip, counted, thousands};
-use crate::{Data, Keeping, Lines, NOTICE_PREFIX, Part, Query, View, ViewError};
+use crate::{Data, Lines, Part, Query, StorageStatus, View, ViewError};
 
 /// The share of the room that the other parts of a result have together.
 const OTHERS_PORTION: f64 = 0.3;
@@ -33,12 +34,12 @@ impl Heading {
 
 pub(crate) fn first_view(part: &Part, others: &[Part], canvas: &Canvas) -> Result<View, ViewError> {
     let aside = |other: &Part| {
-        let canvas = canvas.about(&other.keeping).portion(OTHERS_PORTION / others.len() as f64);
+        let canvas = canvas.about(&other.storage).portion(OTHERS_PORTION / others.len() as f64);
         let shown = quoted(other, &canvas).or_else(|| describe(other, &canvas, false).ok());
         shown.map_or_else(|| pointer(other, &canvas), |view| as_aside(&view))
     };
     let pointers =
-        || others.iter().map(|other| pointer(other, &canvas.about(&other.keeping))).collect::<String>();
+        || others.iter().map(|other| pointer(other, &canvas.about(&other.storage))).collect::<String>();
     describe(part, &canvas.with_appendix(&others.iter().map(aside).collect::<String>()), true)
         .or_else(|_| describe(part, &canvas.with_appendix(&pointers()), true))
         .or_else(|error| {
@@ -93,7 +94,7 @@ fn of_reading(reading: &Reading, heading: &Heading, canvas: &Canvas) -> Result<V
     let told = |opening: &str, remarks: &str| format!("{opening}{}{remarks}", reading.summary);
     let heading = Heading {
         full: told(&heading.full, &reading.remarks),
-        terse: told(&heading.terse, &clip(&reading.remarks, 80)),
+        terse: told(&heading.terse, &truncate(&reading.remarks, 80)),
     };
     let terse = if heading.terse.ends_with('\n') { heading.terse } else { heading.terse + "\n" };
     of_json(&profile, &Heading { terse, ..heading }, canvas)
@@ -122,7 +123,7 @@ fn compacted(profile: &Profile, heading: &Heading, canvas: &Canvas) -> Option<Vi
     if 2 * profile.root.values() > canvas.budget().max_chars() {
         return None;
     }
-    let compact = compact_within(tokens(profile.json), canvas.budget().never_fits())?;
+    let compact = compact_within(tokens(profile.json), canvas.budget().max_len())?;
     if compact.chars().count() > canvas.budget().max_chars() {
         return None;
     }
@@ -143,14 +144,14 @@ fn compacted(profile: &Profile, heading: &Heading, canvas: &Canvas) -> Option<Vi
 fn heading(part: &Part, canvas: &Canvas, is_main: bool) -> Heading {
     let (bytes, survey, budget) = (part.document.bytes(), part.document.survey(), canvas.budget());
     let chars = bytecount::num_chars(bytes);
-    let size = if survey.is_utf8 { counted(chars, "character") } else { counted(bytes.len(), "byte") };
+    let size = if survey.is_utf8 { pluralize(chars, "character") } else { pluralize(bytes.len(), "byte") };
     let (what, mut remarks) = match survey.finding {
-        Finding::Json(_) => (format!("{} {size} of JSON", part.lead), String::new()),
+        Finding::Json(_) => (format!("{} {size} of JSON", part.label), String::new()),
         Finding::Other { shape: Shape::Binary, .. } => {
-            (format!("{} {}", part.lead, counted(bytes.len(), "byte")), String::new())
+            (format!("{} {}", part.label, pluralize(bytes.len(), "byte")), String::new())
         }
         Finding::Other { json_fault, .. } => (
-            format!("{} {size} in {}", part.lead, counted(text::line_count(bytes), "line")),
+            format!("{} {size} in {}", part.label, pluralize(text::line_count(bytes), "line")),
             json_fault
                 .map(|at| format!("It starts as JSON, but breaks at byte {}.\n", thousands(at)))
                 .unwrap_or_default(),
@@ -159,18 +160,18 @@ fn heading(part: &Part, canvas: &Canvas, is_main: bool) -> Heading {
     if !survey.is_utf8 && !matches!(survey.finding, Finding::Other { shape: Shape::Binary, .. }) {
         remarks += NOT_UTF8;
     }
-    remarks += &match &part.keeping {
-        Keeping::Stored(_) => String::new(),
-        Keeping::OutOfReach(handle) => {
+    remarks += &match &part.storage {
+        StorageStatus::Stored(_) => String::new(),
+        StorageStatus::Unreadable(handle) => {
             format!("It is stored whole as {handle}. To see more, make a narrower call.\n")
         }
-        Keeping::Lost(why) => format!("The rest was not kept: {why}. Ask for less to see more.\n"),
+        StorageStatus::NotStored(why) => format!("The rest was not kept: {why}. Ask for less to see more.\n"),
     };
     if !is_main {
         return Heading::fixed(format!("{what}.\n{remarks}"));
     }
     let (tokens, is_exact) = part.document.tokens(budget.tokenizer());
-    let tokens = format!("{}{}", if is_exact { "" } else { "about " }, counted(tokens, "token"));
+    let tokens = format!("{}{}", if is_exact { "" } else { "about " }, pluralize(tokens, "token"));
     let limits = [
         (Some(budget.max_tokens()), "token", 0),
         (Some(budget.max_chars()), "character", chars),
@@ -178,7 +179,7 @@ fn heading(part: &Part, canvas: &Canvas, is_main: bool) -> Heading {
         (budget.max_lines(), "line", budget.max_lines().map_or(0, |_| text::line_breaks(bytes) + 1)),
     ];
     let limits = Vec::from_iter(
-        limits.iter().filter_map(|&(limit, unit, own)| Some((counted(limit?, unit), own > limit?))),
+        limits.iter().filter_map(|&(limit, unit, own)| Some((pluralize(limit?, unit), own > limit?))),
     );
     let all = Vec::from_iter(limits.iter().map(|(limit, _)| limit.as_str())).join(" and ");
     let (broken, _) = limits.iter().find(|(_, is_broken)| *is_broken).unwrap_or(&limits[0]);
@@ -195,17 +196,19 @@ fn quoted(part: &Part, canvas: &Canvas) -> Option<View> {
         str::from_utf8(part.document.bytes()).ok().filter(|text| text.len() <= canvas.longest_notice())?;
     let advice = canvas.advice("Stored too", &Query { lines: Some(Lines::ALL), ..Query::default() });
     let line_end = if text.ends_with('\n') { "" } else { "\n" };
-    Some(canvas.notice(format!("{} this, in full:\n{text}{line_end}{advice}", part.lead)))
+    Some(canvas.notice(format!("{} this, in full:\n{text}{line_end}{advice}", part.label)))
         .filter(|view| canvas.fits(view))
 }
 
 /// One line that leads to a part.
 fn pointer(part: &Part, canvas: &Canvas) -> String {
-    let what = format!("{} {}", part.lead, counted(part.document.bytes().len(), "byte"));
-    match &part.keeping {
-        Keeping::OutOfReach(handle) => format!("{what}, stored as {handle}.\n"),
-        Keeping::Stored(_) => canvas.advice(&what, &Query { lines: Some(Lines::ALL), ..Query::default() }),
-        Keeping::Lost(_) => format!("{what}, not kept.\n"),
+    let what = format!("{} {}", part.label, pluralize(part.document.bytes().len(), "byte"));
+    match &part.storage {
+        StorageStatus::Unreadable(handle) => format!("{what}, stored as {handle}.\n"),
+        StorageStatus::Stored(_) => {
+            canvas.advice(&what, &Query { lines: Some(Lines::ALL), ..Query::default() })
+        }
+        StorageStatus::NotStored(_) => format!("{what}, not kept.\n"),
     }
 }
 

@@ -4,7 +4,9 @@ use std::fmt;
 use std::num::NonZeroUsize;
 use std::str::FromStr;
 
-use crate::{ViewError, clip};
+use freeboard_util::format::truncate;
+
+use crate::ViewError;
 
 /// The arguments of a read. The default is the empty query, whose answer is the first view.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -62,7 +64,7 @@ impl FromStr for Lines {
     type Err = ViewError;
 
     fn from_str(text: &str) -> Result<Self, ViewError> {
-        let bad = |why: &str| ViewError::BadQuery(format!("lines {:?} {why}.", clip(text, 40)));
+        let bad = |why: &str| ViewError::BadQuery(format!("lines {:?} {why}.", truncate(text, 40)));
         let number = |text: &str| {
             let parsed = text.trim().parse::<NonZeroUsize>().map(NonZeroUsize::get);
             parsed.map_err(|_| bad("is not a range such as \"120-180\" or \"120-\", counted from 1"))

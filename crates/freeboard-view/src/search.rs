@@ -2,7 +2,9 @@
 
 use std::ops::{ControlFlow, Range};
 
-use freeboard_json::{Kind, Value, compact_within, lossy, quote, tokens, unescape};
+use freeboard_json::{Kind, Value, compact_within, quote, tokens, unescape};
+use freeboard_util::format::{pluralize, span, thousands, truncate};
+use freeboard_util::text::{decode_lossy, into_text};
 
 use crate::canvas::Canvas;
 use crate::json::path::{Base, Step};
@@ -10,7 +12,6 @@ use crate::json::walk::walk;
 use crate::outline::Outline;
 use crate::shapes::{encoded, tree};
 use crate::text::{Line, head, line_breaks, lines_from, numbered, tidy};
-use crate::words::{clip, counted, span, thousands};
 use crate::{Data, Query, Ranking, View, ViewError};
 
 /// A passage ends at a blank line once it has the first of these lengths, and at any line once it has the second.
@@ -51,7 +52,7 @@ impl Search<'_> {
     ) -> Result<View, ViewError> {
         let mut ranking = self.ranking()?;
         for passage in passages(text, first_line, grain, outline) {
-            let words = String::from_utf8_lossy(&text[passage.bytes.clone()]);
+            let words = decode_lossy(&text[passage.bytes.clone()]);
             let title = outline.around(passage.first).pop().unwrap_or_default();
             ranking.add(passage, &[title, &words]);
         }
@@ -86,7 +87,7 @@ impl Search<'_> {
         let mut ranking = self.ranking()?;
         rank_records(value, &mut Vec::new(), &mut ranking);
         self.page(ranking, "record", 5, |(steps, record, passage)| {
-            let path = |below: &str| clip(&base.shown(&format!("{steps}{below}")), 400).into_owned();
+            let path = |below: &str| truncate(&base.shown(&format!("{steps}{below}")), 400).into_owned();
             if let Some(passage) = passage {
                 let text = record.bytes().unwrap_or_default();
                 return written(
@@ -116,7 +117,7 @@ impl Search<'_> {
                 let is_name =
                     [".id", ".key", ".number", ".name", ".title", ".metadata.name"].contains(&path.as_str());
                 names.extend(is_name.then(|| (path.clone(), leaf)));
-                ranking.add((path, leaf), &[&String::from_utf8_lossy(key), &lossy(unescape(leaf))]);
+                ranking.add((path, leaf), &[&decode_lossy(key), &into_text(unescape(leaf))]);
             }
             ControlFlow::<()>::Continue(())
         });
@@ -130,7 +131,7 @@ impl Search<'_> {
         Ranking::new(self.words).ok_or_else(|| {
             ViewError::BadQuery(format!(
                 "search {} has no words. For marks, use grep.",
-                quote(&clip(self.words, 60))
+                quote(&truncate(self.words, 60))
             ))
         })
     }
@@ -143,7 +144,7 @@ impl Search<'_> {
         write: impl Fn(&T) -> String,
     ) -> Result<View, ViewError> {
         let (canvas, skipped) = (self.canvas, self.query.offset.unwrap_or(0));
-        let (searched, found) = (counted(ranking.searched(), noun), ranking.best_first());
+        let (searched, found) = (pluralize(ranking.searched(), noun), ranking.best_first());
         if found.is_empty() {
             let notice = format!("None of {searched} has any of these words. For part of a word, use grep.");
             return canvas.most_that_fits(0, 0, |_| canvas.notice(notice.clone()));
@@ -169,7 +170,7 @@ impl Search<'_> {
             canvas.view(notice + &next.unwrap_or_default(), Some(Data::Text(data)))
         };
         canvas.most_that_fits(1, entries.len(), |count| draw(count, entries[..count].concat())).or_else(
-            |_| canvas.most_that_fits(1, entries[0].len(), |len| draw(1, clip(&entries[0], len).into())),
+            |_| canvas.most_that_fits(1, entries[0].len(), |len| draw(1, truncate(&entries[0], len).into())),
         )
     }
 }
@@ -234,7 +235,7 @@ type Record<'a> = (String, Value<'a>, Option<Passage>);
 fn rank_records<'a>(value: Value<'a>, steps: &mut Vec<Step<'a>>, ranking: &mut Ranking<Record<'a>>) {
     let (len, path) = (value.raw().len(), |steps: &[Step]| crate::json::path::written(steps));
     let (key, max_len) = match steps.last() {
-        Some(Step::Key(key)) => (lossy(unescape(key)), VALUE_LEN),
+        Some(Step::Key(key)) => (into_text(unescape(key)), VALUE_LEN),
         Some(_) if value.kind() == Kind::Object => ("".into(), RECORD_LEN),
         Some(_) => ("".into(), VALUE_LEN),
         None => ("".into(), 0),
@@ -243,11 +244,11 @@ fn rank_records<'a>(value: Value<'a>, steps: &mut Vec<Step<'a>>, ranking: &mut R
         && let Some(text) = value.bytes()
     {
         for passage in passages(&text, 1, Grain::Passages, &Outline::default()) {
-            let words = String::from_utf8_lossy(&text[passage.bytes.clone()]);
+            let words = decode_lossy(&text[passage.bytes.clone()]);
             ranking.add_with(|| (path(steps), value, Some(passage)), &[&words]);
         }
     } else if len <= max_len || steps.len() == MAX_DEPTH || !value.kind().is_container() {
-        ranking.add_with(|| (path(steps), value, None), &[&key, &lossy(unescape(value.raw()))]);
+        ranking.add_with(|| (path(steps), value, None), &[&key, &into_text(unescape(value.raw()))]);
     } else {
         for (index, (key, entry)) in value.entries().enumerate() {
             steps.push(if value.kind() == Kind::Object { Step::Key(key) } else { Step::Index(index as i64) });

@@ -21,14 +21,16 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use freeboard_gate::{Gate, Piece, Policies, read_tool};
-pub use freeboard_jq::Metered;
+use freeboard_engine::{CapOutcome, Engine, Policies, ResultPart, TextResult, read_tool};
 use freeboard_jq::Runner;
 use freeboard_json::Json;
 use freeboard_store::{Origin, Store};
-use freeboard_view::{Advisor, View, clip};
+use freeboard_util::format::truncate;
+use freeboard_view::{CallSyntax, View};
 
 use crate::{Budget, STORE_MAX_SIZE};
+
+pub use freeboard_jq::Metered;
 
 /// The name of the tool that reads stored results.
 pub const READ_TOOL: &str = freeboard_view::READ_TOOL;
@@ -81,29 +83,31 @@ impl Capper {
     /// The text blocks to hand to the model for what `tool` returned: `text` itself if it fits, and else a notice,
     /// perhaps with data after it.
     pub fn cap(&self, tool: &str, text: &str) -> Vec<String> {
-        if text.len() <= self.budget.never_fits() && self.budget.holds(&[text]) {
-            return vec![text.into()];
+        let engine = self.engine();
+        let origin = Origin::new(tool, "");
+        let label = format!("{} returned", truncate(origin.name(), 40));
+        let result = TextResult::new(vec![ResultPart { label, bytes: text.as_bytes().into() }]);
+        match engine.cap(&result, &origin, &engine.policies().default) {
+            Ok(CapOutcome::Unchanged) => vec![text.into()],
+            Ok(CapOutcome::Capped(capped)) => blocks(&capped.view),
+            Err(_) => blocks(&View::none_fits(&self.budget)),
         }
-        let (gate, origin) = (self.gate(), Origin::new(tool, ""));
-        let piece = Piece { lead: format!("{} returned", clip(origin.name(), 40)), bytes: text.as_bytes() };
-        let view = gate.cap(piece, Vec::new(), &origin, &gate.policies().default, None);
-        blocks(&view.unwrap_or_else(|_| View::of_nothing(&self.budget)))
     }
 
     /// Answers a call of the read tool with text blocks. `arguments` are the call's, as JSON.
     pub fn read(&self, arguments: &str) -> Result<Vec<String>, ReadError> {
         let arguments = Json::parse(arguments.as_bytes()).ok();
-        let answer = self.gate().answer(arguments.as_ref().map(Json::root), None);
-        answer.as_ref().map(blocks).map_err(|notice| ReadError(notice.clone()))
+        let answer = self.engine().call_read_tool(arguments.as_ref().map(Json::root), None);
+        answer.as_ref().map(blocks).map_err(|notice| ReadError(notice.to_string()))
     }
 
-    fn gate(&self) -> Gate {
+    fn engine(&self) -> Engine {
         let policies = Policies { default: self.budget.clone().into(), tools: Default::default() };
-        Gate::new(
+        Engine::new(
             policies,
             self.store.clone(),
             Runner::new(&self.jq_program),
-            Advisor::Tool(READ_TOOL.into()),
+            CallSyntax::Tool(READ_TOOL.into()),
         )
     }
 }

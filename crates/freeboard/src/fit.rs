@@ -32,12 +32,12 @@ use std::fmt;
 use std::path::PathBuf;
 use std::time::SystemTime;
 
-pub use freeboard_fit::{Api, Report, Sizes, SummaryRequest, UnknownApi};
-use freeboard_fit::{Helpers, Summarizer, Target};
-use freeboard_gate::StoreArchive;
+use freeboard_fit::{Helpers, StoreArchive, Summarizer, Target};
 use freeboard_store::Store;
 
 use crate::STORE_MAX_SIZE;
+
+pub use freeboard_fit::{Api, Report, Sizes, SummaryRequest, UnknownApi};
 
 /// Cuts requests. One serves any number of threads and conversations.
 pub struct Fitter {

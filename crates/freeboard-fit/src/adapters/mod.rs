@@ -9,6 +9,7 @@ use std::borrow::Cow;
 
 use freeboard_json::{Kind as Type, Value, quote};
 use freeboard_tokens::{Family, Model};
+use freeboard_util::text::decode_lossy;
 
 use crate::conversation::{Call, Conversation, Form, Item, Kind, Media, Piece, Role, Tool, ToolResult};
 use crate::{Api, turns};
@@ -34,8 +35,7 @@ pub(crate) fn read(api: Api, root: Value<'_>) -> Option<Conversation<'_>> {
 
 /// A cache marker as a member of an object, with the comma before it, or nothing.
 pub(crate) fn marker_of(block: Value) -> String {
-    let member =
-        |key: &&str| Some(format!(",\"{key}\":{}", String::from_utf8_lossy(field(block, key)?.raw())));
+    let member = |key: &&str| Some(format!(",\"{key}\":{}", decode_lossy(field(block, key)?.raw())));
     MARKERS.iter().find_map(member).unwrap_or_default()
 }
 

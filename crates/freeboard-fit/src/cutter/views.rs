@@ -20,7 +20,7 @@ impl Cutter<'_> {
         let views = kept.filter_map(|(place, piece)| {
             let rule = matches!(piece.kind, Kind::Result(_)).then(|| self.notices.fitter.rule_for(piece))?;
             let budget = rule.cap.as_ref()?;
-            let is_over = piece.len() > budget.always_fits() && !self.notices.fitter.holds(budget, piece);
+            let is_over = piece.len() > budget.safe_len() && !self.notices.fitter.holds(budget, piece);
             is_over.then(|| self.notices.view(place, piece, Some(budget)))
         });
         let views = views.collect();

@@ -7,6 +7,7 @@ mod simple;
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, Weak};
 
+use freeboard_util::sync::lock;
 use serde::{Deserialize, Serialize};
 
 use crate::cut::{Cut, Summary};
@@ -14,7 +15,7 @@ use crate::identity::{self, Key};
 use crate::meter::Meter;
 use crate::sizes::Scales;
 use crate::window::Window;
-use crate::{Api, Archive, Fitter, archive, lock};
+use crate::{Api, Archive, Fitter, archive};
 
 /// For this many seconds, a request that needs a summary that has just failed does not ask for it again.
 const FAILURE_LIFE: u64 = 60;

@@ -1,7 +1,8 @@
 //! The second way to ask: no tools, and the history as text, in as many parts as it takes.
 
 use freeboard_prompt::{Nodes, Rendered, Window, descending, render, system, text, user};
-use freeboard_view::{clip, counted};
+use freeboard_util::format::{pluralize, truncate};
+use freeboard_util::text::decode_lossy;
 use serde_json::{Value, json};
 
 use super::{Failure, Scribe, instruction};
@@ -111,19 +112,19 @@ fn entries(scribe: &Scribe, start: usize, end: usize, max_len: usize) -> Vec<Str
 
 /// Who says a piece, and what. Only results and arguments are shortened.
 fn said(scribe: &Scribe, role: Role, piece: &Piece) -> Option<(String, String)> {
-    let content = || String::from_utf8_lossy(&piece.content()).into_owned();
+    let content = || decode_lossy(&piece.content()).into_owned();
     Some(match (&piece.kind, role) {
         (Kind::Text(_), Role::User) => ("The user".into(), content()),
         (Kind::Text(_), Role::Assistant) => ("The assistant".into(), content()),
         (Kind::Call(call), _) => {
             let written = |value: Option<freeboard_json::Value>| {
                 value
-                    .map(|value| value.text().unwrap_or(String::from_utf8_lossy(value.raw())).into_owned())
+                    .map(|value| value.text().unwrap_or(decode_lossy(value.raw())).into_owned())
                     .unwrap_or_default()
             };
             (
                 "The assistant called".into(),
-                clip(&format!("{} {}", written(call.name), written(call.arguments)), MAX_ARGUMENTS_LEN)
+                truncate(&format!("{} {}", written(call.name), written(call.arguments)), MAX_ARGUMENTS_LEN)
                     .into(),
             )
         }
@@ -146,7 +147,7 @@ fn shortened(result: &str) -> String {
         Some(middle) => format!(
             "{}\n({} left out)\n{}",
             &result[..head],
-            counted(middle.chars().count(), "character"),
+            pluralize(middle.chars().count(), "character"),
             &result[tail..]
         ),
         None if result.trim().is_empty() => "(nothing)".into(),

@@ -2,7 +2,8 @@
 
 use freeboard_json::{Value, compact, quote};
 use freeboard_tokens::Tokenizer;
-use freeboard_view::{READ_TOOL, counted, thousands};
+use freeboard_util::format::{pluralize, thousands};
+use freeboard_view::READ_TOOL;
 
 use super::shorten::{self, STEP_COUNT};
 use super::{CALL_TOOL, LOOKUP_TOOL};
@@ -51,7 +52,7 @@ impl Room<'_> {
                 "[freeboard] The names and annotations of {} take {} tokens with {READ_TOOL} and {LOOKUP_TOOL}; \
                  --max-catalog-tokens is {}. Raise it, hide tools with --allow-tool or --deny-tool, or give \
                  --call-through, which needs {}.",
-                counted(tools.len(), "tool"),
+                pluralize(tools.len(), "tool"),
                 thousands(least),
                 thousands(self.max_tokens),
                 thousands(least_with_call)
@@ -91,7 +92,7 @@ fn lookup_tool() -> String {
 fn call_tool(unlisted: usize) -> String {
     let description = format!(
         "Call one of the {} that there was no room to list. Find it with {LOOKUP_TOOL}.",
-        counted(unlisted, "tool")
+        pluralize(unlisted, "tool")
     );
     let schema = r#"{"type":"object","properties":{"name":{"type":"string"},"arguments":{"type":"object"}},"required":["name"]}"#;
     let annotations = r#"{"readOnlyHint":false,"destructiveHint":true}"#;

@@ -4,10 +4,10 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use freeboard_json::{Value, unescape};
-use freeboard_view::NOTICE_PREFIX;
+use freeboard_util::NOTICE_PREFIX;
+use freeboard_util::sync::lock;
+use freeboard_util::text::decode_lossy;
 use globset::{Glob, GlobMatcher, GlobSet, GlobSetBuilder};
-
-use crate::lock;
 
 /// Hides tools by their names.
 #[derive(Debug, Default)]
@@ -56,7 +56,7 @@ impl Filter {
             .then(|| format!("{NOTICE_PREFIX}Of --allow-tool and --deny-tool, no tool matches: {globs}"))
     }
 
-    pub(super) fn is_on(&self) -> bool {
+    pub(super) fn is_enabled(&self) -> bool {
         !self.allowed.is_empty() || !self.denied.is_empty()
     }
 
@@ -68,7 +68,6 @@ impl Filter {
 /// Every value that some parser could take for the member `key`: of two equal keys some take the first, and Go's
 /// ignores case.
 pub(super) fn readings<'a>(object: Value<'a>, key: &'static str) -> impl Iterator<Item = Value<'a>> {
-    let is_key =
-        move |own: &[u8]| String::from_utf8_lossy(&unescape(own)).to_uppercase() == key.to_uppercase();
+    let is_key = move |own: &[u8]| decode_lossy(&unescape(own)).to_uppercase() == key.to_uppercase();
     object.members().filter(move |(own, _)| is_key(own)).map(|(_, value)| value)
 }

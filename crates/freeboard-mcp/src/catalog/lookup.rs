@@ -1,7 +1,10 @@
 //! `freeboard_tools`, and the error that shows a tool's full schema.
 
 use freeboard_json::{Json, Value, compact, quote};
-use freeboard_view::{NOTICE_PREFIX, Ranking, clip, counted, nearest};
+use freeboard_util::NOTICE_PREFIX;
+use freeboard_util::format::{closest_matches, pluralize, truncate};
+use freeboard_util::text::decode_lossy;
+use freeboard_view::Ranking;
 
 use super::shorten::opening;
 use super::{Known, LOOKUP_TOOL, has_only};
@@ -31,15 +34,14 @@ pub(super) fn answer(known: &Known, arguments: Option<Value>) -> Answer {
         let Ok(json) = Json::parse(tool.definition.as_bytes()) else { continue };
         let text = |key: &str| json.root().get(key).and_then(Value::text).unwrap_or_default();
         let properties = json.root().get("inputSchema").and_then(|schema| schema.get("properties"));
-        let names =
-            properties.iter().flat_map(|all| all.members()).map(|(key, _)| String::from_utf8_lossy(key));
+        let names = properties.iter().flat_map(|all| all.members()).map(|(key, _)| decode_lossy(key));
         // The name and the opening say most of what a tool is for, so they count twice.
         let line = format!("{}: {}", tool.name, opening(&text("description"), 200).replace('\n', " "));
         let words =
             format!("{line} {} {} {}", tool.name, text("description"), Vec::from_iter(names).join(" "));
         ranking.add(line, &[&words]);
     }
-    let (searched, found) = (counted(ranking.searched(), "tool"), ranking.best_first());
+    let (searched, found) = (pluralize(ranking.searched(), "tool"), ranking.best_first());
     let Some(best) = found.chunks(MAX_FOUND).next() else {
         return Ok(vec![format!(
             "{NOTICE_PREFIX}None of {searched} has these words. With no arguments, {LOOKUP_TOOL} names them all.\n"
@@ -52,8 +54,8 @@ pub(super) fn answer(known: &Known, arguments: Option<Value>) -> Answer {
 }
 
 pub(super) fn no_such_tool(known: &Known, name: &str) -> String {
-    let like = nearest(name, known.tools.iter().map(|tool| &*tool.name), 3).join(", ");
-    format!("{NOTICE_PREFIX}There is no tool {}. Nearest: {like}.\n", quote(&clip(name, 80)))
+    let like = closest_matches(name, known.tools.iter().map(|tool| &*tool.name), 3).join(", ");
+    format!("{NOTICE_PREFIX}There is no tool {}. Nearest: {like}.\n", quote(&truncate(name, 80)))
 }
 
 /// If the model has not seen all of a tool's schema and `arguments` break it: why, and that schema.
@@ -64,7 +66,7 @@ pub(super) fn misfit(known: &Known, name: &str, arguments: Option<Value>) -> Opt
     let fault = validate::fault(schema.raw(), arguments.map_or(b"{}", Value::raw))?;
     let notice = format!(
         "{NOTICE_PREFIX}{} was not called: {fault}. Its full input schema follows.\n",
-        clip(name, 80)
+        truncate(name, 80)
     );
     Some(vec![notice, compact(schema.raw())])
 }

@@ -9,17 +9,20 @@ mod shorten;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
-use freeboard_gate::Gate;
+use freeboard_engine::Engine;
 use freeboard_json::{Json, Kind, Splice, Value, compact, quote};
-use freeboard_view::{NOTICE_PREFIX, READ_TOOL, clip};
-
-use budget::{Listing, Room};
-pub use filter::Filter;
-use filter::readings;
-pub(crate) use page::announce_tools;
+use freeboard_util::NOTICE_PREFIX;
+use freeboard_util::format::truncate;
+use freeboard_util::sync::lock;
+use freeboard_view::READ_TOOL;
 
 use crate::message::{INTERNAL_ERROR, INVALID_PARAMS, Id, Message, present};
-use crate::{Pages, lock, read_tool};
+use crate::{Pages, read_tool};
+use budget::{Listing, Room};
+use filter::readings;
+
+pub use filter::Filter;
+pub(crate) use page::announce_tools;
 
 const LOOKUP_TOOL: &str = "freeboard_tools";
 const CALL_TOOL: &str = "freeboard_call";
@@ -96,7 +99,7 @@ impl Catalog {
     }
 
     pub(crate) fn hides_any(&self) -> bool {
-        self.filter.is_on()
+        self.filter.is_enabled()
     }
 
     pub(crate) fn forget(&self) {
@@ -155,22 +158,22 @@ impl Catalog {
     }
 
     /// `None` for a call that turns out to be the server's, now that its tool is known.
-    pub(crate) fn answer(&self, id: &Id, request: &Message, gate: &Gate, ask: Ask) -> Option<Vec<u8>> {
+    pub(crate) fn answer(&self, id: &Id, request: &Message, engine: &Engine, ask: Ask) -> Option<Vec<u8>> {
         if let Some(name) = self.hidden_in(request) {
             return Some(
-                id.error(INVALID_PARAMS, &format!("{NOTICE_PREFIX}Unknown tool: {}", clip(&name, 80))),
+                id.error(INVALID_PARAMS, &format!("{NOTICE_PREFIX}Unknown tool: {}", truncate(&name, 80))),
             );
         }
         let failed = |cause: String| id.error(INTERNAL_ERROR, &cause);
         if request.calls("tools/list") {
-            return Some(self.list(id, request, gate, ask).map_or_else(failed, |(response, _)| response));
+            return Some(self.list(id, request, engine, ask).map_or_else(failed, |(response, _)| response));
         }
         let is_ours = self.calls_own_tool(request);
-        let known = match self.known().map_or_else(|| self.list(id, request, gate, ask).map(|(_, it)| it), Ok)
-        {
-            Ok(known) => known,
-            Err(cause) => return is_ours.then(|| failed(cause)),
-        };
+        let known =
+            match self.known().map_or_else(|| self.list(id, request, engine, ask).map(|(_, it)| it), Ok) {
+                Ok(known) => known,
+                Err(cause) => return is_ours.then(|| failed(cause)),
+            };
         let arguments = request.param("arguments");
         let unknown =
             arguments.and_then(|it| it.get("name")?.text()).filter(|name| known.tool(name).is_none());
@@ -193,8 +196,8 @@ impl Catalog {
 
     /// A hidden tool that `request` names, in any way in which a server might read it.
     fn hidden_in(&self, request: &Message) -> Option<String> {
-        let is_call =
-            self.filter.is_on() && readings(request.whole, "method").any(|method| method.is("tools/call"));
+        let is_call = self.filter.is_enabled()
+            && readings(request.whole, "method").any(|method| method.is("tools/call"));
         let mut unread = Vec::from_iter(readings(request.whole, "params").filter(|_| is_call));
         while let Some(call) = unread.pop() {
             for name in readings(call, "name").map(|name| name.text().unwrap_or_default()) {
@@ -214,7 +217,7 @@ impl Catalog {
         &self,
         id: &Id,
         request: &Message,
-        gate: &Gate,
+        engine: &Engine,
         ask: Ask,
     ) -> Result<(Vec<u8>, Arc<Known>), String> {
         let changes = self.changes.load(Ordering::Relaxed);
@@ -224,13 +227,13 @@ impl Catalog {
         let listed = pages.iter().filter_map(|page| page.result?.get("tools")).flat_map(Value::items);
         let originals = Vec::from_iter(listed.filter(|&tool| self.shows(tool)));
         let as_sent =
-            crate::message::array(originals.iter().map(|&tool| page::widened(tool, gate.policies())));
+            freeboard_json::array(originals.iter().map(|&tool| page::widened(tool, engine.policies())));
         let as_sent = Json::parse(&as_sent).map_err(|fault| fault.to_string())?;
 
         self.filter.saw_all();
         pages.first().and_then(|first| first.result).inspect(|&first| self.note_first_page(first));
         let (max_tokens, tokenizer) =
-            (self.max_tokens.unwrap_or(usize::MAX), gate.policies().default.budget.tokenizer());
+            (self.max_tokens.unwrap_or(usize::MAX), engine.policies().default.budget.tokenizer());
         let room = Room { max_tokens, tokenizer, calls_through: self.calls_through };
         let last = pages.last().ok_or("[freeboard] The server's list of tools is not JSON.")?;
         let shown = if last.result.is_none() { last } else { &pages[0] };
@@ -243,7 +246,7 @@ impl Catalog {
             (None, _) => return Ok((splice.finish(), Arc::default())),
             (_, Listing::TooLarge(message)) => return Err(message),
             (Some(result), Listing::Untouched) => {
-                self.extend(result, true, gate.policies(), &mut splice);
+                self.extend(result, true, engine.policies(), &mut splice);
                 None
             }
             (Some(result), Listing::Shortened { array, is_whole }) => {

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use freeboard_gate::Policies;
+use freeboard_engine::Policies;
 use freeboard_json::{Kind, Splice, Value};
 use freeboard_view::READ_TOOL;
 
@@ -25,7 +25,7 @@ impl Catalog {
         let listed = tools.items().filter(|&tool| self.shows(tool)).map(|tool| widened(tool, policies));
         splice.replace(
             tools,
-            message::array(listed.chain(is_first_page.then(|| read_tool::definition().into()))),
+            freeboard_json::array(listed.chain(is_first_page.then(|| read_tool::definition().into()))),
         );
         if message::present(page.get("nextCursor")).is_none() {
             self.filter.saw_all();

@@ -1,7 +1,8 @@
 //! Shorter definitions of one tool. Each accepts all the arguments that the full one does.
 
 use freeboard_json::{Kind, Value, compact, quote};
-use freeboard_view::clip;
+use freeboard_util::format::truncate;
+use freeboard_util::text::decode_lossy;
 
 /// What a step keeps of a tool's input schema.
 #[derive(Clone, Copy)]
@@ -60,7 +61,7 @@ pub(super) fn opening(text: &str, max_len: usize) -> String {
     let ends = [". ", ".\n", "\n\n", "。"].map(|end| start.rfind(end).map(|at| at + end.trim_end().len()));
     match ends.into_iter().flatten().max().filter(|&end| end > max_len / 5) {
         Some(end) => text[..end].into(),
-        None => clip(text, start.rfind(' ').filter(|_| text.len() > max_len).unwrap_or(max_len)).into(),
+        None => truncate(text, start.rfind(' ').filter(|_| text.len() > max_len).unwrap_or(max_len)).into(),
     }
 }
 
@@ -148,7 +149,7 @@ fn type_of(schema: Value, depth_left: usize) -> String {
 /// The members of `value` for which `rewrite` gives something. It gets each key as it is written.
 fn object<'a>(value: Value<'a>, rewrite: impl Fn(&[u8], Value<'a>) -> Option<String>) -> String {
     let member = |(key, value): (&[u8], Value<'a>)| {
-        Some(format!("\"{}\":{}", String::from_utf8_lossy(key), rewrite(key, value)?))
+        Some(format!("\"{}\":{}", decode_lossy(key), rewrite(key, value)?))
     };
     format!("{{{}}}", Vec::from_iter(value.members().filter_map(member)).join(","))
 }

@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use freeboard_gate::MAX_RESULT_LEN;
-use freeboard_view::thousands;
+use freeboard_util::MAX_MESSAGE_LEN;
+use freeboard_util::format::thousands;
+use freeboard_util::sync::lock;
 
 use super::{Out, Relay, Sink};
+use crate::Sniffer;
 use crate::calls::SplitBatch;
 use crate::message::{INTERNAL_ERROR, Id};
-use crate::{Sniffer, lock};
 
 impl Relay {
     /// Fails the calls that a message from the server, too large to hold, belongs to.
@@ -41,7 +42,7 @@ impl Relay {
             "" => format!("[freeboard] The server {how} before it answered."),
             end => format!("[freeboard] The server {how} before it answered. The end of its stderr:\n{end}"),
         };
-        let policies = self.gate.policies();
+        let policies = self.engine.policies();
         let fits = |notice: &String| {
             policies.tools.values().chain([&policies.default]).all(|it| it.budget.holds(&[notice]))
         };
@@ -94,7 +95,7 @@ pub(super) fn release(batch: Option<Arc<SplitBatch>>, sink: Sink) {
 }
 
 fn too_large(sender: &str, len: usize, way_out: &str) -> String {
-    let (len, limit) = (thousands(len), MAX_RESULT_LEN >> 20);
+    let (len, limit) = (thousands(len), MAX_MESSAGE_LEN >> 20);
     format!(
         "[freeboard] The {sender} sent a message of {len} bytes; the limit is {limit} MiB. It was not kept. {way_out}"
     )

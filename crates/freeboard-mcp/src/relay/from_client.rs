@@ -5,13 +5,14 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use freeboard_json::{Json, Kind, Splice, Value};
+use freeboard_util::sync::lock;
 use freeboard_view::READ_TOOL;
 
 use super::failures::{fault, release};
 use super::{Job, Out, Relay, Sink};
 use crate::calls::{Source, SplitBatch};
-use crate::message::{self, Id, Message, PARSE_ERROR};
-use crate::{Pages, alone, lock, read_tool, results};
+use crate::message::{Id, Message, PARSE_ERROR};
+use crate::{Pages, alone, read_tool, results};
 
 impl Relay {
     /// Passes on a message or batch from the client, less the requests that it returns as a job.
@@ -53,7 +54,7 @@ impl Relay {
             }
         }
         let as_array =
-            |messages: &[Message]| message::array(messages.iter().map(|message| message.whole.raw()));
+            |messages: &[Message]| freeboard_json::array(messages.iter().map(|message| message.whole.raw()));
         if self.failure.get().is_some() {
             self.fail_pending(sink);
         } else if own.is_empty() {
@@ -80,7 +81,7 @@ impl Relay {
                     Some(read_tool::answer(
                         &id,
                         &request,
-                        &self.gate,
+                        &self.engine,
                         self.is_gemini_cli.load(Ordering::Relaxed),
                     ))
                 } else if self.has_server {
@@ -93,15 +94,15 @@ impl Relay {
         };
         let mut answers = Message::all_in(json.root()).filter_map(answer);
         let reply = match (&job.batch, json.root().kind()) {
-            (Some(batch), _) => batch.join(&message::array(answers)),
-            (None, Kind::Array) => Some(message::array(answers)),
+            (Some(batch), _) => batch.join(&freeboard_json::array(answers)),
+            (None, Kind::Array) => Some(freeboard_json::array(answers)),
             (None, _) => answers.next(),
         };
         reply.inspect(|reply| sink(Out::Client(reply)));
     }
 
     fn answer_for_catalog(&self, id: &Id, request: &Message, sink: Sink) -> Option<Vec<u8>> {
-        let answer = self.catalog.answer(id, request, &self.gate, &|params| self.list_page(params, sink));
+        let answer = self.catalog.answer(id, request, &self.engine, &|params| self.list_page(params, sink));
         self.catalog.warning().inspect(|warning| sink(Out::Log(warning.as_bytes())));
         let Some(answer) = answer else {
             self.pass_on(id, request, sink);
@@ -113,7 +114,7 @@ impl Relay {
             // Few clients show why a list failed.
             Some(cause) if request.calls("tools/list") => sink(Out::Log(&cause)),
             _ if request.calls("tools/list") => {}
-            _ => results::cap(message.result, None, &Source::unknown(), &self.gate, &mut splice),
+            _ => results::cap(message.result, None, &Source::unknown(), &self.engine, &mut splice),
         }
         Some(splice.finish())
     }
@@ -137,7 +138,7 @@ impl Relay {
         let handle =
             read.param("arguments").and_then(|arguments| arguments.get("handle")).and_then(Value::text);
         known != Some(false)
-            && handle.is_some_and(|handle| self.gate.has_never_seen(&handle))
+            && handle.is_some_and(|handle| self.engine.is_unknown_handle(&handle))
             && known.or_else(ask) == Some(true)
     }
 

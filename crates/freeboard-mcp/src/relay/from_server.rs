@@ -3,7 +3,8 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use freeboard_json::{Json, Kind, Splice, Token, Value, tokens, unescape};
-use freeboard_store::folder::Ticket;
+use freeboard_store::output_dirs::CallGuard;
+use freeboard_util::sync::lock;
 
 use super::failures::{fault, release};
 use super::{Out, Relay, Sink};
@@ -11,7 +12,7 @@ use crate::accounts::{self, Sent};
 use crate::calls::{Call, Expected, Source};
 use crate::message::Message;
 use crate::tasks::task_in;
-use crate::{alone, catalog, lock, results};
+use crate::{alone, catalog, results};
 
 impl Relay {
     /// Passes on a line from the server, with each result in it capped.
@@ -52,7 +53,7 @@ impl Relay {
                 Expected::Capabilities => {
                     result
                         .and_then(accounts::server_name)
-                        .inspect(|name| self.gate.store().ledger().name_server(name));
+                        .inspect(|name| self.engine.store().stats().set_server_name(name));
                 }
                 _ => {}
             }
@@ -61,7 +62,7 @@ impl Relay {
             self.catalog.warning().inspect(|warning| sink(Out::Log(warning.as_bytes())));
         }
         let changed = (!splice.is_empty()).then(|| splice.finish());
-        let answers: Vec<_> = tickets.into_iter().filter_map(Ticket::answer).collect();
+        let answers: Vec<_> = tickets.into_iter().filter_map(CallGuard::answer).collect();
         match batches.pop_if(|_| root.kind() == Kind::Array) {
             Some(batch) => drop(
                 batch.join(changed.as_deref().unwrap_or(root.raw())).inspect(|all| sink(Out::Client(all))),
@@ -69,8 +70,8 @@ impl Relay {
             None => sink(Out::Client(changed.as_deref().unwrap_or(line))),
         }
         batches.into_iter().for_each(|batch| release(Some(batch), sink));
-        let ledger = self.gate.store().ledger();
-        sent.iter().filter(|_| ledger.is_on()).for_each(|sent| sent.record(ledger));
+        let stats = self.engine.store().stats();
+        sent.iter().filter(|_| stats.is_enabled()).for_each(|sent| sent.record(stats));
         // The last answer is the latest response, and stands for the whole batch.
         if let Some(latest) = answers.into_iter().last() {
             latest.names(tokens(root.raw()).filter_map(|token| {
@@ -80,7 +81,7 @@ impl Relay {
     }
 
     /// The ticket of the call or task that `message` ends. A call that becomes a task hands its ticket on.
-    fn ticket_ended_by(&self, message: &Message, call: Option<&mut Call>) -> Option<Ticket> {
+    fn ticket_ended_by(&self, message: &Message, call: Option<&mut Call>) -> Option<CallGuard> {
         let is_over = |state: Value| {
             state.get("result").is_some()
                 || state.get("status").is_some_and(|status| status.is("failed") || status.is("cancelled"))
@@ -110,20 +111,20 @@ impl Relay {
         match call.map(|call| &call.expected).or(unknown.as_ref())? {
             _ if message.calls("notifications/tasks") => {
                 let source = lock(&self.tasks).source(task_in(message.params).as_ref());
-                results::cap_task(message.params?, &source, &self.gate, &mut splice);
+                results::cap_task(message.params?, &source, &self.engine, &mut splice);
             }
             Expected::Result(source) => {
                 if let Some(state) = message.result.and_then(as_task) {
-                    results::cap_task(state, source, &self.gate, &mut splice);
+                    results::cap_task(state, source, &self.engine, &mut splice);
                 }
-                results::cap(message.result, message.error, source, &self.gate, &mut splice);
+                results::cap(message.result, message.error, source, &self.engine, &mut splice);
             }
             Expected::TaskState(source) => match message.result {
-                Some(state) => results::cap_task(state, source, &self.gate, &mut splice),
-                None => results::cap(None, message.error, source, &self.gate, &mut splice),
+                Some(state) => results::cap_task(state, source, &self.engine, &mut splice),
+                None => results::cap(None, message.error, source, &self.engine, &mut splice),
             },
             &Expected::Tools { is_first_page, is_stateless } => match message.result {
-                Some(page) => self.catalog.extend(page, is_first_page, self.gate.policies(), &mut splice),
+                Some(page) => self.catalog.extend(page, is_first_page, self.engine.policies(), &mut splice),
                 None if is_first_page && message.lacks_method() => {
                     return Some(message.id()?.result(&alone::tools(is_stateless)));
                 }

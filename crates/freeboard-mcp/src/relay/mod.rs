@@ -8,14 +8,15 @@ mod reminders;
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, OnceLock};
 
-use freeboard_gate::Gate;
-use freeboard_store::folder::Watch;
+use freeboard_engine::Engine;
+use freeboard_store::output_dirs::Watch;
+use freeboard_util::sync::lock;
 
+use crate::Catalog;
 use crate::calls::{Call, Calls, SplitBatch};
 use crate::message::{Id, Message};
 use crate::questions::Questions;
 use crate::tasks::Tasks;
-use crate::{Catalog, lock};
 
 /// Something to send. A message may or may not end with its line break.
 #[derive(Clone, Copy, Debug)]
@@ -41,7 +42,7 @@ pub struct Job {
 /// One client's connection to one server. Any number of threads may feed it at once.
 #[derive(Debug)]
 pub struct Relay {
-    gate: Arc<Gate>,
+    engine: Arc<Engine>,
     has_server: bool,
     is_remote: bool,
     watch: Option<Arc<Watch>>,
@@ -57,9 +58,9 @@ pub struct Relay {
 
 impl Relay {
     /// Without a server, it answers as one whose only tool is the read tool.
-    pub fn new(gate: Gate, has_server: bool) -> Self {
+    pub fn new(engine: Engine, has_server: bool) -> Self {
         Self {
-            gate: gate.into(),
+            engine: engine.into(),
             has_server,
             is_remote: false,
             watch: None,
@@ -99,7 +100,7 @@ impl Relay {
     /// One for another exchange with the same server. It has calls of its own, and shares all else.
     pub fn sibling(&self) -> Self {
         Self {
-            gate: Arc::clone(&self.gate),
+            engine: Arc::clone(&self.engine),
             watch: self.watch.clone(),
             catalog: Arc::clone(&self.catalog),
             tasks: Arc::clone(&self.tasks),
@@ -128,14 +129,8 @@ impl Relay {
 
     /// A message up to this long is within every budget, so that passing it on cannot take long.
     pub fn quick_len(&self) -> usize {
-        let policies = self.gate.policies();
-        policies
-            .tools
-            .values()
-            .chain([&policies.default])
-            .map(|it| it.budget.always_fits())
-            .min()
-            .unwrap_or(0)
+        let policies = self.engine.policies();
+        policies.tools.values().chain([&policies.default]).map(|it| it.budget.safe_len()).min().unwrap_or(0)
     }
 
     fn start(&self, id: Id, request: &Message, batch: Option<Arc<SplitBatch>>) {

@@ -3,7 +3,7 @@
 use freeboard_json::{Json, Value, compact};
 
 use super::Relay;
-use crate::message::{self, Message};
+use crate::message::Message;
 
 const WITH_OWN_TREATMENT: [&str; 6] =
     ["initialize", "tools/list", "resources/read", "prompts/get", "tasks/result", "tasks/get"];
@@ -14,7 +14,7 @@ impl Relay {
     /// The little that matters of the requests in `root`, if any needs other treatment than an unknown one.
     pub fn reminder(&self, root: Value) -> Option<Vec<u8>> {
         let has_own_settings =
-            |name: Value| name.text().is_some_and(|name| self.gate.policies().tools.contains_key(&*name));
+            |name: Value| name.text().is_some_and(|name| self.engine.policies().tools.contains_key(&*name));
         let matters = |request: &Message| {
             WITH_OWN_TREATMENT.iter().any(|method| request.calls(method))
                 || (request.calls("tools/call") && request.param("name").is_some_and(has_own_settings))
@@ -28,7 +28,9 @@ impl Relay {
             Some(format!(r#"{{"id":{},"method":{method},"params":{{{params}}}}}"#, id.as_json()))
         };
         let requests = Vec::from_iter(Message::all_in(root).filter(matters).filter_map(short));
-        (!requests.is_empty()).then(|| message::array(requests)).filter(|reminder| reminder.len() <= MAX_LEN)
+        (!requests.is_empty())
+            .then(|| freeboard_json::array(requests))
+            .filter(|reminder| reminder.len() <= MAX_LEN)
     }
 
     /// Awaits the answers to the requests of a [`Self::reminder`].

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use freeboard_json::{Kind, Splice, Value, compact_within, quote, tokens};
+use freeboard_util::text::{decode_lossy, into_text};
 use freeboard_view::{Data, View};
 
 use crate::message::present;
@@ -84,7 +85,7 @@ impl Layout {
     /// The entries that carry `view`. They take the address, role or annotations of the block that they replace.
     pub(super) fn entries(self, view: &View, replaced: Option<Block>) -> Vec<Vec<u8>> {
         let inherited = |value: Option<Value>, default: &str| {
-            value.map_or(default.into(), |value| String::from_utf8_lossy(value.raw()).into_owned())
+            value.map_or(default.into(), |value| decode_lossy(value.raw()).into_owned())
         };
         let entry = |text: &str, media_type: &str| match (self, replaced) {
             (Self::Tool, Some(block @ Block { content: Content::Text(own), uri: None, .. }))
@@ -152,7 +153,7 @@ impl<'a> Block<'a> {
             // An escape is at most six times as long as what it stands for.
             Content::Text(escaped) | Content::Blob(escaped) if escaped.len() / 6 > max_len => None,
             Content::Text(escaped) | Content::Blob(escaped) => {
-                Some(freeboard_json::lossy(freeboard_json::unescape(escaped)))
+                Some(into_text(freeboard_json::unescape(escaped)))
             }
             Content::Other => compact_within(tokens(self.entry.raw()), max_len).map(Cow::Owned),
         }

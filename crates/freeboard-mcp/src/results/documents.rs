@@ -4,19 +4,14 @@ use std::borrow::Cow;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use freeboard_engine::ResultPart;
 use freeboard_json::{Json, Value, unescape, unescape_into};
-use freeboard_view::{clip, thousands};
+use freeboard_util::format::{thousands, truncate};
 
 use super::blocks::{Block, Content};
 
 /// Blocks of at most this size together are remarks on a much larger one, and are kept apart from it.
 const REMARKS_LEN: usize = 2000;
-
-pub(super) struct Document<'a> {
-    /// What the notice says before its size.
-    pub(super) lead: String,
-    pub(super) bytes: Cow<'a, [u8]>,
-}
 
 /// One document, or a main one and the remarks on it; none if there are no blocks. `name` is the tool's.
 ///
@@ -24,21 +19,22 @@ pub(super) struct Document<'a> {
 pub(super) fn gather<'a, Blocks: Iterator<Item = Block<'a>>>(
     blocks: impl Fn() -> Blocks,
     name: &str,
-) -> Vec<Document<'a>> {
+) -> Vec<ResultPart<'a>> {
     let Some(largest) = blocks().max_by_key(Block::len) else { return Vec::new() };
     let others = || blocks().filter(|block| block.entry.span() != largest.entry.span());
     let (count, others_len) = others().fold((0, 0), |(count, len), block| (count + 1, len + block.len()));
     if others_len > REMARKS_LEN.min(largest.len() / 4) {
-        let lead = format!("{name} returned {} blocks, together", thousands(count + 1));
-        return vec![Document { lead, bytes: joined(&blocks).into() }];
+        let label = format!("{name} returned {} blocks, together", thousands(count + 1));
+        return vec![ResultPart { label, bytes: joined(&blocks).into() }];
     }
     let of = largest
         .uri
         .and_then(Value::text)
-        .map(|uri| format!(" {}:", clip(&uri, 80).replace(char::is_control, " ")));
-    let main = Document { lead: format!("{name} returned{}", of.unwrap_or_default()), bytes: alone(largest) };
+        .map(|uri| format!(" {}:", truncate(&uri, 80).replace(char::is_control, " ")));
+    let main =
+        ResultPart { label: format!("{name} returned{}", of.unwrap_or_default()), bytes: alone(largest) };
     let remarks =
-        (count > 0).then(|| Document { lead: "It also returned".into(), bytes: joined(&others).into() });
+        (count > 0).then(|| ResultPart { label: "It also returned".into(), bytes: joined(&others).into() });
     std::iter::once(main).chain(remarks).filter(|document| !document.bytes.is_empty()).collect()
 }
 

@@ -5,13 +5,14 @@ use std::collections::HashMap;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use freeboard_gate::ImageLimits;
-use freeboard_image::Scaled;
+use freeboard_engine::ImageLimits;
 use freeboard_json::{Kind, Splice, Value, quote};
-use freeboard_view::{clip, counted, from_base64, thousands};
+use freeboard_util::format::{pluralize, thousands, truncate};
+use freeboard_view::from_base64;
 
 use super::Capping;
 use super::blocks::{Content, Layout};
+use crate::image::Scaled;
 use crate::message::present;
 
 /// How deep structured content is searched for copies of an image.
@@ -40,10 +41,13 @@ impl Capping<'_> {
                 continue;
             };
             let original = from_base64(data, usize::MAX).unwrap_or_default();
-            let scaled = freeboard_image::scale(&original, size, limits.max_side, limits.max_len);
-            let whereabouts = self.gate.set_aside(&original, &self.source.origin, self.policy);
+            let scaled = crate::image::scale(&original, size, limits.max_side, limits.max_len);
+            let whereabouts = self.engine.store_original(&original, &self.source.origin, self.policy);
             let what = |(width, height)| {
-                format!("Image {number}, of {width}×{height} pixels and {},", counted(original.len(), "byte"))
+                format!(
+                    "Image {number}, of {width}×{height} pixels and {},",
+                    pluralize(original.len(), "byte")
+                )
             };
             let (told, factor) = match &scaled {
                 Ok(Scaled { from, to, .. }) => {
@@ -73,14 +77,14 @@ impl Capping<'_> {
         if factors.is_empty() {
             return None;
         }
-        splice.set(result, layout.key(), crate::message::array(kept));
+        splice.set(result, layout.key(), freeboard_json::array(kept));
         if let Some(structured) = present(result.get("structuredContent")).filter(|_| layout == Layout::Tool)
         {
             replace_copies(structured, &replaced, MAX_DEPTH, &mut splice);
         }
         if self.policy.budget.share(&[&remarks]) > 0.5 {
             let (count, factors) = (thousands(factors.len()), factors.join(", "));
-            let factors = clip(&factors, self.policy.budget.always_fits() / 3);
+            let factors = truncate(&factors, self.policy.budget.safe_len() / 3);
             remarks = format!(
                 "Images over the limit: {count}. Multiply coordinates in each by its factor: {factors}\n"
             );
@@ -91,7 +95,7 @@ impl Capping<'_> {
 
 /// The width and height that its header claims, if it is over a limit. A JPEG can have much before them.
 fn oversized(base64: &[u8], limits: ImageLimits) -> Option<(usize, usize)> {
-    from_base64(base64, 64).filter(|start| freeboard_image::is_scalable(start))?;
+    from_base64(base64, 64).filter(|start| crate::image::is_scalable(start))?;
     let size = [1 << 10, 256 << 10, usize::MAX]
         .into_iter()
         .find_map(|len| imagesize::blob_size(&from_base64(base64, len)?).ok())?;

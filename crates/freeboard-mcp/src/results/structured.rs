@@ -2,24 +2,23 @@
 
 use std::collections::HashSet;
 
+use freeboard_engine::{Field, ResultPart};
 use freeboard_json::{Json, Kind, Splice, Token, Value, compact_within, quote, tokens, unescape};
-use freeboard_tokens::Budget;
 use freeboard_view::{Data, View};
 
 use super::blocks::{Block, Content};
-use super::documents::Document;
 use crate::schema::NOTICE_KEY;
 
 /// Clients' parsers refuse a message that is nested much deeper.
 const MAX_EMBEDDED_DEPTH: isize = 64;
 
-/// Measured as a client shows it: compact. The base64 of one of the result's images or sounds is not text.
-pub(super) fn fits<'a>(
+/// What a client shows of it: compact JSON, unless that is over `max_len` bytes. The base64 of one of the result's images or sounds is not text.
+pub(super) fn field<'a>(
     structured: Value,
     notice: &str,
     blocks: impl Iterator<Item = Block<'a>>,
-    budget: &Budget,
-) -> bool {
+    max_len: usize,
+) -> Option<Field<'static>> {
     let media: HashSet<_> = blocks
         .filter_map(
             |block| if let Content::Media(data) = block.content { Some(unescape(data)) } else { None },
@@ -40,7 +39,7 @@ pub(super) fn fits<'a>(
     });
     let member =
         if notice.is_empty() { String::new() } else { format!(r#","{NOTICE_KEY}":{} "#, quote(notice)) };
-    compact_within(shown, budget.never_fits()).is_some_and(|text| budget.holds(&[text, member]))
+    Some(vec![compact_within(shown, max_len)?.into(), member.into()])
 }
 
 /// Adds a notice beside what it has, which the widened schema allows.
@@ -51,7 +50,7 @@ pub(super) fn announce<'a>(structured: Value<'a>, notice: &str, splice: &mut Spl
 }
 
 /// Whether it says no more than the blocks do: it is the same JSON, or wraps that JSON, that text or those blocks.
-pub(super) fn repeats(structured: Value, result: Value, documents: &[Document]) -> bool {
+pub(super) fn repeats(structured: Value, result: Value, documents: &[ResultPart]) -> bool {
     let text = documents.first().map(|document| &*document.bytes);
     let layers = std::iter::successors(Some(structured), |wrapper| {
         let mut members = wrapper.members();

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::io::{BufRead, ErrorKind};
 
-use freeboard_gate::MAX_RESULT_LEN;
+use freeboard_util::MAX_MESSAGE_LEN;
 
 use crate::{Line, Sniffer};
 
@@ -11,12 +11,12 @@ use crate::{Line, Sniffer};
 pub(super) fn read(stream: &mut impl BufRead, make_room: impl Fn(usize)) -> Option<Line> {
     let (mut piece, mut goes_on) = (Vec::new(), true);
     while goes_on {
-        let left = MAX_RESULT_LEN + "\r\n".len() - piece.len();
+        let left = MAX_MESSAGE_LEN + "\r\n".len() - piece.len();
         goes_on = read_more(stream, &mut piece, left);
         make_room(piece.len());
     }
     if piece.strip_suffix(b"\n").map_or(piece.len(), |line| line.strip_suffix(b"\r").unwrap_or(line).len())
-        <= MAX_RESULT_LEN
+        <= MAX_MESSAGE_LEN
     {
         return (!piece.is_empty()).then_some(Line::Whole(piece));
     }

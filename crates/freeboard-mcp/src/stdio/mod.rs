@@ -17,12 +17,14 @@ use std::sync::mpsc::{self, Sender};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::thread;
 
+use freeboard_util::sync::lock;
+
+use crate::{Channel, Inbox, Line, Opener, Out, Relay};
 use outbox::Outbox;
 use pool::Pool;
-pub use program::Program;
 use server::Server;
 
-use crate::{Channel, Inbox, Line, Opener, Out, Relay, lock};
+pub use program::Program;
 
 /// A line up to this long takes about a millisecond, and is dealt with in order.
 const INLINE_LEN: usize = 128 << 10;

@@ -9,9 +9,10 @@ use std::process::ChildStdin;
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::thread;
 
-use freeboard_gate::MAX_RESULT_LEN;
+use freeboard_util::MAX_MESSAGE_LEN;
+use freeboard_util::sync::lock;
 
-use crate::{Channel, lock};
+use crate::Channel;
 
 pub(super) struct Outbox(Arc<(Mutex<State>, Condvar)>);
 
@@ -55,7 +56,7 @@ impl Channel for Outbox {
         let line = super::lines::ended(message);
         let mut bytes = &line[..];
         let (state, changed) = &*self.0;
-        let is_full = |state: &mut State| state.backlog_len > MAX_RESULT_LEN && !state.is_closed;
+        let is_full = |state: &mut State| state.backlog_len > MAX_MESSAGE_LEN && !state.is_closed;
         let mut state = changed.wait_while(lock(state), is_full).unwrap_or_else(PoisonError::into_inner);
         let is_next = cfg!(unix) && state.backlog.is_empty();
         if let Some(pipe) = state.pipe.as_mut().filter(|_| is_next) {

@@ -5,9 +5,8 @@ use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::thread;
 use std::time::Duration;
 
-use freeboard_gate::MAX_RESULT_LEN;
-
-use crate::lock;
+use freeboard_util::MAX_MESSAGE_LEN;
+use freeboard_util::sync::lock;
 
 const MAX_THREADS: usize = 8;
 
@@ -28,7 +27,7 @@ impl Pool {
     /// `work` holds `len` bytes. This waits while too many are held, which slows the sender down.
     pub(super) fn run(&self, len: usize, work: impl FnOnce() + Send + 'static) {
         let (state, changed) = &*self.0;
-        let is_full = |state: &mut State| state.held > 0 && state.held + len > MAX_RESULT_LEN;
+        let is_full = |state: &mut State| state.held > 0 && state.held + len > MAX_MESSAGE_LEN;
         let mut state = changed.wait_while(lock(state), is_full).unwrap_or_else(PoisonError::into_inner);
         state.held += len;
         state.waiting.push_back((len, Box::new(work)));

@@ -7,11 +7,14 @@ use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::Duration;
 
+use freeboard_util::sync::lock;
+use freeboard_util::text::decode_lossy;
+
 use super::outbox::Outbox;
 use super::server::{self, Server};
 use super::shutdown::Seen;
 use super::{Event, keep_tail, lines};
-use crate::{Channel, Inbox, Opener, lock};
+use crate::{Channel, Inbox, Opener};
 
 /// For the last words of a server that is ending.
 const MOMENT: Duration = Duration::from_millis(500);
@@ -74,7 +77,7 @@ impl Process {
             // What it wrote before it ended may be a large result, which takes a while to pass on.
             seen.wait(20 * MOMENT, |seen| seen.has(Event::OutputEnded));
             seen.wait(MOMENT, |seen| seen.has(Event::LogEnded));
-            let log = String::from_utf8_lossy(&lock(&log_tail)).into_owned();
+            let log = decode_lossy(&lock(&log_tail)).into_owned();
             inbox.ended(&how, &log);
         })?;
         Ok(process)

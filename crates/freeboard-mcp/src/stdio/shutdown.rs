@@ -6,9 +6,11 @@ use std::sync::atomic::Ordering;
 use std::sync::mpsc::{Receiver, Sender};
 use std::time::{Duration, Instant};
 
+use freeboard_util::sync::lock;
+use freeboard_util::text::decode_lossy;
+
 use super::server::Server;
 use super::{Event, Session};
-use crate::lock;
 
 /// How long a server has to end by itself after its input is closed. Stopping it takes a second more at most.
 const GRACE: Duration = Duration::from_millis(2500);
@@ -54,7 +56,7 @@ pub(super) fn wait_for_the_end(
             seen.wait(MOMENT / 10, |_| false);
         }
         if !seen.client_is_gone() || started.elapsed() < DEADLINE {
-            let log = String::from_utf8_lossy(&lock(&session.log_tail)).into_owned();
+            let log = decode_lossy(&lock(&session.log_tail)).into_owned();
             session.relay.server_ended(&how, &log, &|out| session.send(out));
         }
         // A server that fails at once is gone before the first request, which should still learn why.

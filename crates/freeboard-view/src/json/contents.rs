@@ -1,11 +1,12 @@
 //! Puts into words what is at one path.
 
 use freeboard_json::{compact_within, tokens};
+use freeboard_util::format::{between, pluralize, thousands};
+use freeboard_util::text::{char_start, decode_lossy};
 
 use super::profile::Node;
 use super::tally::{MAX_DISTINCT, Sizes};
 use crate::shapes::encoded;
-use crate::words::{between, char_start, counted, thousands};
 
 /// The longest lone value that is shown in full: enough for a cursor or a link.
 const WHOLE_SCALAR_LEN: usize = 400;
@@ -58,7 +59,7 @@ fn times(value: &str, count: usize, node: &Node) -> String {
 
 fn entries(sizes: Sizes, noun: &str) -> String {
     if sizes.least == sizes.most {
-        counted(sizes.most, noun)
+        pluralize(sizes.most, noun)
     } else {
         format!("{} {noun}s", between(sizes.least, sizes.most))
     }
@@ -112,7 +113,7 @@ fn numbers(node: &Node, key: &[u8]) -> String {
     // Nobody wants the sum of identifiers, times or codes.
     let last_word = key.iter().rposition(|byte| !byte.is_ascii_lowercase()).unwrap_or(0);
     let last_word = if key.ends_with(b"ID") { b"id".into() } else { key[last_word..].to_ascii_lowercase() };
-    let last_word = String::from_utf8_lossy(&last_word);
+    let last_word = decode_lossy(&last_word);
     let is_label = ["id", "pid", "uid", "gid", "number", "index", "year", "code", "status", "port", "line"]
         .contains(&last_word.trim_start_matches(|mark: char| !mark.is_ascii_alphabetic()));
     let sum =
@@ -142,14 +143,14 @@ fn strings(node: &Node) -> String {
             }
         });
         let lines = breaks.0 + usize::from(!node.largest.ends_with(b"\\n\""));
-        return format!("string of {}: {}", counted(lines, "line"), sample(&node.largest));
+        return format!("string of {}: {}", pluralize(lines, "line"), sample(&node.largest));
     }
     let counts: Vec<_> = counts.into_iter().filter(|(value, _)| value.starts_with(b"\"")).collect();
     if lengths.most > 2 * SAMPLE_LEN {
         text += &format!(" of {} bytes", between(lengths.least, lengths.most));
     }
     if !node.distinct.overflowed {
-        text += &format!(", {}", counted(counts.len(), "value"));
+        text += &format!(", {}", pluralize(counts.len(), "value"));
     } else if counts.len() == MAX_DISTINCT && counts[0].1 > 1 {
         text += &format!(", over {MAX_DISTINCT} values");
     }
@@ -174,8 +175,8 @@ fn sample(written: &[u8]) -> String {
         return whole;
     }
     let Some(escaped) = written.strip_prefix(b"\"") else {
-        return format!("{}…", String::from_utf8_lossy(&written[..char_start(written, SAMPLE_LEN)]));
+        return format!("{}…", decode_lossy(&written[..char_start(written, SAMPLE_LEN)]));
     };
     let text = freeboard_json::unescape(&escaped[..(escaped.len() - 1).min(8 * SAMPLE_LEN)]);
-    format!("{}…", freeboard_json::quote(&String::from_utf8_lossy(&text[..char_start(&text, SAMPLE_LEN)])))
+    format!("{}…", freeboard_json::quote(&decode_lossy(&text[..char_start(&text, SAMPLE_LEN)])))
 }

@@ -5,6 +5,7 @@ use std::collections::{HashMap, HashSet};
 use std::num::NonZeroUsize;
 
 use freeboard_json::Value;
+use freeboard_util::format::{pluralize, thousands};
 
 use super::path::Base;
 use super::profile::{DEFAULT_DEPTH, Profile};
@@ -12,7 +13,6 @@ use super::rows::Rows;
 use super::suggestions;
 use crate::canvas::Canvas;
 use crate::overview::Heading;
-use crate::words::{counted, thousands};
 use crate::{Query, View, ViewError};
 
 /// With room for fewer rows than this, a map sheds words first.
@@ -51,12 +51,12 @@ fn of_chosen(value: Value, request: &Request, opening: &str, canvas: &Canvas) ->
     let profile = Profile::of(value.raw(), max_depth, request.query.limit.is_some())
         .map_err(|fault| ViewError::BadQuery(fault.to_string()))?;
     let terse =
-        format!("{opening}The {} takes {}.\n", value.kind().name(), counted(value.raw().len(), "byte"));
+        format!("{opening}The {} takes {}.\n", value.kind().name(), pluralize(value.raw().len(), "byte"));
     let relative = if request.base.is_filtered() { "Paths start from what the filter gave.\n" } else { "" };
     let heading = Heading { full: format!("{terse}{relative}"), terse };
     match draw(&profile, &heading, request, canvas) {
         // A key can be too long for any call that has it to fit.
-        Err(ViewError::NoRoom { .. }) => {
+        Err(ViewError::BudgetTooSmall { .. }) => {
             let advice = canvas.advice("Read it", &suggestions::as_written(&request.base));
             canvas.most_that_fits(0, 0, |_| canvas.notice(format!("{}{advice}", heading.terse)))
         }
@@ -73,7 +73,7 @@ pub(crate) fn draw(
     let (canvas, skipped) = (canvas.for_overview(), request.query.offset.unwrap_or(0));
     let rows = Rows::of(&profile.root, skipped..skipped.saturating_add(request.query.page_len()));
     if skipped > 0 && skipped >= rows.entries {
-        let (skipped, entries) = (thousands(skipped), counted(rows.entries, "key"));
+        let (skipped, entries) = (thousands(skipped), pluralize(rows.entries, "key"));
         return Err(ViewError::BadQuery(format!(
             "With max_depth, offset skips keys at the top of the map: {skipped} is past its {entries}. For a page of data, leave max_depth out."
         )));
@@ -149,8 +149,10 @@ impl Map<'_> {
         }
         let omitted = rows.len() - count + self.rows.unwritable;
         if omitted > 0 {
-            notice +=
-                &format!("No room for {}.\n", counted(omitted, if count > 0 { "more path" } else { "path" }));
+            notice += &format!(
+                "No room for {}.\n",
+                pluralize(omitted, if count > 0 { "more path" } else { "path" })
+            );
             let holders = left_out()
                 .filter_map(|row| row.parent)
                 .filter(|&parent| is_shown[parent] && rows[parent].entry.is_some());
@@ -164,7 +166,7 @@ impl Map<'_> {
             .find(|entry| !entries_shown.contains(entry))
             .filter(|&entry| entry > skipped);
         if entries_shown.len() < self.rows.entries && (count > 0 || skipped > 0) {
-            let (shown, all) = (thousands(entries_shown.len()), counted(self.rows.entries, "key"));
+            let (shown, all) = (thousands(entries_shown.len()), pluralize(self.rows.entries, "key"));
             let cause = if entries_shown.len() == self.request.query.page_len() {
                 ", which is the limit"
             } else {

@@ -3,11 +3,12 @@
 use std::ops::ControlFlow;
 
 use freeboard_json::{Kind, Token, Value, quote, tokens, unescape};
+use freeboard_util::format::{closest_matches, pluralize, truncate};
+use freeboard_util::text::decode_lossy;
 
 use super::path::{self, Step};
 use super::walk::walk;
 use crate::ViewError;
-use crate::words::{clip, counted, nearest};
 
 /// How many keys are compared with a missing one.
 const MAX_CANDIDATES: usize = 200_000;
@@ -29,7 +30,7 @@ pub(crate) fn in_filter(
     let at_the_opening = looks_wrong.then(|| explain(root, &opening()?.0)).flatten();
     at_the_opening.or_else(|| {
         let (name, instead) = absent?;
-        let (quoted, keys) = (quote(&clip(name, 60)), nearest_listed(name, instead));
+        let (quoted, keys) = (quote(&truncate(name, 60)), nearest_listed(name, instead));
         Some(match elsewhere(root, name.as_bytes()) {
             Some(place) => format!("No key {quoted} is where the filter looked for it.{keys}{place}"),
             None => format!("No key {quoted} is anywhere in this result.{keys}"),
@@ -59,11 +60,11 @@ fn explain(root: Value, steps: &[Step]) -> Option<String> {
     let steps = &steps[..steps.len().min(MAX_STEPS)];
     let (taken, value) = furthest(root, steps);
     let step = *steps.get(taken)?;
-    let place = clip(&path::as_filter(&path::written(&steps[..taken])), 200).into_owned();
+    let place = truncate(&path::as_filter(&path::written(&steps[..taken])), 200).into_owned();
     let entries = value.entries().count();
     let what = match value.kind() {
-        Kind::Array => format!("an array of {}", counted(entries, "item")),
-        Kind::Object => format!("an object of {}", counted(entries, "key")),
+        Kind::Array => format!("an array of {}", pluralize(entries, "item")),
+        Kind::Object => format!("an object of {}", pluralize(entries, "key")),
         Kind::Null => "null".into(),
         other => format!("a {}", other.name()),
     };
@@ -73,10 +74,10 @@ fn explain(root: Value, steps: &[Step]) -> Option<String> {
         return (!is_empty).then(|| format!("{place} is {what}, so it has no {}.{keys}", step.written()));
     };
     let key = unescape(key);
-    let name = String::from_utf8_lossy(&key);
+    let name = decode_lossy(&key);
     let keys = nearest_keys(&name, value.members().map(|(key, _)| key).take(MAX_CANDIDATES));
     let elsewhere = elsewhere(root, &key).unwrap_or_default();
-    Some(format!("No key {} in {place}, which is {what}.{keys}{elsewhere}", quote(&clip(&name, 60))))
+    Some(format!("No key {} in {place}, which is {what}.{keys}{elsewhere}", quote(&truncate(&name, 60))))
 }
 
 /// A sentence on the first place that has `key`.
@@ -85,7 +86,7 @@ fn elsewhere(root: Value, key: &[u8]) -> Option<String> {
         Some(other) if *unescape(other) == *key => ControlFlow::Break(place.path()),
         _ => ControlFlow::Continue(()),
     });
-    Some(format!(" That key is at {}.", clip(&path::as_filter(&path?), 200)))
+    Some(format!(" That key is at {}.", truncate(&path::as_filter(&path?), 200)))
 }
 
 /// How many of `steps` can be taken at best, and the first value at which that many end.
@@ -106,12 +107,11 @@ fn furthest<'a>(value: Value<'a>, steps: &[Step]) -> (usize, Value<'a>) {
 }
 
 fn nearest_keys<'a>(name: &str, keys: impl Iterator<Item = &'a [u8]>) -> String {
-    let keys =
-        keys.filter(|key| key.len() <= 200).map(|key| String::from_utf8_lossy(&unescape(key)).into_owned());
+    let keys = keys.filter(|key| key.len() <= 200).map(|key| decode_lossy(&unescape(key)).into_owned());
     nearest_listed(name, keys)
 }
 
 fn nearest_listed(name: &str, keys: impl IntoIterator<Item: AsRef<str>>) -> String {
-    let listed: Vec<_> = nearest(name, keys, 5).iter().map(|key| quote(key.as_ref())).collect();
+    let listed: Vec<_> = closest_matches(name, keys, 5).iter().map(|key| quote(key.as_ref())).collect();
     if listed.is_empty() { String::new() } else { format!(" Nearest: {}.", listed.join(", ")) }
 }

@@ -1,12 +1,12 @@
 //! Pages of whole entries. Each page is valid JSON by itself.
 
 use freeboard_json::{Kind, Token, Value, compact_within, tokens};
+use freeboard_util::format::{pluralize, thousands};
 
 use super::map;
 use super::path::{Base, Step};
 use crate::canvas::Canvas;
 use crate::text::NOT_UTF8;
-use crate::words::{counted, thousands};
 use crate::{Data, Query, View, ViewError};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -38,7 +38,7 @@ impl Entries {
         for (key, value) in container.entries().skip(query.offset.unwrap_or(0)).take(query.page_len()) {
             let label = (kind == Kind::Object).then_some([Token::String(key), Token::Mark(b':')]);
             let Some(entry) =
-                compact_within(label.into_iter().flatten().chain(tokens(value.raw())), budget.never_fits())
+                compact_within(label.into_iter().flatten().chain(tokens(value.raw())), budget.max_len())
             else {
                 break;
             };
@@ -83,7 +83,7 @@ pub(crate) fn draw(
         (Form::Container, _) => "item",
     };
     if skipped > 0 && skipped >= total {
-        let (skipped, total) = (thousands(skipped), counted(total, noun));
+        let (skipped, total) = (thousands(skipped), pluralize(total, noun));
         return Err(ViewError::BadQuery(format!(
             "offset {skipped} is past the end: there are {total}, counted from 0."
         )));
@@ -99,7 +99,7 @@ pub(crate) fn draw(
     let page = |count: usize| {
         let mut notice = entries.remark.to_owned();
         if count < total {
-            let (count, total, skipped) = (thousands(count), counted(total, noun), thousands(skipped));
+            let (count, total, skipped) = (thousands(count), pluralize(total, noun), thousands(skipped));
             notice = format!("{count} of {total}, from offset {skipped}.\n{notice}");
         }
         canvas.view(notice + &next(count), Some(entries.data(count)))
@@ -112,7 +112,7 @@ pub(crate) fn draw(
     let (key, entry) = container.entries().nth(skipped).ok_or_else(|| canvas.no_room())?;
     let step = if container.kind() == Kind::Object { Step::Key(key) } else { Step::Index(skipped as i64) };
     let opening =
-        format!("Offset {} of {} is too large for a page. ", thousands(skipped), counted(total, noun));
+        format!("Offset {} of {} is too large for a page. ", thousands(skipped), pluralize(total, noun));
     let map_at = |base: &Base| map::of_entry(entry, base, &opening, &canvas.with_appendix(&next(1)));
     // Where its key is too long to write, its position leads to it.
     let by_position = || Base::filter(&format!("{} | [.[]][{skipped}]", base.leading_to("")));

@@ -2,7 +2,8 @@
 
 use std::borrow::Cow;
 
-use freeboard_json::{Cursor, Kind, Value, compact, lossy, unescape};
+use freeboard_json::{Cursor, Kind, Value, compact, unescape};
+use freeboard_util::text::{decode_lossy, into_text};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Step<'a> {
@@ -70,7 +71,7 @@ impl Step<'_> {
         match self {
             Self::Key(key) => {
                 // A key that is not UTF-8 is shown with U+FFFD, and so is asked for with that.
-                let (key, shown) = (unescape(key), |own| lossy(unescape(own)));
+                let (key, shown) = (unescape(key), |own| into_text(unescape(own)));
                 value
                     .get(&key)
                     .or_else(|| Some(value.members().find(|(own, _)| shown(own).as_bytes() == &*key)?.1))
@@ -90,10 +91,10 @@ impl Step<'_> {
         const MAX_KEY_LEN: usize = 4096;
         match self {
             Self::Key(key) if key.len() > MAX_KEY_LEN => {
-                format!("[\"{}…\"]", String::from_utf8_lossy(&key[..MAX_KEY_LEN]))
+                format!("[\"{}…\"]", decode_lossy(&key[..MAX_KEY_LEN]))
             }
             Self::Key(key) if !key.is_empty() && identifier(key) == key => {
-                format!(".{}", String::from_utf8_lossy(key))
+                format!(".{}", decode_lossy(key))
             }
             // A bar would end a cell of the map's table.
             Self::Key(key) => format!("[{}]", compact(&[b"\"", key, b"\""].concat()).replace('|', "\\u007c")),

@@ -2,10 +2,11 @@
 
 use std::cmp::Reverse;
 
+use freeboard_util::format::thousands;
+
 use super::contents;
 use super::path::Step;
 use super::profile::Node;
-use crate::words::thousands;
 
 /// A row with a longer path would crowd out the rest.
 const MAX_PATH_LEN: usize = 400;

@@ -3,6 +3,7 @@
 use std::num::NonZeroUsize;
 
 use freeboard_json::compact;
+use freeboard_util::text::decode_lossy;
 
 use super::path::{Base, Step, as_filter};
 use super::profile::{Node, Profile};
@@ -90,7 +91,7 @@ pub(crate) fn by_category<'n>(
     let Some((_, key, field)) = chosen.filter(|_| records <= MAX_COUNTED_RECORDS) else { return Vec::new() };
     let (step, list) =
         (Step::Key(key).written(), if list == "." { String::new() } else { format!("{list} | ") });
-    let (path, name) = (as_filter(&step), String::from_utf8_lossy(key));
+    let (path, name) = (as_filter(&step), decode_lossy(key));
     let label = step.strip_prefix('.').filter(|&label| label != "n").unwrap_or("value");
     let count = format!("{list}group_by({path}) | map({{{label}: .[0]{step}, n: length}})");
     let rarest = field

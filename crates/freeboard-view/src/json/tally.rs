@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use crate::words::group_digits;
+use freeboard_util::format::group_digits;
 
 /// Makes a value last as long as the tally: JSON's are borrowed, and a table's are copied.
 pub(crate) trait Keep<'v, 'a>: Fn(&'v [u8]) -> Cow<'a, [u8]> + Copy {}

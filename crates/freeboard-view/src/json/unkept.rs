@@ -1,6 +1,8 @@
 //! The first view of JSON that could not be stored. Nothing can be asked for later, so the room goes to content.
 
 use freeboard_json::Json;
+use freeboard_util::NOTICE_PREFIX;
+use freeboard_util::format::thousands;
 
 use super::pages::{Entries, Form};
 use super::profile::Profile;
@@ -9,8 +11,7 @@ use super::{map, path, suggestions};
 use crate::canvas::Canvas;
 use crate::overview::{Heading, UNKEPT_PORTION};
 use crate::text::excerpt;
-use crate::words::thousands;
-use crate::{NOTICE_PREFIX, Query, View, ViewError};
+use crate::{Query, View, ViewError};
 
 pub(crate) fn draw(profile: &Profile, heading: &Heading, canvas: &Canvas) -> Result<View, ViewError> {
     map_and_bulk(profile, heading, canvas).map_or_else(|| excerpt::draw(profile.json, heading, canvas), Ok)

@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use freeboard_util::format::pluralize;
 use regex::bytes::Regex;
 
 use super::{Sample, pattern};
@@ -9,7 +10,6 @@ use crate::digest::Digest;
 use crate::outline::Outline;
 use crate::text::ends::{self, Repeats};
 use crate::text::{Line, head, line_count, numbered, tidy};
-use crate::words::counted;
 
 /// Definitions that are indented further are local ones.
 const MAX_INDENT: usize = 8;
@@ -74,7 +74,7 @@ pub(super) fn digest(text: &[u8]) -> Digest {
         return Digest { summary: "It is source code.\n".into(), sections, ..Digest::default() };
     }
     Digest {
-        summary: format!("It is source code, with {} found.\n", counted(outline.count, "definition")),
+        summary: format!("It is source code, with {} found.\n", pluralize(outline.count, "definition")),
         sections: vec![ends::opening(numbered(text), 1000), outline.section("definitions")],
         calls: outline.example("One definition", None).into_iter().chain(outline.search()).collect(),
         text_at: None,

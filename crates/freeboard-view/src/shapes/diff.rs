@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use freeboard_util::format::{pluralize, span, thousands};
+
 use super::Sample;
 use crate::digest::{Digest, Role, Section};
 use crate::outline::Outline;
 use crate::text::{ends, head, line_count, numbered, tidy};
-use crate::words::{counted, span, thousands};
 
 /// With more files than this, they are summed up by folder too.
 const MANY_FILES: usize = 80;
@@ -47,13 +48,13 @@ pub(super) fn digest(text: &[u8]) -> Option<Digest> {
     let mut folders = Vec::from_iter(folders);
     folders.sort_by_key(|(_, [count, ..])| std::cmp::Reverse(*count));
     let folders = folders.iter().map(|(name, [count, added, removed])| {
-        format!("{name} {} {}", counted(*count, "file"), changes(*added, *removed))
+        format!("{name} {} {}", pluralize(*count, "file"), changes(*added, *removed))
     });
     let sum = |of: fn(&File) -> usize| files.iter().map(of).sum();
-    let (added, removed) = (counted(sum(|file| file.added), "line"), thousands(sum(|file| file.removed)));
+    let (added, removed) = (pluralize(sum(|file| file.added), "line"), thousands(sum(|file| file.removed)));
     let distinct = files.iter().map(|file| &file.name).collect::<BTreeSet<_>>().len();
     let repeats = if distinct < files.len() {
-        format!(", in {}", counted(files.len(), "change"))
+        format!(", in {}", pluralize(files.len(), "change"))
     } else {
         String::new()
     };
@@ -62,7 +63,7 @@ pub(super) fn digest(text: &[u8]) -> Option<Digest> {
     Some(Digest {
         summary: format!(
             "It is a diff of {}{repeats}: {added} added, {removed} removed.\n",
-            counted(distinct, "file")
+            pluralize(distinct, "file")
         ),
         sections: vec![
             ends::opening(numbered(text).take(first - 1), 700),

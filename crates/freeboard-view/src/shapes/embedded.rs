@@ -1,11 +1,12 @@
 //! JSON in a sentence, a code fence or a string.
 
 use freeboard_json::{Cursor, Json, Kind, Value, quote};
+use freeboard_util::format::thousands;
+use freeboard_util::text::char_start;
 
 use super::{Reading, log};
 use crate::json::path::{self, Step};
 use crate::text::{head, line_breaks, tidy};
-use crate::words::{char_start, thousands};
 
 /// How many brackets in the words before it are tried.
 const MAX_TRIES: usize = 200;

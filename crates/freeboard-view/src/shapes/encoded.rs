@@ -3,11 +3,12 @@
 use base64::Engine;
 use base64::engine::DecodePaddingMode;
 use base64::engine::general_purpose::{GeneralPurpose, GeneralPurposeConfig};
+use freeboard_util::format::{pluralize, thousands};
+use freeboard_util::text::char_start;
 
 use crate::digest::Digest;
 use crate::text::ends::{self, Repeats};
 use crate::text::{head, numbered};
-use crate::words::{char_start, counted, thousands};
 use crate::{Lines, Query};
 
 /// A shorter run may be a cursor, a key or a hash, which the reader needs.
@@ -209,7 +210,7 @@ pub(crate) fn of_strings(largest: &[u8], count: usize) -> Option<String> {
     if let Some(line) = escaped.strip_suffix(b"\\n").filter(|line| is_wrapped_line(line)) {
         return Some(format!(
             "{} of base64, of {}",
-            counted(count, "line"),
+            pluralize(count, "line"),
             kind(&from_base64(line, usize::MAX)?)
         ));
     }
@@ -217,7 +218,7 @@ pub(crate) fn of_strings(largest: &[u8], count: usize) -> Option<String> {
     Some(if count == 1 {
         described
     } else {
-        format!("{}, the largest {described}", counted(count, "string"))
+        format!("{}, the largest {described}", pluralize(count, "string"))
     })
 }
 

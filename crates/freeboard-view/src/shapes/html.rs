@@ -4,6 +4,8 @@ use std::convert::Infallible;
 use std::sync::LazyLock;
 
 use freeboard_json::quote;
+use freeboard_util::format::pluralize;
+use freeboard_util::text::{decode_lossy, into_text};
 use html5gum::emitters::callback::{CallbackEmitter, CallbackEvent};
 use html5gum::{Span, Tokenizer};
 use regex::bytes::Regex;
@@ -12,7 +14,6 @@ use super::{markdown, pattern};
 use crate::digest::Digest;
 use crate::outline::Outline;
 use crate::text::{ends, head, line_breaks, line_count, numbered, tidy};
-use crate::words::counted;
 use crate::{Lines, Query};
 
 /// Where jq finds the readable text.
@@ -72,7 +73,7 @@ pub(super) fn digest(html: &[u8]) -> Option<Digest> {
     Some(Digest {
         summary: format!(
             "It is HTML{title}\nIts readable text has {}, and is {TEXT_AT} to jq. The numbers below are lines of that.\n",
-            counted(line_count(text), "line")
+            pluralize(line_count(text), "line")
         ),
         sections: vec![
             ends::opening(content, if outline.count > 5 { 2000 } else { 5000 }),
@@ -113,8 +114,8 @@ impl Page {
             .or_else(paragraph)
             .filter(|&start| start < writer.text.len() / 2);
         let content_line = line_breaks(&writer.text[..start.unwrap_or(0)]);
-        let title = Vec::from_iter(String::from_utf8_lossy(&writer.title).split_whitespace()).join(" ");
-        let text = freeboard_json::lossy(writer.text.into()).into_owned();
+        let title = Vec::from_iter(decode_lossy(&writer.title).split_whitespace()).join(" ");
+        let text = into_text(writer.text.into()).into_owned();
         (!text.is_empty()).then_some(Self { title, text, content_line })
     }
 

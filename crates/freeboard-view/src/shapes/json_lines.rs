@@ -1,10 +1,10 @@
 //! JSON Lines, and other runs of JSON values with nothing between them.
 
 use freeboard_json::Cursor;
+use freeboard_util::format::{pluralize, thousands};
 
 use super::{Reading, log};
 use crate::text::{Line, head, line_breaks, line_count, tidy};
-use crate::words::{counted, thousands};
 
 /// This many lines that are no records are let pass anywhere: a title, a fence, a warning.
 const FEW_STRAYS: usize = 5;
@@ -62,7 +62,7 @@ pub(super) fn read(text: &[u8]) -> Option<Reading<'_>> {
         .any(|key| memchr::memmem::find(head(&json, 2000), key.as_bytes()).is_some());
     let errors = if is_log || strays > 1 { log::rarest_errors(text, 1) } else { String::new() };
     let caveat =
-        (broken > 0).then(|| format!("jq does not see {}: not valid JSON.\n", counted(broken, "line")));
-    let summary = format!("It is JSON Lines: jq sees an array of {}.\n", counted(records, "record"));
+        (broken > 0).then(|| format!("jq does not see {}: not valid JSON.\n", pluralize(broken, "line")));
+    let summary = format!("It is JSON Lines: jq sees an array of {}.\n", pluralize(records, "record"));
     Some(Reading { json: json.into(), summary, remarks: remarks.unwrap_or_default() + &errors, caveat })
 }

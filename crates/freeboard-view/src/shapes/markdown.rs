@@ -1,10 +1,11 @@
 //! Markdown: its opening and its headings.
 
+use freeboard_util::format::pluralize;
+
 use super::code;
 use crate::digest::Digest;
 use crate::outline::Outline;
 use crate::text::{Line, ends, head, line_count, numbered, tidy};
-use crate::words::counted;
 
 /// It has headings, and they are not the comments of a program.
 pub(super) fn is_like(text: &[u8]) -> bool {
@@ -37,7 +38,7 @@ pub(super) fn is_like(text: &[u8]) -> bool {
 pub(super) fn digest(text: &[u8]) -> Digest {
     let outline = outline(text);
     Digest {
-        summary: format!("It is Markdown with {}.\n", counted(outline.count, "heading")),
+        summary: format!("It is Markdown with {}.\n", pluralize(outline.count, "heading")),
         sections: vec![ends::opening(visible(text).map(|(line, _)| line), 1200), outline.section("headings")],
         calls: outline.example("One section", None).into_iter().chain(outline.search()).collect(),
         text_at: None,

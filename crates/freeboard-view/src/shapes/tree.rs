@@ -2,11 +2,12 @@
 
 use std::collections::HashMap;
 
+use freeboard_util::format::{pluralize, span, thousands};
+
 use super::Sample;
 use crate::Query;
 use crate::digest::{Digest, Role, Section};
 use crate::text::{Line, head, line_count, numbered, tidy};
-use crate::words::{counted, span, thousands};
 
 /// Bounds the memory. A longer text is read as plain text.
 const MAX_LINES: usize = 1_000_000;
@@ -101,11 +102,11 @@ pub(super) fn digest(text: &[u8]) -> Option<Digest> {
         if common.is_empty() { String::new() } else { format!("Most start with: {}.\n", common.join(", ")) };
     let rarest =
         kinds.last().map(|(kind, _)| Query { grep: Some(format!(r"\b{kind}\b")), ..Query::default() });
-    let levels = counted(depths.iter().max()? + 1, "level");
+    let levels = pluralize(depths.iter().max()? + 1, "level");
     Some(Digest {
         summary: format!(
             "It is an indented tree of {} in {levels}.\n{by_kind}",
-            counted(nodes.len(), "node")
+            pluralize(nodes.len(), "node")
         ),
         sections: vec![
             Section::new("nodes, with the lines that they span", Role::List(nodes.len()), 6000).of(entries),

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 
 use freeboard_json::{Kind, quote};
+use freeboard_util::format::{pluralize, span, thousands, truncate};
 use quick_xml::Reader;
 use quick_xml::events::{BytesStart, Event};
 
@@ -11,7 +12,6 @@ use crate::digest::{Digest, Role, Section};
 use crate::json::contents;
 use crate::json::profile::Node;
 use crate::text::{head, line_breaks, line_count, tidy};
-use crate::words::{clip, counted, span, thousands};
 use crate::{Lines, Query};
 
 /// These bound the memory. Beyond them it is read as text.
@@ -58,7 +58,7 @@ pub(super) fn digest(text: &[u8]) -> Option<Digest> {
             path.attributes.iter().map(|(name, node)| (name.as_str(), node)).chain([("text", &path.text)]);
         let values = String::from_iter(values.filter(|(_, node)| node.count > 0).map(described));
         let (first, count) = (line(path.places[0].0), thousands(path.count));
-        (*place, format!("{first}: {} ×{count}{}", written(&paths, path), clip(&values, 600)))
+        (*place, format!("{first}: {} ×{count}{}", written(&paths, path), truncate(&values, 600)))
     });
     let mut rare = Vec::from_iter(
         paths[1..].iter().filter(|it| it.count <= MAX_EXCEPTIONS && it.count * 10 <= paths[it.parent].count),
@@ -84,7 +84,7 @@ pub(super) fn digest(text: &[u8]) -> Option<Digest> {
     let lines = Some(Lines { first, last: Some(line_count(text).min(first + 20)) });
     let rarest = order.iter().rev().min_by_key(|(_, path)| path.count.wrapping_sub(2))?.1;
     let grep = Some(format!(r"<{}[\s/>]|<{0}$", regex::escape(&rarest.name)));
-    let count = counted(paths.iter().map(|path| path.count).sum(), "element");
+    let count = pluralize(paths.iter().map(|path| path.count).sum(), "element");
     Some(Digest {
         summary: format!("It is XML with {count}.\n"),
         sections: vec![
@@ -104,7 +104,7 @@ pub(super) fn digest(text: &[u8]) -> Option<Digest> {
 /// The last few steps to `path`.
 fn written(paths: &[Path], path: &Path) -> String {
     let steps = std::iter::successors(Some(path), |path| Some(&paths[path.parent])).take(path.depth.min(4));
-    let steps = Vec::from_iter(steps.map(|path| format!("/{}", clip(&path.name, 60))));
+    let steps = Vec::from_iter(steps.map(|path| format!("/{}", truncate(&path.name, 60))));
     let opening = if path.depth > steps.len() { "…" } else { "" };
     format!("{opening}{}", String::from_iter(steps.into_iter().rev()))
 }

@@ -4,12 +4,13 @@ use std::collections::{HashMap, HashSet};
 use std::sync::LazyLock;
 
 use freeboard_json::{Json, Kind, quote};
+use freeboard_util::format::{pluralize, thousands};
+use freeboard_util::text::decode_lossy;
 use regex::bytes::Regex;
 use saphyr_parser::{Event, Parser, ScalarStyle};
 
 use super::{Reading, markdown, pattern};
 use crate::text::numbered;
-use crate::words::{counted, thousands};
 
 /// Anything larger is read as text: the parser may hold many times its input.
 const MAX_LEN: usize = 32 << 20;
@@ -52,7 +53,7 @@ pub(super) fn read(text: &[u8]) -> Option<Reading<'static>> {
         1 => (writer.json, "It is YAML: jq sees it as JSON.\n".into()),
         count => (
             [b"[", &writer.json[..], b"]"].concat(),
-            format!("It is YAML: jq sees an array of its {}.\n", counted(count, "document")),
+            format!("It is YAML: jq sees an array of its {}.\n", pluralize(count, "document")),
         ),
     };
     let remarks = [
@@ -191,7 +192,7 @@ impl Writer {
             let sources =
                 json.root().items().chain([json.root()]).filter(|source| source.kind() == Kind::Object);
             for (key, value) in sources.flat_map(|source| source.members()) {
-                if mapping.add_key(format!("\"{}\"", String::from_utf8_lossy(key)), &mut self.json) {
+                if mapping.add_key(format!("\"{}\"", decode_lossy(key)), &mut self.json) {
                     self.json.extend_from_slice(value.raw());
                 }
             }

@@ -1,10 +1,11 @@
 //! The first and the last lines of a text, as sections of a digest.
 
+use freeboard_util::format::{pluralize, span};
+
 use super::tidy::{plain, shown, signature};
 use super::{Line, line_count, line_start, numbered};
 use crate::digest::{Role, Section};
 use crate::shapes::encoded;
-use crate::words::{counted, span};
 
 const LINE_LEN: usize = 300;
 /// Of a run of like lines, this many are shown.
@@ -59,7 +60,7 @@ fn entries<'a>(
         let text = match (count, is_wrapped) {
             (1, _) => shown(line.bytes, LINE_LEN),
             (_, true) => format!("[{}]", encoded::described(first.bytes.trim_ascii(), len)),
-            (_, false) => format!("[{} of the same form]", counted(count, "line")),
+            (_, false) => format!("[{} of the same form]", pluralize(count, "line")),
         };
         Some((last.number, format!("{}: {text}", span(first.number, last.number))))
     })

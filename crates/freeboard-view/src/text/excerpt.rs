@@ -1,9 +1,11 @@
 //! The head and the tail of a text.
 
+use freeboard_util::format::thousands;
+use freeboard_util::text::{char_start, decode_lossy};
+
 use super::{line_breaks, line_count, line_start};
 use crate::canvas::Canvas;
 use crate::overview::Heading;
-use crate::words::{char_start, thousands};
 use crate::{Lines, Query, View, ViewError};
 
 /// With less than this to show, the heading gives way.
@@ -47,7 +49,7 @@ fn range(first: usize, last: usize) -> String {
 }
 
 fn push_section(notice: &mut String, title: &str, text: &[u8]) {
-    notice.push_str(&format!("--- {title} ---\n{}", String::from_utf8_lossy(text)));
+    notice.push_str(&format!("--- {title} ---\n{}", decode_lossy(text)));
     if !notice.ends_with('\n') {
         notice.push('\n');
     }

@@ -2,16 +2,18 @@
 
 use std::borrow::Cow;
 
+use freeboard_util::format::{pluralize, thousands};
+use freeboard_util::text::{char_start, decode_lossy};
+
 use super::{NOT_UTF8, after_lines, line_breaks, line_count, line_start};
 use crate::canvas::Canvas;
-use crate::words::{char_start, counted, thousands};
 use crate::{Data, Lines, Query, View, ViewError};
 
 /// The bytes of `lines`. Fails if the text ends before they start.
 pub(crate) fn select(text: &[u8], lines: Lines) -> Result<&[u8], ViewError> {
     let rest = &text[after_lines(text, lines.first - 1)..];
     if rest.is_empty() {
-        let (first, total) = (thousands(lines.first), counted(line_count(text), "line"));
+        let (first, total) = (thousands(lines.first), pluralize(line_count(text), "line"));
         return Err(ViewError::BadQuery(format!("There is no line {first}: the text has {total}.")));
     }
     Ok(lines.last.map_or(rest, |last| &rest[..after_lines(rest, last - lines.first + 1)]))
@@ -23,14 +25,14 @@ pub(crate) fn page(text: &[u8], query: &Query, canvas: &Canvas) -> Result<View, 
     let asked = select(text, lines)?;
     let skipped = char_start(asked, query.offset.unwrap_or(0));
     if skipped == asked.len() {
-        let len = counted(asked.len(), "byte");
+        let len = pluralize(asked.len(), "byte");
         return Err(ViewError::BadQuery(format!(
             "With lines, offset counts bytes, and these lines have {len}."
         )));
     }
     let (rest, first) = (&asked[skipped..], lines.first + line_breaks(&asked[..skipped]));
     let column = skipped - line_start(asked, skipped);
-    let window = &rest[..char_start(rest, canvas.budget().never_fits())];
+    let window = &rest[..char_start(rest, canvas.budget().max_len())];
     let window = &window[..after_lines(window, query.page_len())];
 
     let draw = |len: usize| {
@@ -45,7 +47,7 @@ pub(crate) fn page(text: &[u8], query: &Query, canvas: &Canvas) -> Result<View, 
             let cut = if whole_lines > 0 { "" } else { ", cut short" };
             notice = format!("Lines {first}-{last} of {total}{from}{cut}, verbatim.\n");
         }
-        let data = String::from_utf8_lossy(shown);
+        let data = decode_lossy(shown);
         if let Cow::Owned(_) = data {
             notice += NOT_UTF8;
         }

@@ -59,20 +59,6 @@ pub(crate) fn lines_from(
     })
 }
 
-/// The text of `bytes`, if they start with UTF-16's byte-order mark and are valid.
-pub fn from_utf16(bytes: &[u8]) -> Option<String> {
-    let (unit, rest): (fn([u8; 2]) -> u16, _) = match bytes {
-        [0xff, 0xfe, rest @ ..] => (u16::from_le_bytes, rest),
-        [0xfe, 0xff, rest @ ..] => (u16::from_be_bytes, rest),
-        _ => return None,
-    };
-    let (units, odd_byte) = rest.as_chunks();
-    char::decode_utf16(units.iter().copied().map(unit))
-        .collect::<Result<_, _>>()
-        .ok()
-        .filter(|_| odd_byte.is_empty())
-}
-
 /// Whether blank lines part it, or its lines are too long to be records.
 pub(crate) fn has_paragraphs(text: &[u8]) -> bool {
     let start = head(text, 64 << 10);
@@ -102,5 +88,5 @@ pub(crate) fn after_lines(bytes: &[u8], count: usize) -> usize {
 
 /// At most the first `max_len` bytes, in whole characters.
 pub(crate) fn head(bytes: &[u8], max_len: usize) -> &[u8] {
-    &bytes[..crate::words::char_start(bytes, max_len)]
+    &bytes[..freeboard_util::text::char_start(bytes, max_len)]
 }

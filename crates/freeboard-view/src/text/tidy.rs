@@ -2,9 +2,11 @@
 
 use std::borrow::Cow;
 
+use freeboard_util::format::pluralize;
+use freeboard_util::text::decode_lossy;
+
 use super::head;
 use crate::shapes::encoded;
-use crate::words::counted;
 
 const ESCAPE: u8 = 0x1b;
 const BACKSPACE: u8 = 0x08;
@@ -54,11 +56,11 @@ fn redrawn(mut rest: &[u8]) -> Vec<u8> {
 pub(crate) fn shown(line: &[u8], max_len: usize) -> String {
     let line = plain(line);
     let (start, rest) = encoded::masked(line.trim_ascii_end(), max_len);
-    let text = String::from_utf8_lossy(&start).replace(|it: char| it.is_control() && it != '\t', " ");
+    let text = decode_lossy(&start).replace(|it: char| it.is_control() && it != '\t', " ");
     match rest {
         0 => text,
         1..1000 => text + "…",
-        _ => format!("{text}… ({} more)", counted(rest, "byte")),
+        _ => format!("{text}… ({} more)", pluralize(rest, "byte")),
     }
 }
 

@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use std::path::Path;
 use std::process::Command;
 
-use freeboard_llm::Upstream;
+use freeboard_proxy::llm::Upstream;
 use serde_json::{Value, json};
 
 use crate::failure::{Failure, Outcome};

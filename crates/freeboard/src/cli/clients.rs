@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use clap::{Arg, ArgAction, ArgMatches};
-use freeboard_install::{CLIENTS, Client, ConfigFile, Places, Server, servers};
-use freeboard_report::one_line;
-use freeboard_view::nearest;
+use freeboard_util::format::closest_matches;
 
 use crate::failure::{Failure, Outcome};
+use crate::install::{CLIENTS, Client, ConfigFile, Places, Server, servers};
+use crate::report::one_line;
 use crate::settings::home_folder;
 
 /// One file that could be read.
@@ -86,7 +86,8 @@ impl Selection {
         }
         let names = || found.iter().flat_map(|it| &it.servers).map(|server| &server.name);
         if let Some(unknown) = self.servers.iter().find(|name| names().all(|known| known != *name)) {
-            let like = nearest(unknown, names(), 1).first().map(|like| format!(" Did you mean {like:?}?"));
+            let like =
+                closest_matches(unknown, names(), 1).first().map(|like| format!(" Did you mean {like:?}?"));
             return Err(Failure::new(format!(
                 "no server is named {unknown:?}.{}{}",
                 like.unwrap_or_default(),

@@ -7,10 +7,11 @@ use std::path::PathBuf;
 use std::process::{Command, ExitCode};
 
 use clap::{Arg, ArgMatches, value_parser};
-use freeboard_gate::MAX_RESULT_LEN;
 use freeboard_mcp::Opener;
 use freeboard_mcp::stdio::Program;
-use freeboard_view::{Data, View, from_utf16};
+use freeboard_util::MAX_MESSAGE_LEN;
+use freeboard_util::text::decode_utf16;
+use freeboard_view::{Data, View};
 
 use crate::failure::{Failure, Outcome};
 
@@ -85,15 +86,15 @@ impl Input {
         let known_len =
             self.path.as_ref().and_then(|path| path.metadata().ok()).map_or(0, |found| found.len());
         let mut bytes = Vec::new();
-        if known_len <= MAX_RESULT_LEN as u64 {
+        if known_len <= MAX_MESSAGE_LEN as u64 {
             bytes.reserve_exact(known_len as usize);
             self.open()?
-                .take(MAX_RESULT_LEN as u64 + 1)
+                .take(MAX_MESSAGE_LEN as u64 + 1)
                 .read_to_end(&mut bytes)
                 .map_err(|error| self.unreadable(&error))?;
         }
-        if known_len.max(bytes.len() as u64) > MAX_RESULT_LEN as u64 {
-            let limit = MAX_RESULT_LEN >> 20;
+        if known_len.max(bytes.len() as u64) > MAX_MESSAGE_LEN as u64 {
+            let limit = MAX_MESSAGE_LEN >> 20;
             return Err(Failure::new(format!(
                 "{} is over the limit of {limit} MiB. Pipe a part of it, with head, tail or grep.",
                 self.name()
@@ -105,7 +106,7 @@ impl Input {
     /// As [`Self::read`], but UTF-16, which PowerShell writes, comes as UTF-8.
     pub(crate) fn read_text(&self) -> Outcome<Vec<u8>> {
         let bytes = self.read()?;
-        Ok(from_utf16(&bytes).map_or(bytes, String::into_bytes))
+        Ok(decode_utf16(&bytes).map_or(bytes, String::into_bytes))
     }
 
     pub(crate) fn unreadable(&self, error: &io::Error) -> Failure {
@@ -143,6 +144,6 @@ pub(crate) fn printed(view: &View) -> String {
 }
 
 /// What of a view counts against the budget.
-pub(crate) fn frame(view: &View) -> Vec<Vec<String>> {
+pub(crate) fn measure(view: &View) -> Vec<Vec<String>> {
     vec![vec![printed(view)]]
 }

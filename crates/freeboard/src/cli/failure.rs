@@ -3,7 +3,8 @@
 use std::fmt::Display;
 use std::process::{ExitCode, ExitStatus};
 
-use freeboard_view::{NOTICE_PREFIX, ViewError};
+use freeboard_util::NOTICE_PREFIX;
+use freeboard_view::ViewError;
 
 use crate::log::warn;
 
@@ -31,7 +32,7 @@ impl Failure {
     }
 
     pub(crate) fn of_view(error: &ViewError, message: impl Display) -> Self {
-        let status = if let ViewError::NoRoom { .. } = error { CANNOT_FIT } else { BAD_INPUT };
+        let status = if let ViewError::BudgetTooSmall { .. } = error { CANNOT_FIT } else { BAD_INPUT };
         Self { message: message.to_string(), status }
     }
 

@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use freeboard_store::folder::{Event, Folder, FolderError, Watch};
-use freeboard_store::ledger::{Ledger, Subject};
-use freeboard_view::counted;
+use freeboard_store::output_dirs::{Event, Folder, FolderError, Watch};
+use freeboard_store::stats::{Counter, UsageStats};
+use freeboard_util::format::pluralize;
 
 use crate::failure::{Failure, Outcome};
 use crate::log::{self, warn};
@@ -16,7 +16,7 @@ pub(crate) fn open(path: &Path, max_size: u64, pins: &[String], settings: &Setti
 }
 
 /// Starts to watch the folders that the server writes to, if there are any.
-pub(crate) fn watch(settings: &Settings, ledger: Ledger) -> Outcome<Option<Watch>> {
+pub(crate) fn watch(settings: &Settings, stats: UsageStats) -> Outcome<Option<Watch>> {
     let mut folders = Vec::<(Folder, bool)>::new();
     for output in settings.outputs()? {
         for path in &output.folders {
@@ -30,7 +30,7 @@ pub(crate) fn watch(settings: &Settings, ledger: Ledger) -> Outcome<Option<Watch
     }
     let tell = move |event: Event| {
         if let Event::Removed(_, len) = event {
-            ledger.add(Subject::Evictions, "output folders", [1, len as usize]);
+            stats.add("output folders", &[(Counter::EvictedFiles, 1), (Counter::EvictedBytes, len as usize)]);
         }
         log::later(told(event));
     };
@@ -58,7 +58,7 @@ pub(crate) fn told(event: Event) -> String {
         Event::Unadopted(path, files, len) => format!(
             "warning: {} had {} ({}) before freeboard first watched it. Those are neither counted nor removed; --adopt takes them in",
             shown(path),
-            counted(files, "file"),
+            pluralize(files, "file"),
             human_size(len)
         ),
         Event::Repository(git) => {

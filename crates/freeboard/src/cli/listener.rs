@@ -3,8 +3,9 @@
 use std::net::SocketAddr;
 use std::path::Path;
 
-use freeboard_http::{Door, Guard, Limits, Reading};
-use freeboard_store::ledger::{Ledger, Subject};
+use freeboard_proxy::http::{AccessControl, CallbackMetric, HttpServer, ServerLimits};
+use freeboard_store::stats::{Subject, UsageStats};
+use freeboard_util::text::decode_lossy;
 
 use crate::console::Input;
 use crate::failure::{Failure, Outcome};
@@ -48,12 +49,12 @@ pub(crate) struct Listener<'a> {
     pub(crate) upstream: Option<(&'a str, Option<u16>)>,
     /// Signals are not meant for an agent that runs behind it.
     pub(crate) drains: bool,
-    pub(crate) ledger: &'a Ledger,
+    pub(crate) stats: &'a UsageStats,
 }
 
 impl Listener<'_> {
     /// Also gives the address that it got.
-    pub(crate) fn open(&self, settings: &Settings) -> Outcome<(Door, SocketAddr)> {
+    pub(crate) fn open(&self, settings: &Settings) -> Outcome<(HttpServer, SocketAddr)> {
         let (serving, wanted) = (&settings.serving, self.address);
         let tokens = serving.token_file.as_deref().map(read_tokens).transpose()?.unwrap_or_default();
         if tokens.is_empty() && !wanted.ip().is_loopback() {
@@ -62,9 +63,12 @@ impl Listener<'_> {
                 "{wanted} is open to other machines. Demand a token with --token-file, or listen on 127.0.0.1:{port}."
             )));
         }
-        let guard =
-            Guard::new(&Vec::from_iter(tokens.iter().map(String::as_str)), &serving.hosts, &serving.origins);
-        let limits = Limits {
+        let guard = AccessControl::new(
+            &Vec::from_iter(tokens.iter().map(String::as_str)),
+            &serving.hosts,
+            &serving.origins,
+        );
+        let limits = ServerLimits {
             max_body_len: serving.max_body_len.unwrap_or(self.usual_max_body_len),
             ..serving.limits
         };
@@ -73,35 +77,35 @@ impl Listener<'_> {
         }
         let cannot_listen =
             |error| Failure::new(format!("cannot listen on {wanted}: {error}. Choose a port with --listen."));
-        let mut door = Door::bind(wanted, guard, limits, self.drains).map_err(cannot_listen)?;
-        let address = door.address().map_err(cannot_listen)?;
+        let mut http_server = HttpServer::bind(wanted, guard, limits, self.drains).map_err(cannot_listen)?;
+        let address = http_server.address().map_err(cannot_listen)?;
         let is_own = |host: &str| {
             host == "localhost"
                 || host.trim_matches(['[', ']']) == address.ip().to_string()
-                || (address.ip().is_unspecified() && freeboard_http::is_loopback(host))
+                || (address.ip().is_unspecified() && freeboard_proxy::http::is_loopback(host))
         };
         if self.upstream.is_some_and(|(host, port)| is_own(host) && port == Some(address.port())) {
             return Err(Failure::new("the upstream is the proxy's own address. Name the server behind it."));
         }
-        door.on_access = serving.logs_json.then_some(log::access);
+        http_server.on_access = serving.logs_json.then_some(log::access);
         for (subject, counts) in COUNTS {
             for (index, &(name, help)) in counts.iter().enumerate() {
-                let ledger = self.ledger.clone();
-                door.metrics.add(Reading {
+                let stats = self.stats.clone();
+                http_server.metrics.add(CallbackMetric {
                     name,
                     help,
                     is_counter: true,
-                    read: Box::new(move || ledger.total(subject, index)),
+                    read: Box::new(move || stats.total(subject, index)),
                 });
             }
         }
-        Ok((door, address))
+        Ok((http_server, address))
     }
 }
 
 fn read_tokens(path: &Path) -> Outcome<Vec<String>> {
     let text = Input { path: Some(path.into()) }.read_text()?;
-    let text = String::from_utf8_lossy(freeboard_json::without_bom(&text));
+    let text = decode_lossy(freeboard_json::without_bom(&text));
     let tokens = Vec::from_iter(
         text.split(['\r', '\n'])
             .map(str::trim)

@@ -4,11 +4,15 @@ use std::collections::VecDeque;
 use std::fmt::Display;
 use std::io::{self, Write};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Condvar, Mutex, Once};
+use std::sync::{Condvar, Mutex, Once};
 use std::time::{Duration, Instant, SystemTime};
 
-use freeboard_http::{Access, Log, lock};
+use freeboard_proxy::http::AccessLogEntry;
+use freeboard_util::sync::lock;
 use serde_json::{Value, json};
+use tracing::field::Field;
+use tracing::{Event, Level, Metadata, Subscriber};
+use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 
 /// Lines beyond these are dropped.
 const MAX_WAITING: usize = 20_000;
@@ -34,21 +38,45 @@ pub(crate) fn warn(message: impl Display) {
 pub(crate) fn later(message: String) {
     static LAST: Mutex<Option<(Instant, String)>> = Mutex::new(None);
     let mut last = lock(&LAST);
-    let is_notice = message.starts_with(freeboard_view::NOTICE_PREFIX);
+    let is_notice = message.starts_with(freeboard_util::NOTICE_PREFIX);
     if !is_notice || last.as_ref().is_none_or(|(at, same)| *same != message || at.elapsed().as_secs() > 0) {
         enqueue(line(&message));
         *last = Some((Instant::now(), message));
     }
 }
 
-/// [`later`], for other crates.
-pub(crate) fn sink() -> Log {
-    Arc::new(later)
+/// Sends the events of freeboard's own crates to stderr.
+pub(crate) fn init() {
+    tracing::subscriber::set_global_default(tracing_subscriber::registry().with(StderrLayer)).ok();
 }
 
-pub(crate) fn access(request: &Access) {
-    let Access { method, path, status, taken, trace_id } = *request;
-    let (path, ms) = (freeboard_view::clip(path, 200), taken.as_micros() as f64 / 1000.0);
+/// Drops events below the level of a warning.
+pub(crate) fn warnings_only() {
+    WARNINGS_ONLY.store(true, Ordering::Relaxed);
+}
+
+static WARNINGS_ONLY: AtomicBool = AtomicBool::new(false);
+
+struct StderrLayer;
+
+impl<S: Subscriber> Layer<S> for StderrLayer {
+    fn enabled(&self, metadata: &Metadata, _: Context<S>) -> bool {
+        metadata.target().starts_with("freeboard")
+    }
+
+    fn on_event(&self, event: &Event, _: Context<S>) {
+        let level = *event.metadata().level();
+        let mut message = String::from(if level == Level::WARN { "warning: " } else { "" });
+        event.record(&mut |_: &Field, value: &dyn std::fmt::Debug| message += &format!("{value:?}"));
+        if level <= Level::WARN || !WARNINGS_ONLY.load(Ordering::Relaxed) {
+            later(message);
+        }
+    }
+}
+
+pub(crate) fn access(request: &AccessLogEntry) {
+    let AccessLogEntry { method, path, status, taken, trace_id } = *request;
+    let (path, ms) = (freeboard_util::format::truncate(path, 200), taken.as_micros() as f64 / 1000.0);
     enqueue(timed(
         json!({"message": "request", "method": method, "path": path, "status": status, "ms": ms, "trace_id": trace_id}),
     ));
@@ -56,7 +84,7 @@ pub(crate) fn access(request: &Access) {
 
 fn line(message: impl Display) -> String {
     let message = message.to_string();
-    let message = message.strip_prefix(freeboard_view::NOTICE_PREFIX).unwrap_or(&message);
+    let message = message.strip_prefix(freeboard_util::NOTICE_PREFIX).unwrap_or(&message);
     if IS_JSON.load(Ordering::Relaxed) {
         timed(json!({"message": message}))
     } else {

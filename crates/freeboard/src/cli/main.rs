@@ -8,11 +8,14 @@ mod commands;
 mod console;
 mod failure;
 mod folders;
+mod install;
 mod listener;
 mod log;
 mod remote;
+mod report;
 mod settings;
 mod setup;
+mod sweep;
 
 use std::process::ExitCode;
 
@@ -37,6 +40,7 @@ fn main() -> ExitCode {
         matches.subcommand().and_then(|(name, own)| Some((COMMANDS.iter().find(|it| it.name == name)?, own)));
     let (command, arguments) = chosen.expect("clap requires a subcommand");
     let outcome = Settings::load(command.name, arguments).and_then(|settings| {
+        log::init();
         log::write_as_json(settings.serving.logs_json);
         (command.run)(arguments, &settings)
     });

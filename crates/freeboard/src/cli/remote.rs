@@ -3,11 +3,10 @@
 use std::env;
 
 use clap::{Arg, ArgAction, ArgMatches};
-use freeboard_remote::oauth::Logins;
-use freeboard_remote::{Address, Remote};
+use freeboard_proxy::mcp_client::oauth::Logins;
+use freeboard_proxy::mcp_client::{Address, Remote};
 
 use crate::failure::{Failure, Outcome};
-use crate::log;
 use crate::settings::Settings;
 
 pub(crate) fn arguments() -> [Arg; 2] {
@@ -32,9 +31,7 @@ pub(crate) fn named(arguments: &ArgMatches, settings: &Settings) -> Outcome<Opti
     let given = arguments.try_get_many::<String>("header").ok().flatten().into_iter().flatten();
     let of_header = |cause| Failure::new(format!("--header: {cause}"));
     let headers: Vec<_> = given.map(|given| header(given)).collect::<Result<_, _>>().map_err(of_header)?;
-    Remote::new(address(url)?, &headers, logins(settings).ok().as_ref(), log::sink())
-        .map(Some)
-        .map_err(of_header)
+    Remote::new(address(url)?, &headers, logins(settings).ok().as_ref()).map(Some).map_err(of_header)
 }
 
 pub(crate) fn address(url: &str) -> Outcome<Address> {

@@ -1,44 +1,44 @@
 //! Builds the gate and the fitter from the settings.
 
-use std::env;
 use std::path::PathBuf;
-use std::thread;
 use std::time::Duration;
+use std::{env, thread};
 
+use freeboard_engine::{Engine, Policy};
 use freeboard_fit::{Fitter, ToolRule};
-use freeboard_gate::{Gate, Policy};
 use freeboard_jq::Runner;
 use freeboard_store::Store;
 use freeboard_tokens::Tokenizer;
-use freeboard_view::{Advisor, READ_TOOL, shell_word};
+use freeboard_util::format::shell_quote;
+use freeboard_view::{CallSyntax, READ_TOOL};
 
 use crate::failure::{Failure, Outcome};
 use crate::settings::Settings;
 
 /// A gate whose advice is calls of the read tool.
-pub(crate) fn gate_for_model(settings: &Settings, store: Store) -> Outcome<Gate> {
-    gate(settings, store, Advisor::Tool(READ_TOOL.into()))
+pub(crate) fn engine_for_model(settings: &Settings, store: Store) -> Outcome<Engine> {
+    engine(settings, store, CallSyntax::Tool(READ_TOOL.into()))
 }
 
 /// A gate whose advice is shell commands.
-pub(crate) fn gate_for_shell(settings: &Settings) -> Outcome<Gate> {
-    gate(settings, settings.store()?, shell_advisor(settings))
+pub(crate) fn engine_for_shell(settings: &Settings) -> Outcome<Engine> {
+    engine(settings, settings.store()?, shell_call_syntax(settings))
 }
 
 /// Its commands find the same program, store and budget.
-pub(crate) fn shell_advisor(settings: &Settings) -> Advisor {
+pub(crate) fn shell_call_syntax(settings: &Settings) -> CallSyntax {
     let program = which::which("freeboard").map_or_else(|_| own_executable(), |_| "freeboard".into());
-    let command = format!("{} read", shell_word(&program.to_string_lossy()));
+    let command = format!("{} read", shell_quote(&program.to_string_lossy()));
     let flags = settings
         .flags_for_read
         .iter()
-        .map(|(name, value)| format!(" --{name} {}", shell_word(value)))
+        .map(|(name, value)| format!(" --{name} {}", shell_quote(value)))
         .collect();
-    Advisor::Shell { command, flags }
+    CallSyntax::Shell { command, flags }
 }
 
-fn gate(settings: &Settings, store: Store, advisor: Advisor) -> Outcome<Gate> {
-    Ok(Gate::new(settings.policies()?, store, jq_runner(), advisor))
+fn engine(settings: &Settings, store: Store, call_syntax: CallSyntax) -> Outcome<Engine> {
+    Ok(Engine::new(settings.policies()?, store, jq_runner(), call_syntax))
 }
 
 pub(crate) fn jq_runner() -> Runner {
@@ -54,7 +54,7 @@ pub(crate) fn own_executable() -> PathBuf {
 
 /// Results must age out even while no call comes, and a bucket's budget is kept by nothing else.
 pub(crate) fn expire_in_background(store: Store) {
-    let pause = match (store.shared_max_size(), store.max_age()) {
+    let pause = match (store.bucket_max_size(), store.max_age()) {
         (Some(_), _) => Duration::from_secs(1),
         (None, Some(max_age)) => (max_age / 4).clamp(Duration::from_millis(100), Duration::from_secs(60)),
         (None, None) => return,

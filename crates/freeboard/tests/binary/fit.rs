@@ -30,18 +30,18 @@ fn the_table_gives_the_window_and_explain_gives_each_parts_fate() {
         &ran.stderr,
         &["stub     result of cat", "kept     user text", "in all, for a budget of 6,144"],
     );
-    let counted: Value =
+    let pluralize: Value =
         serde_json::from_str(&home.run(&["count", "--request"], &ran.stdout).stdout).unwrap();
-    let parts = counted
+    let parts = pluralize
         .as_object()
         .unwrap()
         .iter()
         .filter(|(key, _)| *key != "total")
         .filter_map(|(_, it)| it.as_u64());
     assert!(
-        counted["total"] == parts.sum::<u64>()
-            && counted["total"].as_u64() <= Some(6144)
-            && counted["api"] == "chat"
+        pluralize["total"] == parts.sum::<u64>()
+            && pluralize["total"].as_u64() <= Some(6144)
+            && pluralize["api"] == "chat"
     );
     assert_eq!(home.raw(first_handle(&ran.stdout)), format!("file 0\n{}", numbered_lines(100)).as_bytes());
 }

@@ -155,8 +155,8 @@ fn a_prompt_and_the_replys_limit_fit_the_window_together_at_the_first_send() {
             ("200", true, 1)
         );
 
-        let counted = home.run(&["count", "--request"], &seen[0].body).succeeded();
-        let prompt = serde_json::from_str::<Value>(&counted.stdout).unwrap()["total"].as_u64().unwrap();
+        let pluralize = home.run(&["count", "--request"], &seen[0].body).succeeded();
+        let prompt = serde_json::from_str::<Value>(&pluralize.stdout).unwrap()["total"].as_u64().unwrap();
         let reply = seen[0].json()["max_tokens"].as_u64().unwrap();
         assert!(granted.contains(&reply) && prompt + reply <= 10_000, "{prompt} and {reply}");
     }

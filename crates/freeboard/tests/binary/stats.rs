@@ -39,8 +39,8 @@ fn calls_and_the_reads_after_them_are_counted_without_their_content() {
         (&expected, &json!(3), &json!(1))
     );
     assert_eq!(stats(&home, &["--since", "2999-01-01"])["tools"], json!([]));
-    let ledger = fs::read_to_string(home.path("store/v1/ledger")).unwrap();
-    assert!(!ledger.contains("hunter2") && !ledger.contains("north"));
+    let stats = fs::read_to_string(home.path("store/v1/ledger")).unwrap();
+    assert!(!stats.contains("hunter2") && !stats.contains("north"));
     assert_has(&home.run(&["stats"], "").stdout, &["<shop>  fetch      2       1"]);
     assert_has(&home.run(&["stats", "--format", "html"], "").stdout, &["<td>&lt;shop&gt;</td>"]);
 }

@@ -6,15 +6,16 @@ use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 
 use foldhash::fast::FixedState;
-use severity::Severity;
-pub(super) use severity::{is_like, is_timed};
+use freeboard_util::format::{pluralize, thousands};
 
 use crate::digest::{Digest, Section};
 use crate::text::ends::{self, Repeats};
 use crate::text::tidy::{SIGNATURE_LEN, plain, shown, signature};
 use crate::text::{Line, head, line_count, numbered};
-use crate::words::{counted, thousands};
 use crate::{Lines, Query};
+use severity::Severity;
+
+pub(super) use severity::{is_like, is_timed};
 
 /// Bounds the memory: this many forms of ordinary lines, and of each severity.
 const MAX_FORMS: usize = 20_000;
@@ -86,7 +87,7 @@ pub(super) fn digest(text: &[u8], is_surely: bool) -> Option<Digest> {
             + &String::from_iter(details.map(|line| format!("\n{}- {}", line.number, shown(line.bytes, 160))))
     });
     let tally = |forms: &[Form], severity: Severity, noun: &str| {
-        counted(forms.iter().map(|form| form.count).sum::<usize>() + untold[severity as usize], noun)
+        pluralize(forms.iter().map(|form| form.count).sum::<usize>() + untold[severity as usize], noun)
     };
     let around = errors.iter().chain(&warnings).next().map(|form| {
         let (first, last) =

@@ -5,15 +5,12 @@ use std::cmp::Ordering;
 use std::net::Ipv4Addr;
 
 use freeboard_json::{Kind, quote};
-
-use crate::words::clip;
+use freeboard_util::format::truncate;
+use freeboard_util::text::decode_or_windows_1252;
 
 /// What stands for no value in a column of numbers.
 const MISSING: [&[u8]; 12] =
     [b"NA", b"N/A", b"n/a", b"#N/A", b"NaN", b"nan", b"null", b"NULL", b"None", b"\\N", b"-", b"?"];
-
-/// Windows-1252 from 0x80 to 0x9f. The rest of it is as Unicode.
-const WINDOWS_1252: &str = "€\u{81}‚ƒ„…†‡ˆ‰Š‹Œ\u{8d}Ž\u{8f}\u{90}‘’“”•–—˜™š›œ\u{9d}žŸ";
 
 const NEEDS_NO_ESCAPE: [bool; 256] = {
     let (mut table, mut byte) = ([false; 256], b' ');
@@ -78,7 +75,7 @@ pub(super) fn write(cell: &[u8], style: Style, evidence: &mut Evidence, json: &m
         json.extend_from_slice(cell);
         json.push(b'"');
     } else {
-        let text = decoded(cell);
+        let text = decode_or_windows_1252(cell);
         evidence.is_not_utf8 |= matches!(text, Cow::Owned(_));
         json.extend_from_slice(quote(&text).as_bytes());
     }
@@ -90,16 +87,9 @@ pub(super) fn is_missing(cell: &[u8]) -> bool {
     cell.len() <= 4 && MISSING.contains(&cell)
 }
 
-/// What is not UTF-8 comes from a spreadsheet on Windows, as a rule.
-pub(super) fn decoded(cell: &[u8]) -> Cow<'_, str> {
-    let character =
-        |&byte: &u8| WINDOWS_1252.chars().nth(usize::from(byte.wrapping_sub(0x80))).unwrap_or(byte.into());
-    str::from_utf8(cell).map_or_else(|_| cell.iter().map(character).collect(), Cow::Borrowed)
-}
-
 /// Whether it is a number, an amount, a date or a time, and so no name of a column.
 pub(super) fn is_typed(cell: &[u8]) -> bool {
-    let text = decoded(cell.trim_ascii());
+    let text = decode_or_windows_1252(cell.trim_ascii());
     text.contains(|it: char| it.is_ascii_digit())
         && !text.starts_with(['e', 'E', 'T', 'Z'])
         && text.chars().all(|it| it.is_ascii_digit() || "+-.,:/ '%$€£eETZ\u{a0}\u{202f}".contains(it))
@@ -165,7 +155,7 @@ pub(super) fn remarks(names: &[String], styles: &[Style], evidence: &[Evidence])
     let of = |holds: &dyn Fn(Style, &Evidence) -> bool, remark: &str| {
         let named = names.iter().zip(styles).zip(evidence).filter(|((_, style), it)| holds(**style, it));
         let named = Vec::from_iter(named.map(|((name, _), _)| quote(name))).join(", ");
-        if named.is_empty() { named } else { format!("{remark} in {}.\n", clip(&named, 150)) }
+        if named.is_empty() { named } else { format!("{remark} in {}.\n", truncate(&named, 150)) }
     };
     let (point, comma) = (Style::Decimal(b'.'), Style::Decimal(b','));
     [

@@ -3,8 +3,8 @@
 use std::collections::{HashMap, HashSet};
 
 use csv::ByteRecord;
+use freeboard_util::text::decode_or_windows_1252;
 
-use super::cells::decoded;
 use super::dialect::{Candidate, DELIMITERS, MAX_TITLE_ROWS};
 use super::header::{self, Finding, Header};
 use super::rows::{Row, start_of};
@@ -81,7 +81,7 @@ impl<'a> Layout<'a> {
                 .checked_sub(is_shifted.into())
                 .filter(|_| has_header)
                 .map(|index| sample[top].cell(index));
-            decoded(cell.unwrap_or_default().trim_ascii()).into_owned()
+            decode_or_windows_1252(cell.unwrap_or_default().trim_ascii()).into_owned()
         };
         let (names, renamed) = unique_names((0..width.max(sample[top].len())).map(name));
         let by = DELIMITERS.iter().find(|(own, _)| *own == delimiter).map_or("", |(_, name)| name);

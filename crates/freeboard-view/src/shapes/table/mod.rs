@@ -6,11 +6,10 @@ mod header;
 mod layout;
 mod rows;
 
-use cells::{Evidence, Style};
 use csv::ByteRecord;
 use freeboard_json::{Kind, quote};
-use layout::Layout;
-use rows::{Oddities, Row, start_of};
+use freeboard_util::format::{pluralize, thousands, truncate};
+use freeboard_util::text::{decode_lossy, decode_or_windows_1252};
 
 use crate::Query;
 use crate::digest::{Digest, Section};
@@ -19,7 +18,9 @@ use crate::json::profile::Node;
 use crate::json::tally::short_decimal;
 use crate::json::{contents, suggestions};
 use crate::text::{line_breaks, numbered, tidy};
-use crate::words::{clip, counted, thousands};
+use cells::{Evidence, Style};
+use layout::Layout;
+use rows::{Oddities, Row, start_of};
 
 /// The most JSON that a table is made into. Each row repeats every name, so it can be many times the table.
 const MAX_JSON_LEN: usize = 1 << 30;
@@ -122,7 +123,7 @@ impl<'a> Table<'a> {
             .ok();
         let (row, width) = (Row(&record, layout), self.columns.len());
         let is_named = (0..width.min(3)).any(|index| {
-            let label = cells::decoded(row.cell(index).trim_ascii()).to_lowercase();
+            let label = decode_or_windows_1252(row.cell(index).trim_ascii()).to_lowercase();
             TOTALS.iter().any(|word| {
                 label.starts_with(word)
                     && label.split([' ', ':']).next().is_some_and(|it| it.len() <= word.len() + 2)
@@ -133,9 +134,7 @@ impl<'a> Table<'a> {
             let is_number =
                 cells::write(row.cell(index), *style, &mut Evidence::default(), &mut written) == Kind::Number;
             is_number
-                && String::from_utf8_lossy(&written)
-                    .parse()
-                    .is_ok_and(|own| column.numbers.is_sum_of_the_rest(own))
+                && decode_lossy(&written).parse().is_ok_and(|own| column.numbers.is_sum_of_the_rest(own))
         });
         let is_unusually_empty = |index: usize| row.cell(index).is_empty() && self.columns[index].nulls == 1;
         if is_named {
@@ -180,7 +179,7 @@ impl<'a> Table<'a> {
         let columns = fields().map(|(key, column)| {
             format!(
                 "{}: {}",
-                clip(&path::as_filter(&Step::Key(key).written()), 200),
+                truncate(&path::as_filter(&Step::Key(key).written()), 200),
                 contents::describe(column, key)
             )
         });
@@ -202,8 +201,8 @@ impl<'a> Table<'a> {
         Digest {
             summary: format!(
                 "It is a table of {} and {}: jq sees an array of objects.\n{}{}{}",
-                counted(self.rows, "row"),
-                counted(keys.len(), "column"),
+                pluralize(self.rows, "row"),
+                pluralize(keys.len(), "column"),
                 self.layout.remarks,
                 self.oddities.remarks(&self.layout),
                 cells::remarks(&self.layout.names, &self.styles, &self.evidence)

@@ -1,11 +1,11 @@
 //! Goes through the rows of a table, and notes those that are odd.
 
 use csv::ByteRecord;
+use freeboard_util::format::{pluralize, thousands};
 
 use super::dialect::{join_at_escaped_bars, reader};
 use super::layout::Layout;
 use crate::text::line_breaks;
-use crate::words::{counted, thousands};
 
 /// The rows that were not as the others.
 #[derive(Debug, Default)]
@@ -129,10 +129,10 @@ impl Oddities {
         let odd = |(count, at): (usize, usize), how: &str| {
             let line = || thousands(layout.first_line + line_breaks(&layout.body[..at]));
             (count > 0)
-                .then(|| format!("{} with {how}, the first at line {}.\n", counted(count, "row"), line()))
+                .then(|| format!("{} with {how}, the first at line {}.\n", pluralize(count, "row"), line()))
         };
         let headers = (self.headers > 0)
-            .then(|| format!("The header comes {} more, and is no row.\n", counted(self.headers, "time")));
+            .then(|| format!("The header comes {} more, and is no row.\n", pluralize(self.headers, "time")));
         let (short, long) = (
             odd(self.short, "too few cells, which are null"),
             odd(self.long, "too many cells, named extra_N"),

@@ -5,8 +5,9 @@ use std::cell::LazyCell;
 use std::thread::{Builder, Scope};
 
 use foldhash::HashMap;
-use freeboard_json::{Token, lossy, tokens, unescape};
+use freeboard_json::{Token, tokens, unescape};
 use freeboard_tokens::Tokenizer;
+use freeboard_util::text::into_text;
 
 /// From this size on, a second thread saves more than it costs.
 const LEAST_CASE_LEN: usize = 256 << 10;
@@ -17,11 +18,11 @@ pub(super) fn counter<'scope>(
     case: &'scope [u8],
     tokenizer: &'scope Tokenizer,
 ) -> impl Fn(&str) -> usize + 'scope {
-    let counted = |text: Cow<'scope, str>| {
+    let pluralize = |text: Cow<'scope, str>| {
         let count = tokenizer.count(&text);
         (text, count)
     };
-    let count_all = move || texts(case).map(counted).collect();
+    let count_all = move || texts(case).map(pluralize).collect();
     let is_worthwhile = case.len() >= LEAST_CASE_LEN && !matches!(tokenizer, Tokenizer::Chars);
     let thread = is_worthwhile.then(|| Builder::new().spawn_scoped(scope, count_all).ok()).flatten();
     let known: LazyCell<HashMap<_, _>, _> =
@@ -36,7 +37,7 @@ fn texts(case: &[u8]) -> impl Iterator<Item = Cow<'_, str>> {
         loop {
             match tokens.next()? {
                 Token::String(own) if tokens.peek() == Some(&Token::Mark(b':')) => key = own,
-                Token::String(text) if !is_value || key == b"text" => return Some(lossy(unescape(text))),
+                Token::String(text) if !is_value || key == b"text" => return Some(into_text(unescape(text))),
                 token => is_value = token == Token::Mark(b':'),
             }
         }

@@ -3,8 +3,9 @@
 use std::borrow::Cow;
 use std::fmt::Display;
 
-use freeboard_json::{Kind, Value, lossy, unescape};
-use freeboard_view::{clip, nearest};
+use freeboard_json::{Kind, Value, unescape};
+use freeboard_util::format::{closest_matches, truncate};
+use freeboard_util::text::into_text;
 
 /// What is wrong with a case, and where.
 pub(super) struct Fault {
@@ -25,8 +26,8 @@ impl Fault {
     }
 
     pub(super) fn unknown(what: &str, given: &str, known: &[&str]) -> Self {
-        let likely = nearest(given, known.iter().copied(), 1).concat();
-        Self::new(format!("there is no {what} {:?} here. Did you mean {likely}?", clip(given, 60)))
+        let likely = closest_matches(given, known.iter().copied(), 1).concat();
+        Self::new(format!("there is no {what} {:?} here. Did you mean {likely}?", truncate(given, 60)))
     }
 }
 
@@ -44,7 +45,7 @@ impl<'a> Fields<'a> {
             return Err(Fault::new(format!("expected {what}")));
         }
         let given = value.members().filter(|(_, value)| value.kind() != Kind::Null);
-        let left = given.map(|(key, value)| (lossy(unescape(key)), value)).collect();
+        let left = given.map(|(key, value)| (into_text(unescape(key)), value)).collect();
         Ok(Self { left, asked: Vec::with_capacity(16) })
     }
 
@@ -68,9 +69,9 @@ impl<'a> Fields<'a> {
 
     /// A misspelt `priority` or `pin` would otherwise change what is dropped, and nobody would know.
     pub(super) fn finish(self) -> Read<()> {
-        self.left
-            .first()
-            .map_or(Ok(()), |(key, _)| Err(Fault::unknown("field", key, &self.asked).within(clip(key, 60))))
+        self.left.first().map_or(Ok(()), |(key, _)| {
+            Err(Fault::unknown("field", key, &self.asked).within(truncate(key, 60)))
+        })
     }
 }
 

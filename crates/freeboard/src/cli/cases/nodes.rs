@@ -109,10 +109,10 @@ fn with<'a, T>(node: Node<'a>, value: Option<T>, set: impl FnOnce(Node<'a>, T) -
 }
 
 fn with_options<'a>(mut node: Node<'a>, fields: &mut Fields<'a>) -> Read<Node<'a>> {
-    let is_on = |switch: Option<bool>| switch.filter(|&is_on| is_on);
+    let is_enabled = |switch: Option<bool>| switch.filter(|&is_enabled| is_enabled);
     node = with(node, fields.optional("priority", number)?, Node::priority);
-    node = with(node, is_on(fields.optional("passPriority", switch)?), |node, _| node.pass_priority());
-    node = with(node, is_on(fields.optional("pin", switch)?), |node, _| node.pin());
+    node = with(node, is_enabled(fields.optional("passPriority", switch)?), |node, _| node.pass_priority());
+    node = with(node, is_enabled(fields.optional("pin", switch)?), |node, _| node.pin());
     node = with(node, fields.optional("name", string)?, Node::speaker);
     node = with(node, fields.optional("flexGrow", number)?, Node::flex_grow);
     node = with(node, fields.optional("flexBasis", number)?, Node::flex_basis);

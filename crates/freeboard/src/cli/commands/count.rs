@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use clap::{Arg, ArgAction, ArgMatches, Command};
+use freeboard_util::text::decode_lossy;
 
 use super::fit;
 use crate::console::{self, Input};
@@ -37,7 +38,7 @@ pub(super) fn run(arguments: &ArgMatches, settings: &Settings) -> Outcome {
         return count_request(arguments, settings);
     }
     let bytes = Input::of(arguments).read()?;
-    let text = String::from_utf8_lossy(&bytes);
+    let text = decode_lossy(&bytes);
     if let Cow::Owned(_) = text {
         warn("bytes that are not UTF-8 were counted as \u{fffd}");
     }

@@ -5,7 +5,9 @@ use std::process::{self, Child, ChildStdin, ChildStdout, ExitCode, Stdio};
 
 use clap::{Arg, ArgAction, ArgMatches, Command};
 use freeboard_json::{Json, Value, quote};
-use freeboard_view::{READ_TOOL, clip, counted};
+use freeboard_util::format::{pluralize, truncate};
+use freeboard_util::text::decode_lossy;
+use freeboard_view::READ_TOOL;
 
 use crate::failure::{Failure, Outcome};
 use crate::settings::Settings;
@@ -34,10 +36,10 @@ fn compare() -> io::Result<String> {
     let mut wrapped = Client::start(
         process::Command::new(&freeboard).args(["mcp", "--"]).arg(&freeboard).args(["demo", "--serve"]),
     )?;
-    let size = |text: &str| counted(text.chars().count(), "character");
+    let size = |text: &str| pluralize(text.chars().count(), "character");
 
     let (before, after) = (direct.call("list_orders", "{}")?, wrapped.call("list_orders", "{}")?);
-    let mut report = format!("BEFORE: the model gets {}.\n\n{}\n\n", size(&before), clip(&before, 200));
+    let mut report = format!("BEFORE: the model gets {}.\n\n{}\n\n", size(&before), truncate(&before, 200));
     report += &format!("AFTER, behind `freeboard mcp`: it gets {}.\n\n{after}", size(&after));
     for (_, arguments) in after.lines().filter_map(|line| line.split_once(READ_TOOL)).take(2) {
         report +=
@@ -113,7 +115,7 @@ fn serve() -> io::Result<()> {
             "tools/call" => format!(r#""result":{{"content":[{{"type":"text","text":{}}}]}}"#, quote(&orders())),
             _ => r#""error":{"code":-32601,"message":"Method not found"}"#.into(),
         };
-        writeln!(io::stdout(), r#"{{"jsonrpc":"2.0","id":{},{answer}}}"#, String::from_utf8_lossy(id.raw()))?;
+        writeln!(io::stdout(), r#"{{"jsonrpc":"2.0","id":{},{answer}}}"#, decode_lossy(id.raw()))?;
     }
     Ok(())
 }

@@ -5,15 +5,16 @@ use std::path::Path;
 use std::process::{self, ExitCode};
 
 use clap::{ArgMatches, Command};
-use freeboard_install::{Client, Stdio};
 use freeboard_mcp::stdio::Program;
-use freeboard_report::one_line;
 use freeboard_store::{Origin, Store};
-use freeboard_view::{READ_TOOL, counted, thousands};
+use freeboard_util::format::{pluralize, thousands};
+use freeboard_view::READ_TOOL;
 
 use crate::clients::{self, Selection, label, shown};
 use crate::console;
 use crate::failure::{FINDINGS, Outcome};
+use crate::install::{Client, Stdio};
+use crate::report::one_line;
 use crate::settings::{Settings, home_folder, human_size};
 
 /// What was found, or what is wrong and how to mend it.
@@ -61,7 +62,7 @@ pub(super) fn run(arguments: &ArgMatches, settings: &Settings) -> Outcome {
     if unwrapped > 0 || found.is_empty() {
         console::print(format!(
             "{} found without freeboard. `freeboard install` wraps servers.\n",
-            counted(unwrapped, "server")
+            pluralize(unwrapped, "server")
         ))?;
     }
     Ok(if failures == 0 { ExitCode::SUCCESS } else { FINDINGS.into() })
@@ -138,7 +139,7 @@ fn check_server(stdio: &Stdio, project: Option<&str>, client: &Client, settings:
         command.current_dir(folder.unwrap_or("."));
         command
     };
-    let tools = freeboard_sweep::tools(&Program(command), settings.timeout)
+    let tools = crate::sweep::tools(&Program(command), settings.timeout)
         .map_err(|cause| not_started(cause, &words, &values))?;
     let store = words
         .windows(2)
@@ -151,7 +152,7 @@ fn check_server(stdio: &Stdio, project: Option<&str>, client: &Client, settings:
         check_store(&Store::new(root, u64::MAX / 2))?;
     }
     match tools.iter().any(|tool| tool["name"] == READ_TOOL) {
-        true => Ok(format!("{} and {READ_TOOL}", counted(tools.len() - 1, "tool"))),
+        true => Ok(format!("{} and {READ_TOOL}", pluralize(tools.len() - 1, "tool"))),
         false => {
             Err(format!("it does not list {READ_TOOL}. Run `freeboard uninstall` and `freeboard install`"))
         }

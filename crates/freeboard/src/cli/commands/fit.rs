@@ -1,8 +1,7 @@
 //! `freeboard fit`
 
 use clap::{Arg, ArgAction, ArgMatches, Command};
-use freeboard_fit::{Api, Fitter, Helpers, NotARequest, Target};
-use freeboard_gate::StoreArchive;
+use freeboard_fit::{Api, Fitter, Helpers, NotARequest, StoreArchive, Target};
 
 use crate::console::{self, Input};
 use crate::failure::{Failure, Outcome};

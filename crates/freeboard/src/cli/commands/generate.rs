@@ -5,6 +5,7 @@ use std::io;
 use clap::{Arg, ArgMatches, Command};
 use clap_complete::Shell;
 use clap_mangen::Man;
+use freeboard_util::text::decode_lossy;
 
 use crate::console;
 use crate::failure::{Failure, Outcome};
@@ -43,7 +44,7 @@ fn man_page(page: &mut Vec<u8>) -> io::Result<()> {
         if command.has_subcommands() {
             own.render_subcommands_section(&mut section)?;
         }
-        let section = String::from_utf8_lossy(&section).replace(".SH ", ".SS ");
+        let section = decode_lossy(&section).replace(".SH ", ".SS ");
         page.extend(format!(".SH \"FREEBOARD {}\"\n{section}", command.get_name().to_uppercase()).bytes());
     }
     page.extend(b".SH \"EXIT STATUS\"\n0 done, 1 findings, 2 bad usage or input, 3 cannot fit.\n");

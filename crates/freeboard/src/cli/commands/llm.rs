@@ -5,8 +5,8 @@ use std::net::SocketAddr;
 use std::process::{self, ExitCode};
 
 use clap::{ArgMatches, Command};
-use freeboard_gate::StoreArchive;
-use freeboard_llm::{MAX_BODY_LEN, Proxy, Upstream};
+use freeboard_fit::StoreArchive;
+use freeboard_proxy::llm::{MAX_BODY_LEN, Proxy, Upstream};
 
 use crate::failure::{Failure, Outcome, exit_code};
 use crate::listener::Listener;
@@ -42,43 +42,41 @@ pub(super) fn run(arguments: &ArgMatches, settings: &Settings) -> Outcome {
             "an agent that freeboard starts sends no token. Leave out --token-file, or start the two apart.",
         ));
     }
-    let (store, mut fitter) = (settings.store()?.with_ledger(""), setup::fitter(settings)?);
+    let (store, mut fitter) = (settings.store()?.with_stats(""), setup::fitter(settings)?);
     let listener = Listener {
         address: settings.listen.unwrap_or(usual),
         usual_max_body_len: MAX_BODY_LEN,
         upstream: Some((upstream.host(), upstream.port())),
         drains: agent.is_none(),
-        ledger: store.ledger(),
+        stats: store.stats(),
     };
-    let (door, address) = listener.open(settings)?;
+    let (http_server, address) = listener.open(settings)?;
     let agent = agent.map(|agent| agents::pointed(&agent, address, &upstream)).transpose()?;
     match agent {
-        Some(_) => fitter.shell = Some(setup::shell_advisor(settings)),
+        Some(_) => fitter.shell = Some(setup::shell_call_syntax(settings)),
         None => warn(format!("listening on http://{address}, in front of {}", upstream.as_str())),
     }
     // An agent draws on the terminal, so there only what needs the user's attention is said.
-    let is_quiet = agent.is_some() && io::stderr().is_terminal();
+    if agent.is_some() && io::stderr().is_terminal() {
+        log::warnings_only();
+    }
     setup::expire_in_background(store.clone());
-    let ledger = store.ledger().clone();
-    let proxy = Proxy::new(upstream, fitter, StoreArchive::new(store), move |line| {
-        if !is_quiet || line.contains("warning: ") {
-            log::later(line);
-        }
-    });
+    let stats = store.stats().clone();
+    let proxy = Proxy::new(upstream, fitter, StoreArchive::new(store));
     let proxy = proxy
-        .counting(ledger.clone())
+        .counting(stats.clone())
         .summarizing(settings.fitting.summarizes.then_some(settings.fitting.summary_timeout));
     let status = match agent {
         Some(agent) => {
-            std::thread::spawn(move || proxy.serve(door));
+            std::thread::spawn(move || proxy.serve(http_server));
             wait_for(agent)
         }
         None => {
-            proxy.serve(door);
+            proxy.serve(http_server);
             Ok(ExitCode::SUCCESS)
         }
     };
-    ledger.flush();
+    stats.flush();
     status
 }
 

@@ -5,7 +5,7 @@ use std::process::{self, Stdio};
 use std::{env, thread};
 
 use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
-use freeboard_remote::oauth::{self, Login};
+use freeboard_proxy::mcp_client::oauth::{self, Login};
 
 use crate::failure::{Failure, Outcome};
 use crate::settings::Settings;

@@ -5,15 +5,15 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use clap::{Arg, ArgMatches, Command};
-use freeboard_gateway::Gateway;
 use freeboard_mcp::stdio::{self, Behind};
 use freeboard_mcp::{Catalog, Filter, Relay};
-use freeboard_remote::{Dial, Remote};
-use freeboard_store::ledger::Ledger;
+use freeboard_proxy::mcp_client::{Dial, Remote};
+use freeboard_proxy::mcp_gateway::Gateway;
+use freeboard_store::stats::UsageStats;
 
 use crate::failure::{Failure, Outcome, exit_code};
 use crate::listener::Listener;
-use crate::log::{self, warn};
+use crate::log::warn;
 use crate::settings::{Given, Settings};
 use crate::{console, folders, remote, setup};
 
@@ -36,13 +36,13 @@ pub(super) fn run(arguments: &ArgMatches, settings: &Settings) -> Outcome {
     let program = command.as_ref().map(|server| server.get_program().to_owned()).unwrap_or_default();
     let file_name = Path::new(&program).file_name().unwrap_or_default().to_string_lossy();
     let store =
-        settings.store()?.with_ledger(remote.as_ref().map_or(&file_name, |it| it.address().authority().0));
-    let ledger = store.ledger().clone();
-    settings.name.iter().for_each(|name| ledger.name_server(name));
+        settings.store()?.with_stats(remote.as_ref().map_or(&file_name, |it| it.address().authority().0));
+    let stats = store.stats().clone();
+    settings.name.iter().for_each(|name| stats.set_server_name(name));
     setup::expire_in_background(store.clone());
-    let relay = Relay::new(setup::gate_for_model(settings, store)?, command.is_some() || remote.is_some());
+    let relay = Relay::new(setup::engine_for_model(settings, store)?, command.is_some() || remote.is_some());
     let relay = relay.listing(catalog(settings)?).remote(remote.is_some());
-    let watch = folders::watch(settings, ledger.clone())?.map(Arc::new);
+    let watch = folders::watch(settings, stats.clone())?.map(Arc::new);
     let relay = relay.watching(watch.clone());
 
     let on_stdio = |relay, behind| {
@@ -50,12 +50,12 @@ pub(super) fn run(arguments: &ArgMatches, settings: &Settings) -> Outcome {
         Ok(status.map_or(ExitCode::SUCCESS, exit_code))
     };
     let outcome = match remote {
-        remote if arguments.contains_id("listen") => listen(relay, remote, arguments, settings, &ledger),
+        remote if arguments.contains_id("listen") => listen(relay, remote, arguments, settings, &stats),
         Some(remote) => on_stdio(relay, Behind::Remote(Box::new(Dial(remote.into())))),
         None => on_stdio(relay, command.map_or(Behind::Nothing, Behind::Command)),
     };
     watch.inspect(|watch| watch.finish());
-    ledger.flush();
+    stats.flush();
     outcome
 }
 
@@ -64,18 +64,18 @@ fn listen(
     remote: Option<Remote>,
     arguments: &ArgMatches,
     settings: &Settings,
-    ledger: &Ledger,
+    stats: &UsageStats,
 ) -> Outcome {
-    use freeboard_gateway::Behind;
+    use freeboard_proxy::mcp_gateway::Behind;
     let wanted = Given::here(arguments.get_one::<String>("listen").map_or("", String::as_str)).address();
     let listener = Listener {
         address: wanted.map_err(|cause| Failure::new(format!("--listen: {cause}")))?,
         usual_max_body_len: USUAL_MAX_BODY_LEN,
         upstream: remote.as_ref().map(|remote| remote.address().authority()),
         drains: true,
-        ledger,
+        stats,
     };
-    let (door, address) = listener.open(settings)?;
+    let (http_server, address) = listener.open(settings)?;
     let (name, behind) = match (remote, console::server(arguments)) {
         (Some(remote), _) => (remote.address().to_string(), Behind::Remote(remote.into())),
         // It is started only for a session, and a mistake should show now.
@@ -88,7 +88,7 @@ fn listen(
         (None, None) => ("the store alone".into(), Behind::Nothing),
     };
     warn(format!("listening on http://{address}/mcp, in front of {name}"));
-    Gateway::serve(relay, behind, settings.serving.sessions, door, log::sink());
+    Gateway::serve(relay, behind, settings.serving.sessions, http_server);
     Ok(ExitCode::SUCCESS)
 }
 

@@ -4,8 +4,8 @@ use std::ffi::OsString;
 use std::process::ExitCode;
 
 use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
-use freeboard_store::folder::Event;
-use freeboard_view::counted;
+use freeboard_store::output_dirs::Event;
+use freeboard_util::format::pluralize;
 
 use crate::failure::{FINDINGS, Failure, Outcome};
 use crate::log::warn;
@@ -51,9 +51,9 @@ pub(super) fn run(arguments: &ArgMatches, settings: &Settings) -> Outcome {
         .map_err(Failure::new)?;
     console::print(format!(
         "In all, {verb} {} ({}), leaving {} ({} of {}).\n",
-        counted(summary.removed_files, "file"),
+        pluralize(summary.removed_files, "file"),
         human_size(summary.removed_bytes),
-        counted(summary.files, "file"),
+        pluralize(summary.files, "file"),
         human_size(summary.bytes),
         human_size(max_size)
     ))?;

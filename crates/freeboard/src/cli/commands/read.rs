@@ -3,7 +3,7 @@
 use std::num::NonZeroUsize;
 
 use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
-use freeboard_gate::ReadError;
+use freeboard_engine::ReadError;
 use freeboard_view::{Lines, Query};
 
 use crate::failure::{Failure, Outcome};
@@ -41,14 +41,14 @@ pub(super) fn define(command: Command) -> Command {
 }
 
 pub(super) fn run(arguments: &ArgMatches, settings: &Settings) -> Outcome {
-    let gate = setup::gate_for_shell(settings)?;
+    let engine = setup::engine_for_shell(settings)?;
     let handle = arguments.get_one::<String>("handle").map_or("", String::as_str);
     let failed = |error: ReadError| match &error {
-        ReadError::Query(cause) => Failure::of_view(cause, gate.explain(&error, handle)),
-        _ => Failure::new(gate.explain(&error, handle)),
+        ReadError::Query(cause) => Failure::of_view(cause, engine.explain(&error, handle)),
+        _ => Failure::new(engine.explain(&error, handle)),
     };
     if arguments.get_flag("raw") {
-        return console::print(gate.fetch(handle).map_err(failed)?.content);
+        return console::print(engine.read_raw(handle).map_err(failed)?.content);
     }
     let query = Query {
         jq: arguments.get_one("jq").cloned(),
@@ -60,5 +60,5 @@ pub(super) fn run(arguments: &ArgMatches, settings: &Settings) -> Outcome {
         limit: arguments.get_one("limit").copied(),
         offset: arguments.get_one("offset").copied(),
     };
-    console::print(console::printed(&gate.read(handle, &query, Some(&console::frame)).map_err(failed)?))
+    console::print(console::printed(&engine.read(handle, &query, Some(&console::measure)).map_err(failed)?))
 }

@@ -5,9 +5,9 @@ use std::io::{BufRead, BufReader, Read};
 use std::process::ExitCode;
 
 use clap::{Arg, ArgMatches, Command, value_parser};
-use freeboard_gate::MAX_RESULT_LEN;
 use freeboard_json::without_bom;
 use freeboard_tokens::Tokenizer;
+use freeboard_util::MAX_MESSAGE_LEN;
 
 use crate::cases::{self, Verdict};
 use crate::console::{self, Input};
@@ -36,8 +36,8 @@ pub(super) fn run(arguments: &ArgMatches, _: &Settings) -> Outcome {
     let tokenizer = tokenizer.unwrap_or(Tokenizer::Chars);
     let (mut reader, mut worst) = (BufReader::with_capacity(64 << 10, input.open()?), Verdict::Rendered);
     while let Some(case) = next_case(&mut reader).map_err(|error| input.unreadable(&error))? {
-        if case.len() > MAX_RESULT_LEN {
-            return Err(Failure::new(format!("a case is over the limit of {} MiB", MAX_RESULT_LEN >> 20)));
+        if case.len() > MAX_MESSAGE_LEN {
+            return Err(Failure::new(format!("a case is over the limit of {} MiB", MAX_MESSAGE_LEN >> 20)));
         }
         let (answer, verdict) = cases::answer(&case, &tokenizer);
         worst = worst.max(verdict);
@@ -58,7 +58,7 @@ fn next_case(reader: &mut impl BufRead) -> std::io::Result<Option<Vec<u8>>> {
     let (mut case, mut open) = (Vec::new(), 0);
     loop {
         let start = case.len();
-        if reader.take((MAX_RESULT_LEN + 1 - start) as u64).read_until(b'\n', &mut case)? == 0 {
+        if reader.take((MAX_MESSAGE_LEN + 1 - start) as u64).read_until(b'\n', &mut case)? == 0 {
             return Ok((!case.is_empty()).then_some(case));
         }
         if without_bom(&case).trim_ascii().is_empty() {

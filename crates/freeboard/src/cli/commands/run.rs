@@ -9,9 +9,10 @@ use std::thread;
 use std::time::Duration;
 
 use clap::{ArgMatches, Command};
-use freeboard_gate::{MAX_RESULT_LEN, Piece};
+use freeboard_engine::{CapOutcome, ResultPart, TextResult};
 use freeboard_store::Origin;
-use freeboard_view::{clip, counted, shell_word};
+use freeboard_util::MAX_MESSAGE_LEN;
+use freeboard_util::format::{pluralize, shell_quote, truncate};
 
 use super::cap;
 use crate::failure::{Failure, Outcome, exit_code};
@@ -26,33 +27,29 @@ pub(super) fn define(command: Command) -> Command {
 }
 
 pub(super) fn run(arguments: &ArgMatches, settings: &Settings) -> Outcome {
-    let gate = setup::gate_for_shell(settings)?;
+    let engine = setup::engine_for_shell(settings)?;
     let command = console::command(arguments).ok_or_else(|| Failure::new("name a command after --"))?;
     let program = command.get_program().to_owned();
     let name = Path::new(&program).file_name().unwrap_or_default().to_string_lossy();
     let words: Vec<_> =
-        command.get_args().map(|word| shell_word(&word.to_string_lossy()).into_owned()).collect();
-    let (origin, policy) = (Origin::new(&name, &words.join(" ")), gate.policies().of(&name));
+        command.get_args().map(|word| shell_quote(&word.to_string_lossy()).into_owned()).collect();
+    let (origin, policy) = (Origin::new(&name, &words.join(" ")), engine.policies().of(&name));
 
     let (status, [stdout, stderr]) =
         capture(command).map_err(|error| console::cannot_start(&program, &error))?;
-    if cap::fits(&[&stdout.kept, &stderr.kept], policy) && stdout.dropped + stderr.dropped == 0 {
-        console::print(&stdout.kept)?;
-        io::stderr().write_all(&stderr.kept).ok();
-        return Ok(exit_code(status));
+    let name = truncate(origin.name(), 60);
+    let mut parts =
+        vec![stdout.part(&format!("{name} printed")), stderr.part(&format!("To stderr, {name} printed"))];
+    parts.sort_by_key(|part| std::cmp::Reverse(part.bytes.len()));
+    parts.retain(|part| !part.bytes.is_empty());
+    let result = TextResult::new(parts).with_complete(stdout.dropped + stderr.dropped == 0);
+    match cap::cap_for_shell(&engine, result, &origin, policy)? {
+        CapOutcome::Unchanged => {
+            console::print(&stdout.kept)?;
+            io::stderr().write_all(&stderr.kept).ok();
+        }
+        CapOutcome::Capped(capped) => drop(console::print(console::printed(&capped.view))?),
     }
-    let name = clip(origin.name(), 60);
-    let mut pieces =
-        [stdout.piece(&format!("{name} printed")), stderr.piece(&format!("To stderr, {name} printed"))];
-    pieces.sort_by_key(|piece| std::cmp::Reverse(piece.bytes.len()));
-    let [main, other] = pieces;
-    cap::print_view(
-        &gate,
-        main,
-        Vec::from_iter((!other.bytes.is_empty()).then_some(other)),
-        &origin,
-        policy,
-    )?;
     Ok(exit_code(status))
 }
 
@@ -65,16 +62,16 @@ struct Output {
 }
 
 impl Output {
-    fn piece(&self, lead: &str) -> Piece<'_> {
-        let lead = match self.dropped {
-            0 => lead.into(),
+    fn part(&self, label: &str) -> ResultPart<'_> {
+        let label = match self.dropped {
+            0 => label.into(),
             dropped => format!(
-                "{lead} over {} MiB, with the last {} not kept. Before that came",
-                MAX_RESULT_LEN >> 20,
-                counted(dropped, "byte")
+                "{label} over {} MiB, with the last {} not kept. Before that came",
+                MAX_MESSAGE_LEN >> 20,
+                pluralize(dropped, "byte")
             ),
         };
-        Piece { lead, bytes: &self.kept }
+        ResultPart { label, bytes: (&self.kept).into() }
     }
 }
 
@@ -98,7 +95,7 @@ fn capture(mut command: process::Command) -> io::Result<(ExitStatus, [Output; 2]
             let mut buffer = vec![0; 64 << 10];
             while let Ok(len @ 1..) = pipe.read(&mut buffer) {
                 let mut output = shared.lock().unwrap_or_else(PoisonError::into_inner);
-                let room = len.min(MAX_RESULT_LEN - output.kept.len());
+                let room = len.min(MAX_MESSAGE_LEN - output.kept.len());
                 output.kept.extend_from_slice(&buffer[..room]);
                 output.dropped += len - room;
             }

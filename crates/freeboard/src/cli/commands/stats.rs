@@ -3,13 +3,13 @@
 use std::time::{Duration, SystemTime};
 
 use clap::{Arg, ArgMatches, Command};
-use freeboard_report::{Row, Sheet, escaped, one_line, page};
-use freeboard_store::ledger::{Counts, Entry, Subject, summed};
-use freeboard_view::{counted, thousands};
+use freeboard_store::stats::{Counts, Entry, Subject, summed};
+use freeboard_util::format::{pluralize, thousands};
 use serde_json::{Map, Value, json};
 
 use crate::console;
 use crate::failure::{Failure, Outcome};
+use crate::report::{Row, Sheet, escaped, one_line, page};
 use crate::settings::{Settings, human_size};
 
 const DAY: u64 = 86_400;
@@ -56,7 +56,7 @@ pub(super) fn run(arguments: &ArgMatches, settings: &Settings) -> Outcome {
     let disk = format!(
         "The store, {}, has {} in {} of its {}.",
         store.root().display(),
-        counted(usage.entries, "result"),
+        pluralize(usage.entries, "result"),
         human_size(usage.disk_bytes),
         human_size(store.max_size())
     );

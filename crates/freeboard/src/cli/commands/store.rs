@@ -4,7 +4,7 @@ use std::io;
 
 use clap::{ArgMatches, Command};
 use freeboard_store::Store;
-use freeboard_view::{counted, thousands};
+use freeboard_util::format::{pluralize, thousands};
 
 use crate::console;
 use crate::failure::{Failure, Outcome};
@@ -31,7 +31,7 @@ pub(super) fn run(arguments: &ArgMatches, settings: &Settings) -> Outcome {
 
 fn summary(store: &Store, place: &str) -> io::Result<String> {
     let usage = store.usage()?;
-    let budget = Some(store.shared_max_size().unwrap_or(store.max_size())).filter(|&size| size < u64::MAX);
+    let budget = Some(store.bucket_max_size().unwrap_or(store.max_size())).filter(|&size| size < u64::MAX);
     let (used, budget) = (human_size(usage.disk_bytes), budget.map_or("no budget".into(), human_size));
     let max_age = store.max_age().map_or("none".into(), |age| humantime::format_duration(age).to_string());
     Ok(format!(
@@ -53,5 +53,5 @@ fn clear(store: &Store) -> io::Result<String> {
     let before = store.usage()?;
     store.clear()?;
     let freed = before.disk_bytes.saturating_sub(store.usage()?.disk_bytes);
-    Ok(format!("Removed {} ({}).\n", counted(before.entries, "stored result"), human_size(freed)))
+    Ok(format!("Removed {} ({}).\n", pluralize(before.entries, "stored result"), human_size(freed)))
 }

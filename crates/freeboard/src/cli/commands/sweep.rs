@@ -5,13 +5,13 @@ use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+use crate::report::one_line;
+use crate::sweep::{Auditor, Baseline, Plan, Sweep, report};
 use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
-use freeboard_gate::Gate;
-use freeboard_remote::Dial;
-use freeboard_report::one_line;
+use freeboard_engine::Engine;
+use freeboard_proxy::mcp_client::Dial;
 use freeboard_store::Store;
-use freeboard_sweep::{Auditor, Baseline, Plan, Sweep, report};
-use freeboard_view::{Advisor, READ_TOOL};
+use freeboard_view::{CallSyntax, READ_TOOL};
 
 use crate::console::{self, Input};
 use crate::failure::{FINDINGS, Failure, Outcome};
@@ -67,7 +67,9 @@ pub(super) fn run(arguments: &ArgMatches, settings: &Settings) -> Outcome {
     let auditor = Auditor {
         server: &*server,
         policies: settings.policies()?,
-        gate: &|policies| Gate::new(policies, store.clone(), jq.clone(), Advisor::Tool(READ_TOOL.into())),
+        engine: &|policies| {
+            Engine::new(policies, store.clone(), jq.clone(), CallSyntax::Tool(READ_TOOL.into()))
+        },
         jq: &jq,
         timeout: settings.timeout,
         calls_all: arguments.get_flag("all"),
@@ -75,8 +77,8 @@ pub(super) fn run(arguments: &ArgMatches, settings: &Settings) -> Outcome {
     };
     let plan = arguments.get_one::<PathBuf>("plan");
     if arguments.get_flag("init") {
-        let tools = freeboard_sweep::tools(auditor.server, settings.timeout).map_err(Failure::new)?;
-        return write_plan(&freeboard_sweep::template(&tools), plan);
+        let tools = crate::sweep::tools(auditor.server, settings.timeout).map_err(Failure::new)?;
+        return write_plan(&crate::sweep::template(&tools), plan);
     }
     let plan = plan.map(|path| read(path, Plan::parse)).transpose()?.unwrap_or_default();
     let baseline =

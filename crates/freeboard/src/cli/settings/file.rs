@@ -5,7 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use etcetera::BaseStrategy;
-use freeboard_view::nearest;
+use freeboard_util::format::closest_matches;
 use toml::{Table, Value};
 
 use super::table::{self, Arity, Setting};
@@ -36,7 +36,8 @@ impl ConfigFile {
             }
             read => read.map_err(|error| file.fault(error))?,
         };
-        let text = decode(&bytes).ok_or_else(|| file.fault("it is not Unicode text. Save it as UTF-8"))?;
+        let text =
+            decode_file(&bytes).ok_or_else(|| file.fault("it is not Unicode text. Save it as UTF-8"))?;
         let table = text.parse().map_err(|error| file.fault(error))?;
         let known: Vec<_> = table::settings().map(Setting::key).chain(TABLES.map(String::from)).collect();
         file.table = file.checked(&table, &known, "")?;
@@ -114,7 +115,7 @@ impl ConfigFile {
         for (written, value) in table {
             let key = written.replace('-', "_");
             if !known.iter().any(|known| known.as_ref() == key) {
-                let likely = nearest(&key, known.iter().map(AsRef::as_ref), 1).concat();
+                let likely = closest_matches(&key, known.iter().map(AsRef::as_ref), 1).concat();
                 return Err(self.fault(format!("{place}has no setting {written:?}. Did you mean {likely}?")));
             }
             if checked.insert(key, value.clone()).is_some() {
@@ -168,7 +169,7 @@ impl ConfigFile {
 }
 
 /// Windows editors and PowerShell write a byte-order mark, and often UTF-16.
-fn decode(bytes: &[u8]) -> Option<String> {
-    freeboard_view::from_utf16(bytes)
+fn decode_file(bytes: &[u8]) -> Option<String> {
+    freeboard_util::text::decode_utf16(bytes)
         .or_else(|| String::from_utf8(freeboard_json::without_bom(bytes).into()).ok())
 }

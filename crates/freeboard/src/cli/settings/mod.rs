@@ -12,9 +12,9 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use freeboard_gate::{ImageLimits, Policies, Policy};
-use freeboard_gateway::SessionLimits;
-use freeboard_http::Limits;
+use freeboard_engine::{ImageLimits, Policies, Policy};
+use freeboard_proxy::http::ServerLimits;
+use freeboard_proxy::mcp_gateway::SessionLimits;
 use freeboard_tokens::{Budget, Tokenizer};
 
 use crate::failure::{Failure, Outcome};
@@ -101,7 +101,7 @@ pub(crate) struct Serving {
     pub(crate) hosts: Vec<String>,
     pub(crate) origins: Vec<String>,
     pub(crate) max_body_len: Option<usize>,
-    pub(crate) limits: Limits,
+    pub(crate) limits: ServerLimits,
     pub(crate) sessions: SessionLimits,
     pub(crate) logs_json: bool,
 }

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use etcetera::BaseStrategy;
-use freeboard_s3::S3;
+use freeboard_store::S3;
 use freeboard_store::Store;
 
 use super::Settings;
@@ -28,8 +28,7 @@ impl Settings {
             let root = self.store.clone().or_else(default).ok_or_else(|| homeless("--store"))?;
             return Ok(Store::new(root, self.store_max_size).with_max_age(self.store_max_age));
         };
-        let bucket =
-            S3::new(url, crate::log::sink()).map_err(|cause| Failure::new(format!("--store: {cause}")))?;
+        let bucket = S3::new(url).map_err(|cause| Failure::new(format!("--store: {cause}")))?;
         let caches = self.store_cache.clone().or_else(default).ok_or_else(|| homeless("--store-cache"))?;
         // One process that lacks the setting must not shrink a team's bucket to the default.
         let max_size = if self.has_store_max_size { self.store_max_size } else { u64::MAX };
@@ -37,7 +36,7 @@ impl Settings {
         let root = caches.join(format!("s3-{}", &blake3::hash(bucket.identity().as_bytes()).to_hex()[..16]));
         Ok(Store::new(root, self.store_cache_size)
             .with_max_age(self.store_max_age)
-            .shared_in(bucket, max_size))
+            .with_bucket(bucket, max_size))
     }
 }
 

@@ -96,8 +96,8 @@ fn a_pass_comes_after_a_tenth_of_the_budget_is_written_or_after_a_minute() {
 
 #[test]
 fn sixteen_reads_run_at_once() {
-    let (home, (sender, fetches), gate) = (Home::new(), mpsc::channel(), Arc::new(RwLock::new(())));
-    let (shut, shared) = (gate.write().unwrap(), Arc::clone(&gate));
+    let (home, (sender, fetches), engine) = (Home::new(), mpsc::channel(), Arc::new(RwLock::new(())));
+    let (shut, shared) = (engine.write().unwrap(), Arc::clone(&engine));
     let mut command = on_bucket(&home, "mcp", move |head| {
         if head.contains("/content/") {
             sender.send(()).ok();

@@ -20,7 +20,7 @@ fn counts(home: &Home) -> Value {
 }
 
 /// The ledger, after one more call has been counted in it.
-fn counted(home: &Home, store_size: &str) -> String {
+fn pluralize(home: &Home, store_size: &str) -> String {
     let mut proxy = start(home, &["--store-max-size", store_size]);
     proxy.text("fine");
     proxy.leave();
@@ -53,10 +53,10 @@ fn a_task_that_is_complete_is_in_flight_for_three_more_calls() {
 fn the_ledger_takes_a_128th_of_the_store_in_whole_blocks_up_to_1_mib() {
     for (store_size, most) in [("100kB", 4096), ("1MiB", 8192), ("1048704", 12_288), ("1GiB", 1 << 20)] {
         let home = Home::new();
-        let line = counted(&home, store_size);
+        let line = pluralize(&home, store_size);
         let [at, over] = [most, most + 1].map(|len| {
             home.write(LEDGER, filled("", &line, "", len - line.len()));
-            counted(&home, store_size).len()
+            pluralize(&home, store_size).len()
         });
         assert!(at == most && over < 200, "{at} and {over} bytes of {store_size}");
     }
@@ -70,9 +70,9 @@ fn a_full_ledger_is_summed_by_the_hour_then_by_the_day_and_then_loses_its_oldest
             format!("\nfbledger1\t{}\ttool\ts\told\t{calls}\t0\t0\t0\t0\t0\t.", midnight + at * step)
         });
         home.write(LEDGER, String::from_iter((0..240).map(|at| line(at, 1))));
-        let ledger = counted(&home, "100kB");
-        assert!(lines.contains(&ledger.matches("\told\t").count()), "{ledger}");
-        assert_has(&ledger, &[&line(239, calls)]);
+        let stats = pluralize(&home, "100kB");
+        assert!(lines.contains(&stats.matches("\told\t").count()), "{stats}");
+        assert_has(&stats, &[&line(239, calls)]);
     }
 }
 

@@ -14,8 +14,8 @@ fn fit(body: &Value, flags: &[&str]) -> Ran {
 }
 
 fn total(body: &str) -> usize {
-    let counted = run(&Home::new(), &["count", "--request"], body).succeeded();
-    serde_json::from_str::<Value>(&counted.stdout).unwrap()["total"].as_u64().unwrap() as usize
+    let pluralize = run(&Home::new(), &["count", "--request"], body).succeeded();
+    serde_json::from_str::<Value>(&pluralize.stdout).unwrap()["total"].as_u64().unwrap() as usize
 }
 
 #[test]

@@ -4,14 +4,14 @@ use std::io::{self, BufRead};
 use std::process::ExitCode;
 
 use clap::ArgMatches;
-use freeboard_install::{Backups, ConfigFile, Edit, Server, Target, apply, servers};
-use freeboard_report::one_line;
-use freeboard_view::{counted, shell_word};
+use freeboard_util::format::{pluralize, shell_quote};
 
 use crate::clients::{Found, Selection, label, shown};
 use crate::console;
 use crate::failure::{FINDINGS, Failure, Outcome};
+use crate::install::{Backups, ConfigFile, Edit, Server, Target, apply, servers};
 use crate::log::warn;
+use crate::report::one_line;
 use crate::settings::Settings;
 
 /// Gives the edits for a server, or says why there are none.
@@ -40,7 +40,7 @@ pub(super) fn change(
         }
     }
     faults.iter().for_each(warn);
-    let (files, is_dry) = (counted(changes.len(), "file"), arguments.get_flag("dry-run"));
+    let (files, is_dry) = (pluralize(changes.len(), "file"), arguments.get_flag("dry-run"));
     if found.is_empty() && faults.is_empty() {
         let other = if selection.project.is_some() { "" } else { " For a project's files, give --project." };
         console::print(format!("No MCP server was found.{other}\n"))?;
@@ -112,7 +112,7 @@ fn masked(server: &Server) -> String {
         Ok(Target::Remote(remote)) => {
             let url = if remote.has_secret_url() { "a URL (***)" } else { &remote.url };
             let headers = (!remote.headers.is_empty())
-                .then(|| format!(" *** ({})", counted(remote.headers.len(), "header")));
+                .then(|| format!(" *** ({})", pluralize(remote.headers.len(), "header")));
             return one_line(url, 200) + &headers.unwrap_or_default();
         }
         Err(_) => return String::new(),
@@ -121,8 +121,9 @@ fn masked(server: &Server) -> String {
     let own_words =
         if server.remote().is_some() { stdio.words.len() } else { stdio.own_words().unwrap_or(0) + 1 };
     let (shown, hidden) = stdio.words.split_at(own_words);
-    let shown = shown.iter().map(|word| if word.contains(' ') { shell_word(word) } else { word.into() });
-    let hidden = (!hidden.is_empty()).then(|| format!("*** ({})", counted(hidden.len(), "argument")).into());
+    let shown = shown.iter().map(|word| if word.contains(' ') { shell_quote(word) } else { word.into() });
+    let hidden =
+        (!hidden.is_empty()).then(|| format!("*** ({})", pluralize(hidden.len(), "argument")).into());
     Vec::from_iter(shown.chain(hidden)).join(" ").replace(char::is_control, " ")
 }
 

@@ -6,8 +6,8 @@ mod logins;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
+use crate::install::{Server, stable_copy};
 use clap::{Arg, ArgAction, ArgMatches, Command};
-use freeboard_install::{Server, stable_copy};
 
 use crate::clients::{self, Found, Selection};
 use crate::failure::{Failure, Outcome};

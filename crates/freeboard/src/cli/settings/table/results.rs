@@ -1,6 +1,6 @@
 //! The settings of results and of the list of tools.
 
-use freeboard_install::CLIENTS;
+use crate::install::CLIENTS;
 
 use super::{Arity, Setting, parted};
 
@@ -121,7 +121,7 @@ pub(super) static SETTINGS: &[Setting] = &[
         default: None,
         commands: &["mcp"],
         help: "Reach the tools whose names do not fit through freeboard_call. One approval then covers them all",
-        apply: |settings, given| given.switch().map(|is_on| settings.listing.calls_through = is_on),
+        apply: |settings, given| given.switch().map(|is_enabled| settings.listing.calls_through = is_enabled),
     },
     Setting {
         name: "allow-tool",

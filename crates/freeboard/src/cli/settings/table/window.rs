@@ -78,7 +78,7 @@ pub(super) static SETTINGS: &[Setting] = &[
         default: None,
         commands: &["llm"],
         help: "Have the model summarize the turns that are removed. Each summary is a request that you pay for",
-        apply: |settings, given| given.switch().map(|is_on| settings.fitting.summarizes = is_on),
+        apply: |settings, given| given.switch().map(|is_enabled| settings.fitting.summarizes = is_enabled),
     },
     Setting {
         name: "summary-model",

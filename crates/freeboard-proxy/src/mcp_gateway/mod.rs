@@ -1,0 +1,30 @@
+//! The MCP relay, served over HTTP.
+//!
+//! In front of a URL, each request is passed on by itself and nothing is kept (`passage.rs`). In front of a command,
+//! the gateway is the HTTP server that the command is not, and keeps the sessions (`hosting.rs`).
+
+mod aliases;
+mod errand;
+mod gateway;
+mod hosting;
+mod notes;
+mod passage;
+mod post;
+mod reply;
+mod session;
+mod sessions;
+mod switchboard;
+
+use freeboard_util::text::decode_lossy;
+
+pub use gateway::{Behind, Gateway};
+pub use reply::Reply;
+pub use sessions::SessionLimits;
+
+/// The headers of W3C Trace Context, which are keys of `_meta` too.
+const TRACE_CONTEXT: [&str; 3] = ["traceparent", "tracestate", "baggage"];
+const MAX_LOG_LINE_LEN: usize = 8192;
+
+fn log_line(line: &[u8]) {
+    tracing::info!("{}", decode_lossy(line[..line.len().min(MAX_LOG_LINE_LEN)].trim_ascii_end()));
+}

@@ -1,0 +1,224 @@
+//! The clients, where each keeps its servers, and how much of a result it lets through.
+
+use std::ffi::OsString;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+/// A program that starts MCP servers.
+#[derive(Debug)]
+pub(crate) struct Client {
+    /// As `--client` takes it.
+    pub(crate) id: &'static str,
+    /// As its makers write it.
+    pub(crate) title: &'static str,
+    /// The budget within which it cuts no result again, by the names of the settings.
+    pub(crate) limits: &'static [(&'static str, usize)],
+    /// Why it is wrapped only when it is named.
+    pub(crate) caution: Option<&'static str>,
+    /// The keys that lead to a table of servers. `*` is any.
+    pub(crate) tables: &'static [&'static [&'static str]],
+    user_files: fn(&Places) -> Vec<PathBuf>,
+    project_files: &'static [&'static str],
+}
+
+/// Where a user's files are.
+#[derive(Debug)]
+pub(crate) struct Places {
+    /// The home folder.
+    pub(crate) home: PathBuf,
+    /// Reads a variable of the environment.
+    pub(crate) variable: fn(&str) -> Option<OsString>,
+}
+
+const USUAL: &[&[&str]] = &[&["mcpServers"]];
+
+/// Every client that is known.
+pub(crate) static CLIENTS: [Client; 9] = [
+    Client {
+        id: "claude-code",
+        title: "Claude Code",
+        // It moves a result of 50,000 characters to a file, and refuses one of 25,000 of its own tokens.
+        limits: &[("max-chars", 45_000), ("max-tokens", 15_000)],
+        caution: None,
+        tables: &[&["mcpServers"], &["projects", "*", "mcpServers"]],
+        user_files: |places| vec![places.folder("CLAUDE_CONFIG_DIR", "").join(".claude.json")],
+        project_files: &[".mcp.json"],
+    },
+    Client {
+        id: "claude-desktop",
+        title: "Claude Desktop",
+        limits: &[("max-chars", 140_000)],
+        caution: None,
+        tables: USUAL,
+        user_files: |places| {
+            // The build from Microsoft's store has a copy of its own.
+            let packages = fs::read_dir(places.folder("LOCALAPPDATA", "AppData/Local").join("Packages"))
+                .into_iter()
+                .flatten()
+                .flatten();
+            let own = packages.filter(|it| it.file_name().to_string_lossy().starts_with("Claude_"));
+            let folders = own.map(|it| it.path().join("LocalCache/Roaming")).chain([places.applications()]);
+            folders.map(|folder| folder.join("Claude/claude_desktop_config.json")).collect()
+        },
+        project_files: &[],
+    },
+    Client {
+        id: "codex",
+        title: "Codex",
+        // For a model that it does not know, it keeps 12,000 bytes of the result as JSON.
+        limits: &[("max-bytes", 9000), ("max-tokens", 2500)],
+        caution: Some("it hands results to scripts, which want them whole"),
+        tables: &[&["mcp_servers"]],
+        user_files: |places| vec![places.folder("CODEX_HOME", ".codex").join("config.toml")],
+        project_files: &[".codex/config.toml"],
+    },
+    Client {
+        id: "gemini",
+        title: "Gemini CLI",
+        // It cuts at 40,000 characters or 64 KiB, its own wrapping included.
+        limits: &[("max-chars", 36_000), ("max-bytes", 60_000)],
+        caution: None,
+        tables: USUAL,
+        user_files: |places| vec![places.folder("GEMINI_CLI_HOME", "").join(".gemini/settings.json")],
+        project_files: &[".gemini/settings.json"],
+    },
+    Client {
+        id: "opencode",
+        title: "OpenCode",
+        // It cuts at 51,200 bytes or 2,000 lines.
+        limits: &[("max-bytes", 48_000), ("max-lines", 1900)],
+        caution: None,
+        tables: &[&["mcp"]],
+        user_files: |places| {
+            let folders =
+                [places.config().join("opencode")].into_iter().chain(places.path("OPENCODE_CONFIG_DIR"));
+            folders
+                .flat_map(|it| ["config.json", "opencode.json", "opencode.jsonc"].map(|name| it.join(name)))
+                .chain(places.path("OPENCODE_CONFIG"))
+                .collect()
+        },
+        project_files: &[
+            "opencode.json",
+            "opencode.jsonc",
+            ".opencode/opencode.json",
+            ".opencode/opencode.jsonc",
+        ],
+    },
+    Client {
+        id: "cursor",
+        title: "Cursor",
+        limits: &[],
+        caution: None,
+        tables: USUAL,
+        user_files: |places| vec![places.home.join(".cursor/mcp.json")],
+        project_files: &[".cursor/mcp.json"],
+    },
+    Client {
+        id: "vscode",
+        title: "VS Code",
+        // It moves a text of over 8,192 characters to a file.
+        limits: &[("max-chars", 8000)],
+        caution: None,
+        tables: &[&["servers"], &["mcpServers"]],
+        user_files: |places| {
+            let users = ["Code", "Code - Insiders"].map(|name| places.applications().join(name).join("User"));
+            let profiles = users
+                .iter()
+                .flat_map(|user| fs::read_dir(user.join("profiles")).into_iter().flatten().flatten());
+            let mut files = Vec::from_iter(
+                profiles.map(|it| it.path()).chain(users.clone()).map(|it| it.join("mcp.json")),
+            );
+            files.sort();
+            files
+                .into_iter()
+                .chain([places.folder("COPILOT_HOME", ".copilot").join("mcp-config.json")])
+                .collect()
+        },
+        project_files: &[".vscode/mcp.json"],
+    },
+    Client {
+        id: "windsurf",
+        title: "Windsurf",
+        limits: &[],
+        caution: None,
+        tables: USUAL,
+        user_files: |places| {
+            let (old, new) = (places.home.join(".codeium"), places.config_or_app_data().join("devin"));
+            vec![
+                old.join("windsurf/mcp_config.json"),
+                old.join("mcp_config.json"),
+                new.join("mcp_config.json"),
+                new.join("config.json"),
+            ]
+        },
+        project_files: &[".devin/mcp_config.json", ".devin/config.json"],
+    },
+    Client {
+        id: "zed",
+        title: "Zed",
+        limits: &[],
+        caution: None,
+        tables: &[&["context_servers"]],
+        user_files: |places| {
+            vec![
+                places
+                    .config_or_app_data()
+                    .join(if cfg!(windows) { "Zed" } else { "zed" })
+                    .join("settings.json"),
+            ]
+        },
+        project_files: &[".zed/settings.json"],
+    },
+];
+
+impl Client {
+    /// Whether a server gets only a few of the user's variables, as from the official SDKs.
+    pub(crate) fn strips_environment(&self) -> bool {
+        matches!(self.id, "claude-desktop" | "codex")
+    }
+
+    /// Whether a command is one list of all its words.
+    pub(crate) fn has_one_list(&self) -> bool {
+        self.id == "opencode"
+    }
+
+    /// The key of a server's variables.
+    pub(crate) fn variables_key(&self) -> &'static str {
+        if self.has_one_list() { "environment" } else { "env" }
+    }
+
+    /// The files that it may have: the shared ones of a `project`, or else the user's own.
+    pub(crate) fn files(&self, places: &Places, project: Option<&Path>) -> Vec<PathBuf> {
+        let own = (self.user_files)(places);
+        let Some(project) = project else { return own };
+        // In the home folder, some of these are the user's own.
+        self.project_files.iter().map(|file| project.join(file)).filter(|file| !own.contains(file)).collect()
+    }
+}
+
+impl Places {
+    fn path(&self, variable: &str) -> Option<PathBuf> {
+        (self.variable)(variable).map(PathBuf::from).filter(|path| path.is_absolute())
+    }
+
+    fn folder(&self, variable: &str, in_home: &str) -> PathBuf {
+        self.path(variable).unwrap_or_else(|| self.home.join(in_home))
+    }
+
+    fn config(&self) -> PathBuf {
+        self.folder("XDG_CONFIG_HOME", ".config")
+    }
+
+    fn config_or_app_data(&self) -> PathBuf {
+        if cfg!(windows) { self.folder("APPDATA", "AppData/Roaming") } else { self.config() }
+    }
+
+    /// Where desktop programs keep their settings.
+    fn applications(&self) -> PathBuf {
+        if cfg!(target_os = "macos") {
+            self.home.join("Library/Application Support")
+        } else {
+            self.config_or_app_data()
+        }
+    }
+}

@@ -1,0 +1,119 @@
+//! Reading and replacing a config file, its backups, and a copy of the program that stays.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use tempfile::NamedTempFile;
+
+use crate::install::document::Syntax;
+
+const BOM: &str = "\u{feff}";
+
+/// A config file as it was read.
+#[derive(Clone, Debug)]
+pub(crate) struct ConfigFile {
+    /// As the client knows it. It may be a symbolic link.
+    pub(crate) path: PathBuf,
+    /// Without a byte-order mark.
+    pub(crate) text: String,
+    has_bom: bool,
+}
+
+/// The folder in which files are kept as they were.
+#[derive(Debug)]
+pub(crate) struct Backups(pub(crate) PathBuf);
+
+impl ConfigFile {
+    /// `None` if there is no such file.
+    pub(crate) fn read(path: &Path) -> io::Result<Option<Self>> {
+        let text = match fs::read_to_string(path) {
+            Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => {
+                return Ok(None);
+            }
+            read => read?,
+        };
+        let (has_bom, text) = text.strip_prefix(BOM).map_or((false, &*text), |rest| (true, rest));
+        Ok(Some(Self { path: path.into(), text: text.into(), has_bom }))
+    }
+
+    /// The same file with other contents.
+    #[must_use]
+    pub(crate) fn with_text(&self, text: String) -> Self {
+        Self { text, path: self.path.clone(), has_bom: self.has_bom }
+    }
+
+    pub(crate) fn syntax(&self) -> Syntax {
+        if self.path.extension().is_some_and(|extension| extension == "toml") {
+            Syntax::Toml
+        } else {
+            Syntax::Json
+        }
+    }
+
+    fn bytes(&self) -> Vec<u8> {
+        [if self.has_bom { BOM } else { "" }, &self.text].concat().into()
+    }
+
+    /// Writes `new` in its place, all or nothing, after a backup. Returns the backup's path.
+    ///
+    /// `is_original` says that freeboard has no part in the file yet.
+    pub(crate) fn replace(&self, new: &Self, is_original: bool, backups: &Backups) -> io::Result<PathBuf> {
+        let target = fs::canonicalize(&self.path)?;
+        let old = fs::metadata(&target)?;
+        if old.permissions().readonly() {
+            return Err(io::Error::other("it is read-only"));
+        }
+        let backup = backups.path(&self.path, is_original);
+        let mut folder = fs::DirBuilder::new();
+        #[cfg(unix)]
+        std::os::unix::fs::DirBuilderExt::mode(&mut folder, 0o700);
+        folder.recursive(true).create(&backups.0)?;
+        written(&backup, |file| file.write_all(&self.bytes()))?.persist(&backup)?;
+        let ready = written(&target, |file| {
+            file.write_all(&new.bytes())?;
+            #[cfg(unix)]
+            {
+                use std::os::unix::fs::{MetadataExt, fchown};
+                // Under sudo, the file must stay its user's.
+                fchown(&*file, Some(old.uid()), Some(old.gid())).ok();
+            }
+            file.set_permissions(old.permissions())
+        })?;
+        // A client that is running may write its file at any time.
+        if fs::read(&target)? != self.bytes() {
+            return Err(io::Error::other("it has changed meanwhile. Run this again"));
+        }
+        ready.persist(&target)?;
+        Ok(backup)
+    }
+}
+
+impl Backups {
+    fn path(&self, file: &Path, is_original: bool) -> PathBuf {
+        let hash = blake3::hash(file.as_os_str().as_encoded_bytes()).to_hex();
+        let (which, name) =
+            (if is_original { "original" } else { "previous" }, file.file_name().unwrap_or_default());
+        self.0.join(format!("{}-{which}-{}", &hash[..12], name.display()))
+    }
+}
+
+/// A private file beside `path`, on the disk in full.
+fn written(path: &Path, write: impl FnOnce(&mut File) -> io::Result<()>) -> io::Result<NamedTempFile> {
+    let mut file = NamedTempFile::new_in(path.parent().unwrap_or(path))?;
+    write(file.as_file_mut())?;
+    file.as_file().sync_all().map(|()| file)
+}
+
+/// Copies the `program` to `path`, unless that has it already. A copy that is running goes on undisturbed.
+pub(crate) fn stable_copy(program: &Path, path: &Path) -> io::Result<()> {
+    let bytes = fs::read(program)?;
+    if fs::read(path).is_ok_and(|there| there == bytes) {
+        return Ok(());
+    }
+    fs::create_dir_all(path.parent().unwrap_or(path))?;
+    let copy = written(path, |file| {
+        file.write_all(&bytes).and_then(|()| file.set_permissions(fs::metadata(program)?.permissions()))
+    })?;
+    Ok(copy.persist(path).map(drop)?)
+}

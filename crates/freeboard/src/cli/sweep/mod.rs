@@ -1,0 +1,18 @@
+//! Audits an MCP server: calls its tools, measures what they cost, and finds what is wrong with their results.
+
+mod arguments;
+mod auditor;
+mod baseline;
+mod findings;
+mod measure;
+mod plan;
+pub(crate) mod report;
+mod row;
+mod run;
+mod session;
+mod template;
+
+pub(crate) use auditor::{Auditor, Sweep, tools};
+pub(crate) use baseline::Baseline;
+pub(crate) use plan::Plan;
+pub(crate) use template::template;

@@ -1,40 +1,17 @@
-//! Drives the built program through real pipes, files and processes.
+//! Drives the built program through real pipes, sockets, files and processes.
+//!
+//! There is one module for each area of the product, so `cargo test --test binary -- views::` runs one area.
+//! Most tests start from a [`support::Home`] and a [`support::StdioProxy`].
 
 #![allow(clippy::unwrap_used, reason = "in a test, a panic is the report")]
 
 mod support;
 
-mod catalog;
-mod catalog_budget;
-mod compatibility;
-mod crashes;
-mod edges;
-mod fit;
-mod folders;
+mod cli;
 mod gateway;
-mod images;
-mod install;
-mod install_remote;
-mod jq;
-mod lifecycle;
 mod limits;
-mod listener;
 mod llm;
-mod manual;
-mod maps;
-mod passage;
-mod pipe;
-mod pitfalls;
-mod promises;
-mod prune;
-mod reads;
-mod relay;
-mod remote;
-mod render;
-mod results;
-mod settings;
-mod shapes;
-mod stats;
+mod mcp;
+mod read;
 mod store;
-mod sweep;
-mod tables;
+mod views;

@@ -1,0 +1,12 @@
+//! The subcommands that are not proxies, and the settings that all share.
+
+mod cap_and_read;
+mod count;
+mod docs;
+mod install;
+mod install_remote;
+mod render;
+mod run;
+mod settings;
+mod stats;
+mod sweep;

@@ -1,0 +1,9 @@
+//! `freeboard mcp` with a client on stdio.
+
+mod catalog_budget;
+mod images;
+mod lifecycle;
+mod relay;
+mod remote;
+mod results;
+mod tool_list;

@@ -8,16 +8,17 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from bench import catalog, counting, disk, gateway, llm, questions, render, summing, views
-from bench.kit import install, machine, page
-from bench.kit.checks import BrokenRun
+from bench.kit import install, machine, performance_doc
+from bench.kit.context import Context
 from bench.kit.findings import Finding
-from bench.kit.rig import Rig
 from bench.mcp import queries, results, small, start
+from testkit.errors import HarnessError
+from testkit.freeboard import find_or_build_binary
 
-Benchmark = Callable[[Rig], Iterable[Finding]]
+Benchmark = Callable[[Context], Iterable[Finding]]
 
 # In the order of the page's first table.
-BY_DEFAULT: dict[str, Benchmark] = {
+DEFAULT_BENCHMARKS: dict[str, Benchmark] = {
     "small": small.run,
     "results": results.run,
     "queries": queries.run,
@@ -28,16 +29,16 @@ BY_DEFAULT: dict[str, Benchmark] = {
     "render": render.run,
 }
 # Those that take minutes go here, and run only when they are named.
-ON_REQUEST: dict[str, Benchmark] = {
+SLOW_BENCHMARKS: dict[str, Benchmark] = {
     "catalog": catalog.run,
     "disk": disk.run,
     "gateway": gateway.run,
-    "llm": llm.faults,
+    "llm": llm.defects,
     "pairs": render.run_pairs,
     "questions": questions.run,
     "views": views.run,
 }
-BENCHMARKS = BY_DEFAULT | ON_REQUEST
+BENCHMARKS = DEFAULT_BENCHMARKS | SLOW_BENCHMARKS
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -45,7 +46,9 @@ def parse_arguments() -> argparse.Namespace:
         prog="bench/run", description="Measure freeboard beside its peers, and write docs/performance.md."
     )
     known = ", ".join(BENCHMARKS)
-    parser.add_argument("names", nargs="*", metavar="NAME", help=f"{known} (default: {' '.join(BY_DEFAULT)})")
+    parser.add_argument(
+        "names", nargs="*", metavar="NAME", help=f"{known} (default: {' '.join(DEFAULT_BENCHMARKS)})"
+    )
     parser.add_argument(
         "--catalogs",
         type=Path,
@@ -72,26 +75,29 @@ def parse_arguments() -> argparse.Namespace:
 
 def main() -> None:
     arguments = parse_arguments()
-    binary = install.freeboard()
+    binary = find_or_build_binary()
     install.TARGET.mkdir(parents=True, exist_ok=True)
-    for name in arguments.names or BY_DEFAULT:
-        started, versions = time.monotonic(), [machine.version_of(binary)]
+    for name in arguments.names or DEFAULT_BENCHMARKS:
+        started = time.monotonic()
+        versions = [machine.version_of(binary)]
         print(f"## {name}\n", flush=True)
         # Not the system's temporary folder, which may be in memory.
         with tempfile.TemporaryDirectory(prefix="scratch-", dir=install.TARGET) as scratch:
-            rig = Rig(binary, Path(scratch), versions, arguments.catalogs, arguments.inputs, arguments.brief)
-            findings = list(BENCHMARKS[name](rig))
+            context = Context(
+                binary, Path(scratch), versions, arguments.catalogs, arguments.inputs, arguments.brief
+            )
+            findings = list(BENCHMARKS[name](context))
         footer = machine.describe(install.TARGET, versions)
-        print(page.markdown(name, findings, footer), end="\n\n", flush=True)
-        # The figures of catalog stand in docs/catalog.md.
+        print(performance_doc.markdown(name, findings, footer), end="\n\n", flush=True)
+        # The figures of catalog are in docs/catalog.md.
         if not arguments.brief and name != "catalog":
             part = "questions-inputs" if name == "questions" and arguments.inputs else name
-            page.write(part, findings, footer, order=list(BENCHMARKS))
+            performance_doc.write(part, findings, footer, order=list(BENCHMARKS))
         print(f"{name} took {time.monotonic() - started:.0f} s", file=sys.stderr)
 
 
 if __name__ == "__main__":
     try:
         main()
-    except BrokenRun as error:
+    except HarnessError as error:
         sys.exit(f"bench: {error}")

@@ -5,13 +5,14 @@ import math
 from collections.abc import Iterator
 from functools import partial
 
-from bench.kit import install, server
-from bench.kit.checks import require
+from bench.kit import install, mcp_server
 from bench.kit.client import Client
+from bench.kit.context import SERVER_COMMAND, Context, run_measured, store_and_get_handle
 from bench.kit.findings import Comparison, Finding, Growth
 from bench.kit.report import MB
-from bench.kit.rig import SERVER, Command, Rig, run_metered, stored
 from bench.kit.sampling import medians
+from testkit.errors import require
+from testkit.processes import Command
 
 JQ_VERSION = "1.8.2"
 FILTER = "map(.tonnes) | add"
@@ -19,40 +20,48 @@ SIZES = (1 * MB, 10 * MB)
 ROUNDS = 11
 
 
-class Summing:
-    """A trial that runs one command, and keeps the peak of its memory."""
+class SumSampler:
+    """A sampler that runs one command, and keeps the peak of its memory."""
 
     def __init__(self, command: Command, environment: dict[str, str], document: str) -> None:
-        self._command, self._environment = command, environment
+        self._command = command
+        self._environment = environment
         self._total = math.fsum(record["tonnes"] for record in json.loads(document))
         self.peak = 0
 
     def __call__(self) -> float:
-        done = run_metered(self._command, self._environment)
-        is_right = done.printed.replace(".", "", 1).isdigit() and math.isclose(
-            float(done.printed), self._total
-        )
-        require(is_right, f"{self._command[0]} printed {done.printed[:300]!r}, not {self._total}")
+        done = run_measured(self._command, self._environment)
+        is_right = done.stdout.replace(".", "", 1).isdigit() and math.isclose(float(done.stdout), self._total)
+        require(is_right, f"{self._command[0]} printed {done.stdout[:300]!r}, not {self._total}")
         self.peak = max(self.peak, done.peak_bytes)
         return done.seconds
 
 
-def run(rig: Rig) -> Iterator[Finding]:
+def run(context: Context) -> Iterator[Finding]:
     jq = install.from_conda_forge(f"jq={JQ_VERSION}") / "jq"
-    rig.versions.append(f"jq {JQ_VERSION}")
-    documents, environment = [server.document(size) for size in SIZES], rig.new_environment()
-    file = rig.new_folder() / "records.json"
+    context.versions.append(f"jq {JQ_VERSION}")
+    documents = [mcp_server.document(size) for size in SIZES]
+    environment = context.new_environment()
+    file = context.new_folder() / "records.json"
     file.write_text(documents[1])
     small, large = (
-        Summing(
-            [rig.freeboard, "read", stored(rig, it.encode(), environment), "--jq", FILTER], environment, it
+        SumSampler(
+            [
+                context.freeboard,
+                "read",
+                store_and_get_handle(context, document.encode(), environment),
+                "--jq",
+                FILTER,
+            ],
+            environment,
+            document,
         )
-        for it in documents
+        for document in documents
     )
-    peer = Summing([jq, FILTER, file], environment, documents[1])
-    with Client(SERVER, environment) as direct:
-        copying = partial(direct.time_copy, SIZES[1])
-        floor, over_small, ours, theirs = medians([copying, small, large, peer], rig.rounds(ROUNDS))
+    peer = SumSampler([jq, FILTER, file], environment, documents[1])
+    with Client(SERVER_COMMAND, environment) as direct:
+        time_copy = partial(direct.time_copy, SIZES[1])
+        floor, over_small, ours, theirs = medians([time_copy, small, large, peer], context.rounds(ROUNDS))
     yield Comparison(f"A sum over {SIZES[1] // MB} MB", ours, "jq", theirs, "1/2", ours / floor)
     sizes = f"{SIZES[0] // MB} to {SIZES[1] // MB} MB"
     yield Growth("A sum", sizes, (over_small, ours), (small.peak, large.peak))

@@ -4,10 +4,11 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from bench.kit import shapes
-from bench.kit.checks import require
-from bench.kit.report import MB, Table, Target, figure, ratio
-from bench.kit.rig import Command, Rig, run_metered, stored
-from bench.kit.sampling import in_turns
+from bench.kit.context import Context, run_measured, store_and_get_handle
+from bench.kit.report import MB, Table, Target, format_number, ratio
+from bench.kit.sampling import sample_interleaved
+from testkit.errors import require
+from testkit.processes import Command
 
 SIZES = (2 * MB, 20 * MB)
 TARGET_MB_PER_SECOND = 100
@@ -18,7 +19,7 @@ class Shape:
     name: str
     make: Callable[[int], str]
     # The view of plain text is fast, and must not be timed in another's place.
-    told_by: str
+    view_marker: str
     has_target: bool = False
 
 
@@ -40,23 +41,29 @@ SHAPES = [
 ]
 
 
-class Viewing:
-    """A trial that views one stored result, and keeps the peak of its memory."""
+class ViewSampler:
+    """A sampler that views one stored result, and keeps the peak of its memory."""
 
-    def __init__(self, rig: Rig, shape: Shape, size: int) -> None:
-        self._shape, self._environment = shape, rig.new_environment()
+    def __init__(self, context: Context, shape: Shape, size: int) -> None:
+        self._shape = shape
+        self._environment = context.new_environment()
         data = shape.make(size).encode()
-        self.size, self.peak = len(data), 0
-        self._command: Command = [rig.freeboard, "read", stored(rig, data, self._environment)]
+        self.size = len(data)
+        self.peak = 0
+        self._command: Command = [
+            context.freeboard,
+            "read",
+            store_and_get_handle(context, data, self._environment),
+        ]
 
     def __call__(self) -> float:
-        view, _, cpu_seconds, peak = run_metered(self._command, self._environment)
-        require(self._shape.told_by in view, f"{self._shape.name} got another view: {view[:300]}")
+        view, _, cpu_seconds, peak = run_measured(self._command, self._environment)
+        require(self._shape.view_marker in view, f"{self._shape.name} got another view: {view[:300]}")
         self.peak = max(self.peak, peak)
         return cpu_seconds
 
 
-def run(rig: Rig) -> Iterator[Table]:
+def run(context: Context) -> Iterator[Table]:
     small, large = (f"{size // MB} MB" for size in SIZES)
     table = Table(
         "The first view of a stored result, in CPU time from start to exit, best of 3. Linear growth is 10, "
@@ -64,15 +71,15 @@ def run(rig: Rig) -> Iterator[Table]:
         ["", f"MB/s at {small}", f"MB/s at {large}", "growth", f"memory at {small}", f"memory at {large}"],
     )
     for shape in SHAPES:
-        viewings = [Viewing(rig, shape, size) for size in SIZES]
-        best = [min(taken) for taken in in_turns(viewings, rounds=3, warm_up=0)]
-        rates = [viewing.size / seconds / MB for viewing, seconds in zip(viewings, best, strict=True)]
+        samplers = [ViewSampler(context, shape, size) for size in SIZES]
+        best = [min(taken) for taken in sample_interleaved(samplers, rounds=3, warm_up=0)]
+        rates = [sampler.size / seconds / MB for sampler, seconds in zip(samplers, best, strict=True)]
         target = Target(f"{TARGET_MB_PER_SECOND} MB/s at {large}", rates[1] >= TARGET_MB_PER_SECOND)
         table.add(
             shape.name,
-            *map(figure, rates),
+            *map(format_number, rates),
             ratio(best[1], best[0]),
-            *(ratio(viewing.peak, viewing.size) for viewing in viewings),
+            *(ratio(sampler.peak, sampler.size) for sampler in samplers),
             target=target if shape.has_target else None,
         )
     yield table

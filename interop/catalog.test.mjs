@@ -57,10 +57,10 @@ for (const [name, connect] of Object.entries(CLIENTS)) {
       assert.deepEqual(JSON.parse(definition), original("directory_tree"));
     });
 
-    it("answers a misfit call with the full schema, and passes on a right one", async () => {
-      const misfit = await call("write_file", { path: "log.txt", text: "A calm sea." });
-      const [notice, schema] = textsOf(misfit);
-      assert.equal(misfit.isError, true);
+    it("answers an invalid call with the full schema, and passes on a right one", async () => {
+      const invalid = await call("write_file", { path: "log.txt", text: "A calm sea." });
+      const [notice, schema] = textsOf(invalid);
+      assert.equal(invalid.isError, true);
       assert.match(notice, /write_file was not called: "content" is a required property/);
       assert.deepEqual(JSON.parse(schema), original("write_file").inputSchema);
 
@@ -75,17 +75,17 @@ for (const [name, connect] of Object.entries(CLIENTS)) {
       assert.equal((await call("freeboard_tools", { name: DENIED })).isError, true);
     });
 
-    it("hides the tools of each glob in a list with commas", async (trial) => {
+    it("hides the tools of each glob in a list with commas", async (t) => {
       const fewer = await connectWithin(BUDGET, "--deny-tool={edit,write}_file,list_*");
-      trial.after(() => fewer.close());
+      t.after(() => fewer.close());
       const names = (await toolsWithin(BUDGET, fewer)).map((tool) => tool.name);
       const kept = originals.map((tool) => tool.name).filter((it) => !/^(move|edit|write|list)_/.test(it));
       assert.deepEqual(names.slice(0, -2), kept);
     });
 
-    it("reaches an unlisted tool through freeboard_call, but not the denied one", async (trial) => {
+    it("reaches an unlisted tool through freeboard_call, but not the denied one", async (t) => {
       const narrow = await connectWithin(430, "--call-through");
-      trial.after(() => narrow.close());
+      t.after(() => narrow.close());
       const tools = await toolsWithin(430, narrow);
       assert.ok(!tools.some((tool) => tool.name === "create_directory"));
       assert.equal(tools.find((tool) => tool.name === "freeboard_call").annotations.destructiveHint, true);

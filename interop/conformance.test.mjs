@@ -5,12 +5,12 @@ import { join } from "node:path";
 import { after, before, describe, it } from "node:test";
 
 import { conformanceServer } from "./servers/conformance/server.mjs";
-import { serveStreamableHttp } from "./support/endpoints.mjs";
-import { behindFreeboard, interopPath, programNamedBy } from "./support/programs.mjs";
-import { start, startGateway } from "./support/running.mjs";
+import { serveStreamableHttp } from "./support/transports.mjs";
+import { behindFreeboard, interopPath, pathFromEnv } from "./support/programs.mjs";
+import { start, startGateway } from "./support/processes.mjs";
 import { makeScratch } from "./support/scratch.mjs";
 
-const NODE_22 = programNamedBy("NODE_22");
+const NODE_22 = pathFromEnv("NODE_22");
 const SUITE = [NODE_22, interopPath("node_modules/.bin/conformance"), "server"];
 const ON_STDIO = [NODE_22, interopPath("servers/conformance/stdio.mjs")];
 
@@ -68,21 +68,21 @@ function describeRevision([revision, nChecks]) {
     });
 
     for (const [upstream, argumentsFor, exceptions] of ROUTES) {
-      it(`passes through a gateway in front of ${upstream}`, async (trial) => {
+      it(`passes through a gateway in front of ${upstream}`, async (t) => {
         const gateway = await startGateway(argumentsFor(server.url), scratch);
-        trial.after(gateway.stop);
+        t.after(gateway.stop);
         const proxied = await runSuite(gateway.url, revision);
-        trial.diagnostic(`${proxied.filter(passes).length} checks pass, and ${direct.length} directly`);
+        t.diagnostic(`${proxied.filter(passes).length} checks pass, and ${direct.length} directly`);
 
-        const isDue = ({ id }) => !exceptions.includes(id);
+        const isRequired = ({ id }) => !exceptions.includes(id);
         assert.deepEqual(
-          proxied.filter((check) => isDue(check) && !passes(check)),
+          proxied.filter((check) => isRequired(check) && !passes(check)),
           [],
         );
         const passed = new Set(proxied.filter(passes).map(label));
         assert.deepEqual(
           direct
-            .filter(isDue)
+            .filter(isRequired)
             .map(label)
             .filter((check) => !passed.has(check)),
           [],

@@ -4,13 +4,14 @@ from tempfile import TemporaryDirectory
 
 import pytest
 
-from support.clients import Scratch
 from support.inputs import write_inputs
-from support.programs import named_path
-from support.seaweed import Seaweed, serving_seaweed
+from testkit.processes import path_from_env
+from testkit.seaweedfs import SeaweedFs, run_seaweedfs
 
-# So that their assertions explain a failure as those of a test do.
-pytest.register_assert_rewrite("support.comparisons", "support.cuts", "support.views")
+# So that their assertions explain a failure as those of a test do. It has to come before their import.
+pytest.register_assert_rewrite("support.comparisons", "support.prompt_checks", "testkit.mcp.sdk_client")
+
+from testkit.mcp.sdk_client import Scratch  # noqa: E402
 
 
 @pytest.fixture(scope="module")
@@ -19,23 +20,24 @@ def anyio_backend() -> str:
 
 
 @pytest.fixture(scope="session", autouse=True)
-def warming_seaweed(request: pytest.FixtureRequest) -> Iterator[Seaweed | None]:
-    """If any trial needs it, it starts before the first of all, since it is idle for a long time at first."""
-    if not any("seaweed" in getattr(item, "fixturenames", []) for item in request.session.items):
+def starting_seaweedfs(request: pytest.FixtureRequest) -> Iterator[SeaweedFs | None]:
+    """Starts SeaweedFS before the first test if any test needs it, because it is slow to become ready."""
+    if not any("seaweedfs" in getattr(item, "fixturenames", []) for item in request.session.items):
         yield None
         return
     with (
         TemporaryDirectory(prefix="seaweed-") as home,
-        serving_seaweed(named_path("WEED"), Path(home)) as seaweed,
+        run_seaweedfs(path_from_env("WEED"), Path(home)) as seaweedfs,
     ):
-        yield seaweed
+        yield seaweedfs
 
 
 @pytest.fixture(scope="module")
 def scratch() -> Iterator[Scratch]:
     with TemporaryDirectory(prefix="freeboard-") as folder:
         root = Path(folder).resolve()
-        workspace, home = root / "workspace", root / "home"
+        workspace = root / "workspace"
+        home = root / "home"
         workspace.mkdir()
         home.mkdir()
         yield Scratch(workspace, {"HOME": str(home), "FREEBOARD_STORE": str(root / "store")})

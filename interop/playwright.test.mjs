@@ -9,16 +9,16 @@ import { behindFreeboard, playwrightServer } from "./support/programs.mjs";
 import { makeScratch } from "./support/scratch.mjs";
 import { DOWNLOAD_BYTES, DOWNLOAD_NAMES, serveSite } from "./support/site.mjs";
 import { read, textsOf, viewOf } from "./support/views.mjs";
-import { comesTrue } from "./support/waiting.mjs";
+import { waitUntil } from "./support/waiting.mjs";
 
 const NAMED_FILE = /\[Snapshot\]\((.+)\)|Downloaded file \S+ to "(.+)"/g;
 
-async function openBrowser(trial, maxBytes) {
+async function openBrowser(t, maxBytes) {
   const scratch = makeScratch();
   const outputDir = join(scratch.workspace, "output");
   const flags = ["--output-dir", outputDir, "--output-max-size", String(maxBytes)];
   const client = await connectV2(behindFreeboard(playwrightServer(outputDir), flags), scratch);
-  trial.after(() => client.close());
+  t.after(() => client.close());
 
   /** Checks too that each file that the response names is there when it arrives. */
   async function call(name, args = {}) {
@@ -37,7 +37,7 @@ async function openBrowser(trial, maxBytes) {
     let { files } = await call("browser_click", { target: `text=${name}` });
     // On a busy machine the download outlasts the click, and a later response announces it.
     for (let waits = 0; !files.includes(file); waits++) {
-      assert.ok(waits < 100, `no response announced ${name}`);
+      assert.ok(waits < 100, `no response waitForStderr ${name}`);
       ({ files } = await call("browser_wait_for", { time: 0.2 }));
     }
     assert.equal(statSync(file).size, DOWNLOAD_BYTES);
@@ -55,22 +55,22 @@ describe("Playwright MCP with Chromium", () => {
   before(async () => (site = await serveSite()));
   after(() => site.close());
 
-  it("keeps its output folder in budget, and loses only the oldest downloads", async (trial) => {
+  it("keeps its output folder in budget, and loses only the oldest downloads", async (t) => {
     const maxBytes = 3.5 * DOWNLOAD_BYTES;
-    const browser = await openBrowser(trial, maxBytes);
+    const browser = await openBrowser(t, maxBytes);
     await browser.call("browser_navigate", { url: `${site.origin}/downloads` });
 
     for (const [index, name] of DOWNLOAD_NAMES.entries()) {
       await browser.download(name);
       // The response does not wait for the eviction.
-      const fits = await comesTrue(() => bytesIn(browser.outputDir) <= maxBytes, performance.now() + 20_000);
+      const fits = await waitUntil(() => bytesIn(browser.outputDir) <= maxBytes, performance.now() + 20_000);
       assert.ok(fits, `${bytesIn(browser.outputDir)} bytes remain after ${name}`);
       assert.deepEqual(browser.downloadsKept(), DOWNLOAD_NAMES.slice(0, index + 1).slice(-3));
     }
   });
 
-  it("keeps the latest download although that alone is over the budget", async (trial) => {
-    const browser = await openBrowser(trial, DOWNLOAD_BYTES / 2);
+  it("keeps the latest download although that alone is over the budget", async (t) => {
+    const browser = await openBrowser(t, DOWNLOAD_BYTES / 2);
     await browser.call("browser_navigate", { url: `${site.origin}/downloads` });
     await browser.download(DOWNLOAD_NAMES[0]);
     await browser.download(DOWNLOAD_NAMES[1]);
@@ -80,8 +80,8 @@ describe("Playwright MCP with Chromium", () => {
     assert.deepEqual(browser.downloadsKept(), [DOWNLOAD_NAMES[1]]);
   });
 
-  it("clicks a row that is found by grep in the capped snapshot of a 1,000-row table", async (trial) => {
-    const browser = await openBrowser(trial, DOWNLOAD_BYTES);
+  it("clicks a row that is found by grep in the capped snapshot of a 1,000-row table", async (t) => {
+    const browser = await openBrowser(t, DOWNLOAD_BYTES);
     const { files } = await browser.call("browser_navigate", { url: `${site.origin}/berths` });
     assert.equal(files.length, 1, "the response names its snapshot file");
 

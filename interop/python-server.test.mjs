@@ -41,10 +41,10 @@ for (const [how, connect, statelessRevision] of [
       assert.match(await read(pair.proxied, { handle, grep: "^receipt 12345:" }), /86415 cents$/m);
     });
 
-    it("has its results read by a freeboard that wraps no server", async (trial) => {
+    it("has its results read by a freeboard that wraps no server", async (t) => {
       const { handle } = viewOf(await listOrders(pair.proxied, 10_000));
       const alone = await connect(behindFreeboard([]), scratch);
-      trial.after(() => alone.close());
+      t.after(() => alone.close());
 
       assert.equal(alone.getNegotiatedProtocolVersion?.(), statelessRevision);
       const names = (await alone.listTools()).tools.map((tool) => tool.name);

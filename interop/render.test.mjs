@@ -9,7 +9,7 @@ import { renderTheirs } from "./prompt-tsx/theirs.mjs";
 import { randomCase } from "./prompt-tsx/trees.mjs";
 
 const { RENDER_SEED = "1", RENDER_CASES = "5000" } = process.env;
-const OFTEN = 20;
+const MIN_OCCURRENCES = 20;
 const REFUSED = { ok: false, error: "budget_exceeded" };
 
 /** Less the wording of an error and the list of what was dropped, which prompt-tsx does not have. */
@@ -34,13 +34,16 @@ describe("on random trees", () => {
     renders = await renderBoth(cases);
   });
 
-  async function assertOften(holds) {
+  async function assertOccursOften(predicate) {
     let times = 0;
-    for (const render of renders) if ((await holds(render)) && ++times === OFTEN) return;
+    for (const render of renders) {
+      if (await predicate(render)) times++;
+      if (times === MIN_OCCURRENCES) return;
+    }
     assert.fail(`only ${times} of ${renders.length} cases do`);
   }
 
-  it("gives the messages, the count and the offers of room that prompt-tsx gives", () => {
+  it("gives the messages, the count and the token budgets that prompt-tsx gives", () => {
     const expected = ({ theirs }) => (isSendable(theirs) ? shared(theirs) : REFUSED);
     const size = ({ given }) => JSON.stringify(given).length;
     const differing = renders.filter((render) => !isDeepStrictEqual(shared(render.ours), expected(render)));
@@ -51,7 +54,7 @@ describe("on random trees", () => {
 
   for (const [feature, removal] of Object.entries(FEATURES)) {
     it(`meets cases whose answer depends on ${feature}`, () =>
-      assertOften(
+      assertOccursOften(
         async ({ given, theirs }) =>
           isSendable(theirs) && !isDeepStrictEqual(theirs, await renderTheirs(without(given, removal))),
       ));
@@ -60,7 +63,7 @@ describe("on random trees", () => {
   for (const tokenizer of ["chars", "words", "o200k"]) {
     for (const reason of ["window", "limit", "link", "shortened"]) {
       it(`meets cases that drop something for the reason "${reason}", counted in ${tokenizer}`, () =>
-        assertOften(
+        assertOccursOften(
           ({ given, ours }) =>
             given.tokenizer === tokenizer && ours.dropped?.some((it) => it.reason === reason),
         ));
@@ -68,10 +71,12 @@ describe("on random trees", () => {
   }
 
   it("meets cases in which an expandable grows", () =>
-    assertOften(({ theirs }) => Object.values(theirs.hints ?? {}).some(([first, second]) => second > first)));
+    assertOccursOften(({ theirs }) =>
+      Object.values(theirs.hints ?? {}).some(([first, second]) => second > first),
+    ));
 
   it("meets cases in which pruning is stuck at a cache breakpoint", () =>
-    assertOften(({ ours, theirs }) => !theirs.ok && /cache breakpoint/.test(ours.message)));
+    assertOccursOften(({ ours, theirs }) => !theirs.ok && /cache breakpoint/.test(ours.message)));
 });
 
 describe("on purpose unlike prompt-tsx", () => {
@@ -206,7 +211,7 @@ describe("on purpose unlike prompt-tsx", () => {
   const tools = [{ name: "sound", description: "Measures the depth", schema: { type: "object" } }];
 
   for (const [what, more] of Object.entries({ "the reply": { reply: 100 }, "tool definitions": { tools } })) {
-    it(`leaves room for ${what}`, async () => {
+    it(`reserves tokens for ${what}`, async () => {
       const { ours, theirs } = await renderOne({ budget: 200, tree: history, ...more });
       assert.equal(theirs.messages.length, 3);
       assert.ok(ours.messages.length < 3);

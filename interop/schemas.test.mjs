@@ -10,22 +10,22 @@ import { viewOf } from "./support/views.mjs";
 const scratch = makeScratch();
 
 for (const [name, connect] of Object.entries(CLIENTS)) {
-  describe(`widened output schemas, judged by ${name}`, () => {
+  describe(`widened output schemas, validated by ${name}`, () => {
     let pair;
-    before(async () => (pair = await connectPair(connect, SERVERS.mirror, scratch)));
+    before(async () => (pair = await connectPair(connect, SERVERS.echo, scratch)));
     after(() => pair?.close());
 
     for (const [tool, { valid, invalid }] of Object.entries(loadCases("schemas"))) {
-      const mirror = (client, value) => client.callTool({ name: tool, arguments: value });
+      const echo = (client, value) => client.callTool({ name: tool, arguments: value });
 
       it(`${tool} accepts and rejects what it did`, async () => {
         for (const client of [pair.direct, pair.proxied]) {
           for (const value of valid) {
-            assert.deepEqual((await mirror(client, value)).structuredContent, value);
+            assert.deepEqual((await echo(client, value)).structuredContent, value);
           }
           for (const value of invalid) {
             await assert.rejects(
-              mirror(client, value),
+              echo(client, value),
               /does not match the tool's output schema/,
               JSON.stringify(value),
             );
@@ -34,7 +34,7 @@ for (const [name, connect] of Object.entries(CLIENTS)) {
       });
 
       it(`${tool} accepts a view`, async () => {
-        const result = await mirror(pair.proxied, { label: "long ".repeat(20_000) });
+        const result = await echo(pair.proxied, { label: "long ".repeat(20_000) });
         assert.equal(result.structuredContent.freeboard, viewOf(result).notice);
       });
     }

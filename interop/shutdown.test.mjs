@@ -8,7 +8,7 @@ import { describe, it } from "node:test";
 import { CLIENTS } from "./support/clients.mjs";
 import { SERVERS, behindFreeboard, interopPath } from "./support/programs.mjs";
 import { makeScratch } from "./support/scratch.mjs";
-import { comesTrue } from "./support/waiting.mjs";
+import { waitUntil } from "./support/waiting.mjs";
 
 const LINGER = `--import=${pathToFileURL(interopPath("servers/linger.mjs"))}`;
 const LAUNCHERS = {
@@ -33,15 +33,15 @@ function isRunning(pid) {
 for (const [name, connect] of Object.entries(CLIENTS)) {
   describe(`when ${name} leaves`, () => {
     for (const [launcher, server] of Object.entries(LAUNCHERS)) {
-      it(`a lingering server behind ${launcher} is gone within 5 seconds`, async (trial) => {
+      it(`a lingering server behind ${launcher} is gone within 5 seconds`, async (t) => {
         const scratch = makeScratch();
         const client = await connect(behindFreeboard(server), scratch);
-        trial.after(() => client.close());
+        t.after(() => client.close());
         const pid = readFileSync(join(scratch.workspace, "server.pid"), "utf8");
         assert.ok(isRunning(pid));
 
         const deadline = performance.now() + 5000;
-        const [isGone] = await Promise.all([comesTrue(() => !isRunning(pid), deadline), client.close()]);
+        const [isGone] = await Promise.all([waitUntil(() => !isRunning(pid), deadline), client.close()]);
         assert.ok(isGone, `process ${pid} still runs`);
       });
     }

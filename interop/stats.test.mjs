@@ -7,7 +7,7 @@ import { pathToFileURL } from "node:url";
 
 import { openPage, overflowAt } from "./support/browser.mjs";
 import { connectV1 } from "./support/clients.mjs";
-import { SERVERS, behindFreeboard, programNamedBy } from "./support/programs.mjs";
+import { SERVERS, behindFreeboard, pathFromEnv } from "./support/programs.mjs";
 import { makeScratchWithInputs } from "./support/scratch.mjs";
 import { read, textsOf, viewOf } from "./support/views.mjs";
 
@@ -17,7 +17,7 @@ const scratch = makeScratchWithInputs();
 
 function stats(format) {
   const options = { env: scratch.env, encoding: "utf8" };
-  return execFileSync(programNamedBy("FREEBOARD_BIN"), ["stats", `--format=${format}`], options);
+  return execFileSync(pathFromEnv("FREEBOARD_BIN"), ["stats", `--format=${format}`], options);
 }
 
 async function session(server, work) {
@@ -38,7 +38,7 @@ describe("the statistics of real calls, in Chromium", () => {
       await client.callTool({ name: "list_directory", arguments: { path: "." } });
     });
     // This server answers to any name.
-    await session(SERVERS.mirror, (client) =>
+    await session(SERVERS.echo, (client) =>
       client.callTool({ name: MARKUP, arguments: { hail: "ahoy ".repeat(400_000) } }),
     );
     report = JSON.parse(stats("json"));

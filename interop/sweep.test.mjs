@@ -9,13 +9,7 @@ import { countTokens } from "gpt-tokenizer/encoding/o200k_base";
 
 import { openPage, overflowAt } from "./support/browser.mjs";
 import { connectV1 } from "./support/clients.mjs";
-import {
-  SERVERS,
-  behindFreeboard,
-  interopPath,
-  playwrightServer,
-  programNamedBy,
-} from "./support/programs.mjs";
+import { SERVERS, behindFreeboard, interopPath, playwrightServer, pathFromEnv } from "./support/programs.mjs";
 import { makeScratchWithInputs } from "./support/scratch.mjs";
 import { serveSite } from "./support/site.mjs";
 import { textsOf } from "./support/views.mjs";
@@ -24,7 +18,7 @@ const scratch = makeScratchWithInputs();
 
 const planOf = (name) => interopPath(`plans/${name}.toml`);
 
-/** Gives the file's path. */
+/** Writes a file in the workspace, and returns its path. */
 function write(name, text) {
   const path = join(scratch.workspace, name);
   writeFileSync(path, text);
@@ -36,7 +30,7 @@ function sweep(server, ...flags) {
   const options = { cwd: scratch.workspace, env: { PATH: process.env.PATH, ...scratch.env } };
   return new Promise((resolve) =>
     execFile(
-      programNamedBy("FREEBOARD_BIN"),
+      pathFromEnv("FREEBOARD_BIN"),
       ["sweep", ...flags, "--", ...server],
       options,
       (error, stdout, stderr) => resolve({ status: error ? error.code : 0, stdout, stderr }),
@@ -84,9 +78,9 @@ describe("a sweep of the filesystem server", () => {
     assert.match(stderr, /tial.*tail/);
   });
 
-  it("counts what a client gets behind freeboard as another tokenizer does", async (trial) => {
+  it("counts what a client gets behind freeboard as another tokenizer does", async (t) => {
     const client = await connectV1(behindFreeboard(SERVERS.filesystem), scratch);
-    trial.after(() => client.close());
+    t.after(() => client.close());
     const tokensOf = async (args) =>
       countTokens(textsOf(await client.callTool({ name: "read_text_file", arguments: args })).join(""));
     const [orders, log] = report.tools;
@@ -148,9 +142,9 @@ describe("a sweep of the git server", () => {
 });
 
 describe("a sweep of Playwright MCP", () => {
-  it("clicks a button whose ref is in the snapshot, and finds that snapshot over the budget", async (trial) => {
+  it("clicks a button whose ref is in the snapshot, and finds that snapshot over the budget", async (t) => {
     const site = await serveSite();
-    trial.after(site.close);
+    t.after(site.close);
     const plan = readFileSync(planOf("playwright"), "utf8").replace("http://127.0.0.1:8000", site.origin);
     const server = playwrightServer(join(scratch.workspace, "output"));
     const report = await reportOf(server, "--plan", write("playwright.toml", plan));
@@ -185,7 +179,8 @@ describe("a sweep as a page, in Chromium", () => {
 
     const fields = { result: "tokens", capped: "capped_tokens", definition: "definition_tokens" };
     for (const [bar, field] of Object.entries(fields)) {
-      const [widths, tokens] = [await widthsOf(bar), report.tools.map((row) => row[field]).filter(Boolean)];
+      const widths = await widthsOf(bar);
+      const tokens = report.tools.map((row) => row[field]).filter(Boolean);
       assert.equal(widths.length, tokens.length);
       for (const [index, width] of widths.entries()) {
         const expected = (longest * tokens[index]) / report.tools[0].tokens;

@@ -3,10 +3,9 @@
 import anyio
 import pytest
 
-from support.clients import connect_pair
-from support.comparisons import assert_same_answer, assert_same_tools, load_cases
+from support.comparisons import assert_same_answer, assert_same_tools, connect_pair, load_cases
 from support.programs import SERVERS
-from support.views import assert_suggestions_give_data, read, view_of
+from testkit.mcp.sdk_client import assert_suggestions_give_data, read, view_of
 
 DOCUMENT = "demo://resource/static/document/architecture.md"
 LONG_TEXT = "\n".join(f"entry {n} weighs {3 * n}" for n in range(20_000))
@@ -43,7 +42,8 @@ async def test_answers_another_method_the_same(pair, method):
 
 @pytest.mark.parametrize("route", ["direct", "proxied"])
 async def test_reports_every_step_of_progress(pair, route):
-    reports, finished = [], anyio.Event()
+    reports = []
+    finished = anyio.Event()
 
     async def record(progress, total, _message):
         reports.append((progress, total))

@@ -3,10 +3,9 @@ import json
 
 import pytest
 
-from support.clients import connect_pair
-from support.comparisons import assert_same_answer, assert_same_tools, load_cases
+from support.comparisons import assert_same_answer, assert_same_tools, connect_pair, load_cases
 from support.programs import SERVERS
-from support.views import assert_suggestions_give_data, read, view_of
+from testkit.mcp.sdk_client import assert_suggestions_give_data, read, view_of
 
 
 @pytest.fixture(scope="module")

@@ -4,12 +4,11 @@ import re
 
 import pytest
 
-from llama.server import MODEL, serving_llama
-from provider.judge import Judge
-from provider.server import serving
-from support.agents import AGENTS, REFUSALS
-from support.audit import Audit, Auditor
-from support.proxy import Freeboard
+from llama.server import MODEL, run_llama_server
+from support.conversation import Conversation, ScriptedModel
+from support.freeboard import Freeboard
+from support.sdk_agents import AGENTS, API_ERRORS
+from testkit.provider.mock import MockProvider
 
 WINDOW = 1536
 OVERFLOW = f"exceeds the available context size ({WINDOW} tokens)"
@@ -26,15 +25,15 @@ def log(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def llama(log):
-    with serving_llama(WINDOW, log) as url:
-        yield url
+    with run_llama_server(WINDOW, log) as server:
+        yield server.url
 
 
 def agent_after(n_turns, api, streams):
     """The model is too small to call tools, so the mock plays the earlier turns."""
-    agent = AGENTS[api](MODEL, streams, thinks=False, reply_limit=24)
-    with serving(Judge(Auditor(n_remarks=1))) as mock:
-        Audit(agent, entries_a_page=4).run(mock, n_turns)
+    agent = AGENTS[api](MODEL, streams, thinks=False, max_output_tokens=24)
+    with MockProvider(ScriptedModel(n_sentences=1)).serve() as mock:
+        Conversation(agent, entries_per_page=4).run(mock, n_turns)
     agent.add_user_message(QUESTION)
     return agent
 
@@ -51,8 +50,8 @@ def test_answers_a_short_conversation_directly(llama, api):
 
 @each_api
 @streaming_and_not
-def test_refuses_a_long_conversation_directly(llama, api, streams):
-    with pytest.raises(REFUSALS, match=re.escape(OVERFLOW)):
+def test_rejects_a_long_conversation_directly(llama, api, streams):
+    with pytest.raises(API_ERRORS, match=re.escape(OVERFLOW)):
         ask(agent_after(29, api, streams), llama)
 
 
@@ -64,7 +63,7 @@ def test_refuses_a_long_conversation_directly(llama, api, streams):
 )
 def test_answers_it_through_the_proxy(llama, log, tmp_path, api, flags, streams, overflows):
     logged_before = log.stat().st_size
-    with Freeboard(tmp_path).before(llama, *flags) as url:
+    with Freeboard(tmp_path).run_llm_proxy(llama, *flags) as url:
         answer = ask(agent_after(29, api, streams), url)
     assert "Paris" in answer.text
     assert WINDOW / 4 < answer.prompt_tokens < WINDOW

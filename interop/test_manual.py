@@ -10,29 +10,23 @@ from pathlib import Path
 
 import pytest
 
-from support.programs import INTEROP, SERVERS, named_path
+from support.programs import SERVERS
+from testkit.mcp import protocol
+from testkit.processes import REPOSITORY, path_from_env
 
-REPOSITORY = INTEROP.parent
 PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
 REQUESTS = [
-    {"id": 1, "method": "initialize"}
-    | {
-        "params": {
-            "protocolVersion": "2025-11-25",
-            "capabilities": {},
-            "clientInfo": {"name": "t", "version": "1"},
-        }
-    },
-    {"id": 2, "method": "tools/list"},
+    protocol.request(1, "initialize", protocol.initialize_params()),
+    protocol.request(2, "tools/list", {}),
 ]
 
 
-def blocks(page, language):
+def code_blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.M | re.S)
 
 
 def commands(page):
-    lines = [line for block in blocks(page, "sh") for line in block.splitlines()]
+    lines = [line for block in code_blocks(page, "sh") for line in block.splitlines()]
     return [line.replace("SERVER…", "node") for line in lines if re.search(r"(^|\| )freeboard ", line)]
 
 
@@ -51,13 +45,13 @@ def env(tmp_path):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_text(text)
         (tmp_path / name).chmod(0o755)
-    (tmp_path / "bin/freeboard").symlink_to(named_path("FREEBOARD_BIN"))
+    (tmp_path / "bin/freeboard").symlink_to(path_from_env("FREEBOARD_BIN"))
     path = f"{tmp_path / 'bin'}:{os.environ['PATH']}"
     return {"HOME": str(tmp_path), "PATH": path, "GITHUB_STEP_SUMMARY": str(tmp_path / "summary")}
 
 
 def run(command, env):
-    """Returns what it printed. A proxy is asked what shows that it works, and is then ended."""
+    """Returns what it printed. A proxy is checked to be working, and then stopped."""
     pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
     folder = Path(env["HOME"]) / "work"
     if "--url URL" in command:
@@ -72,13 +66,13 @@ def run(command, env):
         command, shell=True, env=env, cwd=folder, text=True, process_group=0, **pipes
     ) as shell:
         if command.startswith("freeboard llm --upstream"):
-            opening = shell.stderr.readline()
+            first_log_line = shell.stderr.readline()
             os.killpg(shell.pid, signal.SIGTERM)
-            assert "listening on" in opening
-            return opening
+            assert "listening on" in first_log_line
+            return first_log_line
         if command.startswith("freeboard mcp"):
             for request in REQUESTS:
-                print(json.dumps({"jsonrpc": "2.0"} | request), file=shell.stdin, flush=True)
+                print(json.dumps(request), file=shell.stdin, flush=True)
                 answer = shell.stdout.readline()
             assert "freeboard_read" in answer and "read_text_file" in answer
         output, errors = shell.communicate("" if command.startswith("freeboard mcp") else "y\n", timeout=120)
@@ -90,12 +84,12 @@ def run(command, env):
 def test_its_commands_work(page, env):
     outputs = [run(command, env) for command in commands(page)]
     if page.name == "prompts.md":
-        assert json.loads(outputs[0]) == json.loads(blocks(page, "json")[0])
+        assert json.loads(outputs[0]) == json.loads(code_blocks(page, "json")[0])
 
 
 def test_the_plan_and_the_settings_are_accepted(env):
     for name, page in [("plan.toml", "sweep.md"), ("config.toml", "settings.md")]:
-        (Path(env["HOME"]) / name).write_text(blocks(REPOSITORY / "docs" / page, "toml")[0])
+        (Path(env["HOME"]) / name).write_text(code_blocks(REPOSITORY / "docs" / page, "toml")[0])
     report = json.loads(
         run("freeboard sweep --plan ~/plan.toml --config ~/config.toml --format json -- node", env)
     )
@@ -109,15 +103,15 @@ def cargo(*arguments):
 
 
 @pytest.mark.parametrize(
-    ("name", "shows"),
+    ("name", "expected_text"),
     [
         ("cap", '[{"state":"open","n":3000},{"state":"paid","n":6000}]'),
         ("fit", "new=1"),
         ("render", "day 50"),
     ],
 )
-def test_an_example_of_the_library_runs(name, shows):
-    assert shows in cargo("run", "--locked", "--example", name)
+def test_an_example_of_the_library_runs(name, expected_text):
+    assert expected_text in cargo("run", "--locked", "--example", name)
 
 
 def test_the_rmcp_example_caps_its_own_result(env):
@@ -144,4 +138,4 @@ def test_the_library_alone_has_no_http_stack_or_runtime():
         "tree", "--locked", "-p", "freeboard", "--no-default-features", "-e", "normal", "--prefix", "none"
     )
     crates = {line.split()[0] for line in tree.splitlines()}
-    assert "freeboard-gate" in crates and not crates & {"hyper", "reqwest", "tokio"}
+    assert "freeboard-engine" in crates and not crates & {"hyper", "reqwest", "tokio"}

@@ -1,19 +1,19 @@
-"""The mock provider refuses what it claims to refuse. Otherwise the trials against it would show nothing."""
+"""The mock provider rejects what it claims to reject. Otherwise the tests against it would show nothing."""
 
 from copy import deepcopy
 
 import pytest
 
-from provider import chat, gemini, messages, responses
-from provider.conversation import Invalid
-from provider.judge import Judge
-from provider.server import serving
-from support.agents import AGENTS
-from support.audit import Audit, Auditor
+from support.conversation import Conversation, ScriptedModel
+from support.sdk_agents import AGENTS
+from testkit.provider import chat, gemini, messages, responses
+from testkit.provider.conversation import InvalidRequest
+from testkit.provider.mock import MockProvider
 
+# Only the newer Claude checks that thinking still follows the history that it was signed with.
 MODELS = {
-    "binding": (messages, "anthropic", "claude-fable-5-2", "messages"),
-    "unbinding": (messages, "anthropic", "claude-sonnet-4-5", "messages"),
+    "claude": (messages, "anthropic", "claude-fable-5-2", "messages"),
+    "older claude": (messages, "anthropic", "claude-sonnet-4-5", "messages"),
     "chat": (chat, "chat", "gpt-4o", "messages"),
     "responses": (responses, "responses", "gpt-5", "input"),
     "gemini": (gemini, "gemini", "gemini-3.8-flash", "contents"),
@@ -22,7 +22,11 @@ MARKER = {"cache_control": {"type": "ephemeral"}}
 
 
 def without_thinking(*positions):
-    return lambda history: [history[at]["content"].pop(0) for at in positions]
+    def edit(history):
+        for index in positions:
+            history[index]["content"].pop(0)
+
+    return edit
 
 
 def mark_all(history):
@@ -38,21 +42,25 @@ def shorten_result(history):
     history[2]["content"][0]["content"] = "short"
 
 
-BREAKAGES = [
-    ("binding", shorten_result, "bound to a different conversation"),
-    ("binding", without_thinking(3), "bound to a different conversation"),
-    ("unbinding", lambda history: history[1]["content"][0].update(thinking="Hm."), "Invalid `signature`"),
-    ("unbinding", without_thinking(-2), "must start with a thinking block"),
-    ("unbinding", lambda history: history.pop(2), "without `tool_result` blocks"),
-    ("unbinding", put_text_first, "without `tool_result` blocks"),
-    ("unbinding", lambda history: history.pop(1), "unexpected `tool_use_id`"),
-    ("unbinding", lambda history: history.pop(0), "first message"),
-    ("unbinding", lambda history: history.pop(), "prefill"),
-    ("unbinding", lambda history: history.insert(2, {"role": "system", "content": "Hm."}), "system message"),
-    ("unbinding", lambda history: history[0].update(content=[]), "non-empty content"),
-    ("unbinding", lambda history: history[0].update(content=" "), "non-whitespace"),
-    ("unbinding", mark_all, "maximum of 4"),
-    ("unbinding", lambda history: history[1]["content"][0].update(MARKER), "thinking blocks"),
+INVALID_EDITS = [
+    ("claude", shorten_result, "bound to a different conversation"),
+    ("claude", without_thinking(3), "bound to a different conversation"),
+    ("older claude", lambda history: history[1]["content"][0].update(thinking="Hm."), "Invalid `signature`"),
+    ("older claude", without_thinking(-2), "must start with a thinking block"),
+    ("older claude", lambda history: history.pop(2), "without `tool_result` blocks"),
+    ("older claude", put_text_first, "without `tool_result` blocks"),
+    ("older claude", lambda history: history.pop(1), "unexpected `tool_use_id`"),
+    ("older claude", lambda history: history.pop(0), "first message"),
+    ("older claude", lambda history: history.pop(), "prefill"),
+    (
+        "older claude",
+        lambda history: history.insert(2, {"role": "system", "content": "Hm."}),
+        "system message",
+    ),
+    ("older claude", lambda history: history[0].update(content=[]), "non-empty content"),
+    ("older claude", lambda history: history[0].update(content=" "), "non-whitespace"),
+    ("older claude", mark_all, "maximum of 4"),
+    ("older claude", lambda history: history[1]["content"][0].update(MARKER), "thinking blocks"),
     ("chat", lambda history: history.pop(3), "must be followed by tool messages"),
     ("chat", lambda history: history.pop(), "must be followed by tool messages"),
     ("chat", lambda history: history.pop(2), "must be a response"),
@@ -71,38 +79,38 @@ BREAKAGES = [
     ("gemini", lambda history: history[0]["parts"][0].update(text=""), "must have a text"),
 ]
 ALLOWED_EDITS = {
-    "thinking left out from the start": ("binding", without_thinking(1, 3)),
-    "thinking left out from the end": ("binding", without_thinking(-2)),
-    "a new cache marker": ("binding", lambda history: history[0]["content"][0].update(MARKER)),
-    "a shorter result": ("unbinding", shorten_result),
+    "thinking left out from the start": ("claude", without_thinking(1, 3)),
+    "thinking left out from the end": ("claude", without_thinking(-2)),
+    "a new cache marker": ("claude", lambda history: history[0]["content"][0].update(MARKER)),
+    "a shorter result": ("older claude", shorten_result),
 }
 
 
 @pytest.fixture(scope="module")
-def read_edited():
-    """Reads the fifth request of an SDK's conversation, after an edit of its history."""
+def parse_edited():
+    """Parses the fifth request of an SDK's conversation, after an edit of its history."""
     requests = {}
     for name, (_, agent, model, _) in MODELS.items():
-        judge = Judge(Auditor())
-        with serving(judge) as url:
-            Audit(AGENTS[agent](model, streams=False)).run(url, n_turns=5)
-        requests[name] = judge.accepted[-1].request
+        provider = MockProvider(ScriptedModel())
+        with provider.serve() as url:
+            Conversation(AGENTS[agent](model, streams=False)).run(url, n_turns=5)
+        requests[name] = provider.accepted[-1].prompt.request
 
-    def read(name, edit):
+    def parse(name, edit):
         api, _, _, history = MODELS[name]
         request = deepcopy(requests[name])
         edit(request[history])
-        return api.read(request)
+        return api.parse(request)
 
-    return read
+    return parse
 
 
-@pytest.mark.parametrize(("name", "edit", "complaint"), BREAKAGES)
-def test_refuses_a_broken_history(read_edited, name, edit, complaint):
-    with pytest.raises(Invalid, match=complaint):
-        read_edited(name, edit)
+@pytest.mark.parametrize(("name", "edit", "message"), INVALID_EDITS)
+def test_rejects_a_broken_history(parse_edited, name, edit, message):
+    with pytest.raises(InvalidRequest, match=message):
+        parse_edited(name, edit)
 
 
 @pytest.mark.parametrize("edit", ALLOWED_EDITS)
-def test_takes_an_edit_that_the_api_allows(read_edited, edit):
-    assert len(read_edited(*ALLOWED_EDITS[edit]).texts("result")) == 5
+def test_accepts_an_edit_that_the_api_allows(parse_edited, edit):
+    assert len(parse_edited(*ALLOWED_EDITS[edit]).texts("result")) == 5

@@ -5,39 +5,38 @@ import sys
 import pytest
 from mcp import Client
 
-from support.clients import connect
-from support.listeners import listening
 from support.programs import INTEROP, behind_freeboard
-from support.views import read, view_of
+from testkit.mcp.protocol import SESSION_REVISION, STATELESS_REVISION
+from testkit.mcp.sdk_client import connect, read, view_of
+from testkit.processes import run_server
 
-STATELESS = "2026-07-28"
-WITH_SESSIONS = "2025-11-25"
 
-
-def serving(application, scratch):
+def run_sdk_server(application, scratch):
     command = [sys.executable, "-m", "uvicorn", "--app-dir", str(INTEROP / "servers"), "--host", "127.0.0.1"]
     factory = ["--factory", f"orders:server.{application}"]
-    return listening(lambda port: [*command, *factory, "--port", str(port)], scratch.env)
+    return run_server(lambda port: [*command, *factory, "--port", str(port)], scratch.env)
 
 
-def client_of(url):
+def stdio_proxy_command(url):
     return [*behind_freeboard([]), "--url", url]
 
 
-def gateway_before(url, scratch):
-    return listening(lambda port: [*client_of(url), "--listen", f"127.0.0.1:{port}"], scratch.env, "/healthz")
+def run_gateway(url, scratch):
+    return run_server(
+        lambda port: [*stdio_proxy_command(url), "--listen", f"127.0.0.1:{port}"], scratch.env, "/healthz"
+    )
 
 
 @pytest.fixture(scope="module")
 def streamable(scratch):
-    with serving("streamable_http_app", scratch) as base:
-        yield f"{base}/mcp"
+    with run_sdk_server("streamable_http_app", scratch) as server:
+        yield f"{server.url}/mcp"
 
 
 @pytest.fixture(scope="module")
-def old(scratch):
-    with serving("sse_app", scratch) as base:
-        yield f"{base}/sse"
+def legacy_sse(scratch):
+    with run_sdk_server("sse_app", scratch) as server:
+        yield f"{server.url}/sse"
 
 
 async def assert_caps_orders(client, revision):
@@ -48,21 +47,23 @@ async def assert_caps_orders(client, revision):
     assert await read(client, handle=view.handle, jq=".orders[1234].cents") == "8638"
 
 
-@pytest.mark.parametrize(("server", "revision"), [("streamable", STATELESS), ("old", WITH_SESSIONS)])
+@pytest.mark.parametrize(
+    ("server", "revision"), [("streamable", STATELESS_REVISION), ("legacy_sse", SESSION_REVISION)]
+)
 async def test_caps_a_result_for_a_client_on_stdio(server, revision, scratch, request):
-    async with connect(client_of(request.getfixturevalue(server)), scratch) as client:
+    async with connect(stdio_proxy_command(request.getfixturevalue(server)), scratch) as client:
         await assert_caps_orders(client, revision)
 
 
 @pytest.mark.parametrize(
     ("server", "mode", "revision"),
     [
-        ("streamable", "auto", STATELESS),
-        ("streamable", "legacy", WITH_SESSIONS),
-        ("old", "legacy", WITH_SESSIONS),
+        ("streamable", "auto", STATELESS_REVISION),
+        ("streamable", "legacy", SESSION_REVISION),
+        ("legacy_sse", "legacy", SESSION_REVISION),
     ],
 )
 async def test_caps_a_result_for_a_client_of_the_gateway(server, mode, revision, scratch, request):
-    with gateway_before(request.getfixturevalue(server), scratch) as base:
-        async with Client(f"{base}/mcp", mode=mode, read_timeout_seconds=60) as client:
+    with run_gateway(request.getfixturevalue(server), scratch) as gateway:
+        async with Client(f"{gateway.url}/mcp", mode=mode, read_timeout_seconds=60) as client:
             await assert_caps_orders(client, revision)

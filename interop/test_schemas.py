@@ -1,16 +1,15 @@
 import pytest
 
-from support.clients import connect_pair
-from support.comparisons import load_cases
+from support.comparisons import connect_pair, load_cases
 from support.programs import SERVERS
-from support.views import view_of
+from testkit.mcp.sdk_client import view_of
 
 CASES = load_cases("schemas")
 
 
 @pytest.fixture(scope="module")
 async def pair(scratch):
-    async with connect_pair(SERVERS["mirror"], scratch) as pair:
+    async with connect_pair(SERVERS["echo"], scratch) as pair:
         yield pair
 
 

@@ -6,8 +6,8 @@ import time
 import anyio
 import pytest
 
-from support.clients import connect
 from support.programs import INTEROP, SERVERS, behind_freeboard
+from testkit.mcp.sdk_client import connect
 
 LINGER = f"--import={(INTEROP / 'servers/linger.mjs').as_uri()}"
 NPX = ["npx", "--offline", "--no", f"--prefix={INTEROP}", f"--node-options={LINGER}"]

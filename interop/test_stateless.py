@@ -1,11 +1,9 @@
 import pytest
 
-from support.clients import connect, connect_pair
-from support.comparisons import assert_same_answer, assert_same_tools
+from support.comparisons import assert_same_answer, assert_same_tools, connect_pair
 from support.programs import SERVERS, behind_freeboard
-from support.views import assert_suggestions_give_data, read, view_of
-
-STATELESS = "2026-07-28"
+from testkit.mcp.protocol import STATELESS_REVISION
+from testkit.mcp.sdk_client import assert_suggestions_give_data, connect, read, view_of
 
 
 @pytest.fixture(scope="module")
@@ -15,7 +13,7 @@ async def pair(scratch):
 
 
 async def test_discovers_the_same_server(pair):
-    assert pair.proxied.protocol_version == STATELESS
+    assert pair.proxied.protocol_version == STATELESS_REVISION
     assert pair.proxied.server_info.name == "orders"
     assert pair.proxied.server_capabilities == pair.direct.server_capabilities
 
@@ -48,7 +46,7 @@ async def test_a_wrong_query_is_a_tool_error_that_names_the_right_key(pair):
 
 async def test_a_freeboard_that_wraps_no_server_reads_what_another_stored(pair, scratch):
     view = view_of((await pair.proxied.call_tool("list_orders", {"count": 10_000})).content)
-    async with connect(behind_freeboard([]), scratch) as alone:
-        assert alone.protocol_version == STATELESS
-        assert [tool.name for tool in (await alone.list_tools()).tools] == ["freeboard_read"]
-        assert await read(alone, handle=view.handle, jq=".orders | length") == "10000"
+    async with connect(behind_freeboard([]), scratch) as standalone:
+        assert standalone.protocol_version == STATELESS_REVISION
+        assert [tool.name for tool in (await standalone.list_tools()).tools] == ["freeboard_read"]
+        assert await read(standalone, handle=view.handle, jq=".orders | length") == "10000"

@@ -24,7 +24,11 @@ if (!existsSync(binary)) {
 /** @type {NodeJS.Signals[]} */
 const signals = isWindows ? ["SIGINT", "SIGBREAK"] : ["SIGHUP", "SIGINT", "SIGQUIT", "SIGTERM"];
 // A Windows console tells the child by itself, and kill() would end it at once.
-for (const signal of signals) process.on(signal, () => isWindows || child.kill(signal));
+for (const signal of signals) {
+  process.on(signal, () => {
+    if (!isWindows) child.kill(signal);
+  });
+}
 
 const child = spawn(binary, process.argv.slice(2), { stdio: "inherit" });
 

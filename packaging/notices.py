@@ -10,23 +10,25 @@ from typing import Any
 Crate = dict[str, Any]
 
 LEGAL_FILE = re.compile(r"(licen[cs]e|copying|copyright|notice)(?!.*\.(rs|py|c|h)$)", re.IGNORECASE)
-OPENING = """The freeboard program includes these crates, on these terms. Where one offers a choice of
+PREAMBLE = """The freeboard program includes these crates, on these terms. Where one offers a choice of
 licences, all are printed, and freeboard takes the permissive one.
 """
 RULE = "=" * 100
 
 
 def text(repository: Path, triples: list[str]) -> str:
-    """Each text stands once, under the crates that have it."""
+    """The notices file. Each text appears once, under the crates that have it."""
     owners: dict[str, list[str]] = defaultdict(list)
-    for crate in sorted(built_in(repository, triples), key=lambda crate: (crate["name"], crate["version"])):
+    for crate in sorted(
+        bundled_crates(repository, triples), key=lambda crate: (crate["name"], crate["version"])
+    ):
         for notice in notices_of(crate):
             owners[notice].append(f"{crate['name']} {crate['version']}")
     sections = (f"{RULE}\n{', '.join(crates)}\n{RULE}\n\n{notice}\n" for notice, crates in owners.items())
-    return "\n".join([OPENING, *sections])
+    return "\n".join([PREAMBLE, *sections])
 
 
-def built_in(repository: Path, triples: list[str]) -> list[Crate]:
+def bundled_crates(repository: Path, triples: list[str]) -> list[Crate]:
     """Our own crates' build dependencies count too, since the tokenizers' vocabularies come from one."""
     command = ["cargo", "metadata", "--locked", "--format-version=1"]
     command += [f"--filter-platform={triple}" for triple in triples]
@@ -34,14 +36,17 @@ def built_in(repository: Path, triples: list[str]) -> list[Crate]:
     crates = {crate["id"]: crate for crate in metadata["packages"]}
     dependencies = {node["id"]: node["deps"] for node in metadata["resolve"]["nodes"]}
     ours = set(metadata["workspace_members"])
-    found, waiting = set(ours), list(ours)
-    while waiting:
-        user = waiting.pop()
-        kinds = {None, "build"} if user in ours else {None}
-        for dependency in dependencies[user]:
-            if dependency["pkg"] not in found and any(it["kind"] in kinds for it in dependency["dep_kinds"]):
+    found = set(ours)
+    pending = list(ours)
+    while pending:
+        dependent = pending.pop()
+        kinds = {None, "build"} if dependent in ours else {None}
+        for dependency in dependencies[dependent]:
+            if dependency["pkg"] not in found and any(
+                usage["kind"] in kinds for usage in dependency["dep_kinds"]
+            ):
                 found.add(dependency["pkg"])
-                waiting.append(dependency["pkg"])
+                pending.append(dependency["pkg"])
     return [crates[crate] for crate in found - ours]
 
 

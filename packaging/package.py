@@ -41,8 +41,8 @@ GENERATED = {
 SYSTEM_LIBRARY = re.compile(r"(lib(c|dl|gcc_s|m|pthread|rt|util)|ld-linux-[\w-]+)\.so\.\d")
 
 
-class Unfit(Exception):
-    """The input cannot be packaged truthfully."""
+class PackagingError(Exception):
+    """The input cannot be packaged with correct metadata."""
 
 
 class Target(NamedTuple):
@@ -97,10 +97,11 @@ def read_project() -> Project:
 def read_binary(argument: str) -> Binary:
     triple, _, path = argument.partition("=")
     if triple not in TARGETS or not path:
-        raise Unfit(f"{argument} is not TARGET=BINARY. The targets are {', '.join(TARGETS)}.")
-    target, program = TARGETS[triple], Path(path).read_bytes()
+        raise PackagingError(f"{argument} is not TARGET=BINARY. The targets are {', '.join(TARGETS)}.")
+    target = TARGETS[triple]
+    program = Path(path).read_bytes()
     if platform_of(program) != (target.os, target.machine_code):
-        raise Unfit(f"{path} is not a program for {triple}.")
+        raise PackagingError(f"{path} is not a program for {triple}.")
     return Binary(triple, target, Path(path).resolve(), File(program, 0o755))
 
 
@@ -115,23 +116,25 @@ def licences(folder: str, binaries: list[Binary]) -> Files:
     return {**own, f"{folder}/THIRD-PARTY-NOTICES": File(others.encode())}
 
 
-def number(data: bytes, at: int, size: int = 4) -> int:
-    return int.from_bytes(data[at : at + size], "little")
+def read_uint(data: bytes, offset: int, size: int = 4) -> int:
+    return int.from_bytes(data[offset : offset + size], "little")
 
 
 def platform_of(program: bytes) -> tuple[str, int] | None:
     if program.startswith(b"\x7fELF\x02\x01"):
-        return "linux", number(program, 18, 2)
+        return "linux", read_uint(program, 18, 2)
     if program.startswith(b"\xcf\xfa\xed\xfe"):
-        return "darwin", number(program, 4)
+        return "darwin", read_uint(program, 4)
     if program.startswith(b"MZ"):
-        return "win32", number(program, number(program, 0x3C) + 4, 2)
+        return "win32", read_uint(program, read_uint(program, 0x3C) + 4, 2)
     return None
 
 
 def dynamic_names(elf: bytes) -> Iterator[str]:
     """The strings of the dynamic section. Among them is each library and symbol version that is needed."""
-    table, size, count = number(elf, 0x28, 8), number(elf, 0x3A, 2), number(elf, 0x3C, 2)
+    table = read_uint(elf, 0x28, 8)
+    size = read_uint(elf, 0x3A, 2)
+    count = read_uint(elf, 0x3C, 2)
     sections = [struct.unpack_from("<4xI16xQQI", elf, table + n * size) for n in range(count)]
     for kind, _, _, link in sections:
         if kind == 6:  # SHT_DYNAMIC
@@ -140,27 +143,30 @@ def dynamic_names(elf: bytes) -> Iterator[str]:
 
 
 def needed_glibc(elf: bytes) -> int:
-    """The N of 2.N."""
+    """The minor version of the oldest glibc 2 that can run the binary."""
     names = list(dynamic_names(elf))
     if others := [name for name in names if ".so" in name and not SYSTEM_LIBRARY.fullmatch(name)]:
-        raise Unfit(f"the binary needs {', '.join(others)}, which not every Linux has. Link it statically.")
+        raise PackagingError(
+            f"the binary needs {', '.join(others)}, which not every Linux has. Link it statically."
+        )
     minors = [int(name.split(".")[1]) for name in names if name.startswith("GLIBC_2.")]
     if not minors:
-        raise Unfit("the binary is not linked to glibc.")
+        raise PackagingError("the binary is not linked to glibc.")
     # Installers know no tag before 2.17 on Arm.
     return max(*minors, 36 if "GLIBC_ABI_DT_RELR" in names else 17)
 
 
 def needed_macos(program: bytes) -> tuple[int, int]:
     version_offsets = {0x24: 8, 0x32: 12}  # LC_VERSION_MIN_MACOSX, LC_BUILD_VERSION
-    at = 32
-    for _ in range(number(program, 16)):
-        if offset := version_offsets.get(number(program, at)):
-            major, minor = number(program, at + offset + 2, 2), number(program, at + offset + 1, 1)
+    offset = 32
+    for _ in range(read_uint(program, 16)):
+        if version_offset := version_offsets.get(read_uint(program, offset)):
+            major = read_uint(program, offset + version_offset + 2, 2)
+            minor = read_uint(program, offset + version_offset + 1, 1)
             # From 11 on, installers know only whole versions.
             return (major + 1, 0) if major >= 11 and minor else (major, minor)
-        at += number(program, at + 4)
-    raise Unfit("the binary does not say which macOS it needs.")
+        offset += read_uint(program, offset + 4)
+    raise PackagingError("the binary does not say which macOS it needs.")
 
 
 def platform_tag(binary: Binary) -> str:
@@ -177,11 +183,13 @@ def platform_tag(binary: Binary) -> str:
 def python_version(version: str) -> str:
     parts = re.fullmatch(r"(\d+\.\d+\.\d+)(?:-(a(?=lpha)|b(?=eta)|rc)(?:lpha|eta)?\.(\d+))?", version)
     if not parts:
-        raise Unfit(f"a wheel cannot have the version {version}. End it with -alpha.N, -beta.N or -rc.N.")
+        raise PackagingError(
+            f"a wheel cannot have the version {version}. End it with -alpha.N, -beta.N or -rc.N."
+        )
     return "".join(parts.groups(""))
 
 
-def zipped(files: Files) -> bytes:
+def zip_bytes(files: Files) -> bytes:
     output = io.BytesIO()
     with zipfile.ZipFile(output, "w") as packed:
         for name, file in files.items():
@@ -192,7 +200,7 @@ def zipped(files: Files) -> bytes:
     return output.getvalue()
 
 
-def tarred(files: Files) -> bytes:
+def tar_gz_bytes(files: Files) -> bytes:
     output = io.BytesIO()
     with (
         gzip.GzipFile(fileobj=output, mode="wb", compresslevel=6, mtime=0) as compressed,
@@ -200,24 +208,27 @@ def tarred(files: Files) -> bytes:
     ):
         for name, file in files.items():
             entry = tarfile.TarInfo(name)
-            entry.size, entry.mode, entry.mtime = len(file.content), file.mode, EPOCH
+            entry.size = len(file.content)
+            entry.mode = file.mode
+            entry.mtime = EPOCH
             packed.addfile(entry, io.BytesIO(file.content))
     return output.getvalue()
 
 
-def lines(*texts: str) -> File:
+def file_of_lines(*texts: str) -> File:
     return File("".join(f"{text}\n" for text in texts).encode())
 
 
 def wheel(project: Project, binary: Binary) -> tuple[str, bytes]:
-    version, tag = python_version(project.version), f"py3-none-{platform_tag(binary)}"
+    version = python_version(project.version)
+    tag = f"py3-none-{platform_tag(binary)}"
     stem = f"{NAME.replace('-', '_')}-{version}"
     info = f"{stem}.dist-info"
     licence_files = licences(f"{info}/licenses", [binary])
     files = {
         f"{stem}.data/scripts/{binary.name}": binary.file,
         **licence_files,
-        f"{info}/METADATA": lines(
+        f"{info}/METADATA": file_of_lines(
             "Metadata-Version: 2.4",
             f"Name: {NAME}",
             f"Version: {version}",
@@ -225,13 +236,13 @@ def wheel(project: Project, binary: Binary) -> tuple[str, bytes]:
             f"License-Expression: {project.license}",
             *(f"License-File: {Path(name).name}" for name in licence_files),
         ),
-        f"{info}/WHEEL": lines(
+        f"{info}/WHEEL": file_of_lines(
             "Wheel-Version: 1.0", "Generator: freeboard", "Root-Is-Purelib: false", f"Tag: {tag}"
         ),
     }
     record = [f"{name},sha256={digest(file)},{len(file.content)}" for name, file in files.items()]
-    files[f"{info}/RECORD"] = lines(*record, f"{info}/RECORD,,")
-    return f"{stem}-{tag}.whl", zipped(files)
+    files[f"{info}/RECORD"] = file_of_lines(*record, f"{info}/RECORD,,")
+    return f"{stem}-{tag}.whl", zip_bytes(files)
 
 
 def digest(file: File) -> str:
@@ -248,32 +259,35 @@ def npm_package(project: Project, binaries: list[Binary]) -> tuple[str, bytes]:
         "cpu": sorted({binary.target.cpu for binary in binaries}),
     }
     files = {
-        "package/package.json": lines(json.dumps(manifest, indent=2)),
+        "package/package.json": file_of_lines(json.dumps(manifest, indent=2)),
         "package/freeboard.mjs": text_file(PACKAGING / "freeboard.mjs", 0o755),
         **licences("package", binaries),
-        **{f"package/bin/{it.target.os}-{it.target.cpu}/{it.name}": it.file for it in binaries},
+        **{
+            f"package/bin/{binary.target.os}-{binary.target.cpu}/{binary.name}": binary.file
+            for binary in binaries
+        },
     }
     suffix = f"-{binaries[0].triple}" if len(binaries) == 1 else ""
-    return f"{NAME}-{project.version}{suffix}.tgz", tarred(files)
+    return f"{NAME}-{project.version}{suffix}.tgz", tar_gz_bytes(files)
 
 
 def archive(project: Project, binary: Binary) -> tuple[str, bytes]:
     """Runs the binary, for its man page and completions."""
 
-    def printed(*arguments: str) -> File:
+    def output_of(*arguments: str) -> File:
         return File(subprocess.check_output([binary.path, *arguments]))
 
-    if (version := printed("--version").content.decode().split()[-1]) != project.version:
-        raise Unfit(f"{binary.path} has the version {version}, and Cargo.toml {project.version}.")
+    if (version := output_of("--version").content.decode().split()[-1]) != project.version:
+        raise PackagingError(f"{binary.path} has the version {version}, and Cargo.toml {project.version}.")
     stem = f"freeboard-{project.version}-{binary.triple}"
     files = {
         f"{stem}/{binary.name}": binary.file,
         **licences(stem, [binary]),
-        **{f"{stem}/{name}": printed("generate", kind) for kind, name in GENERATED.items()},
+        **{f"{stem}/{name}": output_of("generate", kind) for kind, name in GENERATED.items()},
     }
-    return (
-        (f"{stem}.zip", zipped(files)) if binary.target.os == "win32" else (f"{stem}.tar.gz", tarred(files))
-    )
+    if binary.target.os == "win32":
+        return f"{stem}.zip", zip_bytes(files)
+    return f"{stem}.tar.gz", tar_gz_bytes(files)
 
 
 def packages(project: Project, binaries: list[Binary], kinds: list[str]) -> Iterator[tuple[str, bytes]]:
@@ -297,7 +311,7 @@ def main() -> None:
         for name, content in packages(read_project(), binaries, options.only or KINDS):
             (options.out / name).write_bytes(content)
             print(options.out / name)
-    except (OSError, Unfit, subprocess.CalledProcessError) as error:
+    except (OSError, PackagingError, subprocess.CalledProcessError) as error:
         sys.exit(f"package.py: {error}")
 
 

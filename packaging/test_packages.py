@@ -14,20 +14,21 @@ from tempfile import TemporaryDirectory
 import anyio
 import pytest
 
-from support.clients import Scratch, connect
-from support.programs import INTEROP, SERVERS, named_path
-from support.views import read, view_of
+from testkit.mcp.sdk_client import Scratch, connect, read, view_of
+from testkit.processes import REPOSITORY, path_from_env
 
-REPOSITORY = INTEROP.parent
+FILESYSTEM_SERVER = [path_from_env("FILESYSTEM_SERVER"), "."]
 PACKAGE = [sys.executable, REPOSITORY / "packaging/package.py"]
 N_ORDERS = 20_000
 
 
 class User:
-    """Has an empty home, and no way to a registry."""
+    """A user with an empty home, and no access to a registry."""
 
     def __init__(self, root):
-        self.root, self.home, self.workspace = root, root / "home", root / "workspace"
+        self.root = root
+        self.home = root / "home"
+        self.workspace = root / "workspace"
         self.home.mkdir()
         self.workspace.mkdir()
         self.env = {
@@ -43,13 +44,13 @@ class User:
             "npm_config_update_notifier": "false",
         }
 
-    def attempt(self, *command, stdin=""):
+    def run_unchecked(self, *command, stdin=""):
         return subprocess.run(
             command, env=self.env, cwd=self.workspace, input=stdin, capture_output=True, text=True
         )
 
     def run(self, *command):
-        done = self.attempt(*command)
+        done = self.run_unchecked(*command)
         assert done.returncode == 0, done.stdout + done.stderr
         return done.stdout
 
@@ -58,23 +59,23 @@ class User:
         orders = [{"id": n, "cents": 7 * n} for n in range(N_ORDERS)]
         (self.workspace / "orders.json").write_text(json.dumps({"orders": orders}))
 
-        async def converse():
+        async def call_and_read():
             scratch = Scratch(self.workspace, {"HOME": str(self.home)})
             async with connect([str(word) for word in command], scratch) as client:
                 result = await client.call_tool("read_text_file", {"path": "orders.json"})
                 view = view_of(result.content)
                 return view.notice, await read(client, handle=view.handle, jq="[.orders[].cents] | add")
 
-        notice, total = anyio.run(converse)
+        notice, total = anyio.run(call_and_read)
         assert f"array of {N_ORDERS:,} objects" in notice
         assert int(total) == sum(order["cents"] for order in orders)
 
     def assert_works(self, program):
-        self.assert_caps(program, "mcp", "--", *SERVERS["filesystem"])
+        self.assert_caps(program, "mcp", "--", *FILESYSTEM_SERVER)
 
-    def assert_install_outlasts(self, cache, *runner):
+    def assert_install_survives_deleting(self, cache, *runner):
         config = self.home / ".claude.json"
-        command, *args = SERVERS["filesystem"]
+        command, *args = FILESYSTEM_SERVER
         config.write_text(json.dumps({"mcpServers": {"files": {"command": command, "args": args}}}))
         self.run(*runner, "install", "--yes")
         assert any(path.is_file() for path in cache.rglob("freeboard"))
@@ -93,12 +94,12 @@ def user():
 
 def host():
     system = {"linux": "unknown-linux-gnu", "darwin": "apple-darwin"}[sys.platform]
-    return f"{os.uname().machine.replace('arm64', 'aarch64')}-{system}"
+    return f"{os.uname().node.replace('arm64', 'aarch64')}-{system}"
 
 
 def package(folder, kind, *binaries):
-    """Gives the path of the one file that is made."""
-    binaries = binaries or [f"{host()}={named_path('FREEBOARD_BIN')}"]
+    """Returns the path of the one file that is made."""
+    binaries = binaries or [f"{host()}={path_from_env('FREEBOARD_BIN')}"]
     printed = subprocess.check_output([*PACKAGE, "--out", folder, "--only", kind, *binaries], text=True)
     return Path(printed.strip())
 
@@ -124,10 +125,10 @@ def mach_o(cpu, command, *fields):
     return struct.pack("<8I", 0xFEED_FACF, cpu, 0, 2, 1, len(load), 0, 0) + load
 
 
-def elf(machine, *names):
+def elf(node, *names):
     """A header, a dynamic section and its strings."""
     strings = "\0".join(names).encode()
-    header = b"\x7fELF\x02\x01" + struct.pack("<12xH20xQ10xHH2x", machine, 64, 64, 2)
+    header = b"\x7fELF\x02\x01" + struct.pack("<12xH20xQ10xHH2x", node, 64, 64, 2)
     section = struct.Struct("<4xI16xQQI20x")
     return header + section.pack(6, 0, 0, 1) + section.pack(3, 192, len(strings), 0) + strings
 
@@ -141,7 +142,7 @@ HEADERS = {
 }
 
 
-def stand_in(folder, triple, content=None):
+def write_fake_binary(folder, triple, content=None):
     (folder / triple).write_bytes(content or HEADERS[triple])
     return f"{triple}={folder / triple}"
 
@@ -158,10 +159,12 @@ class TestFiles:
         ),
     )
     def test_the_tag_is_what_the_binary_needs(self, tmp_path, triple, tag):
-        assert package(tmp_path, "wheel", stand_in(tmp_path, triple)).name.endswith(f"-py3-none-{tag}.whl")
+        assert package(tmp_path, "wheel", write_fake_binary(tmp_path, triple)).name.endswith(
+            f"-py3-none-{tag}.whl"
+        )
 
     @pytest.mark.parametrize(
-        ("content", "complaint"),
+        ("content", "message"),
         [
             (HEADERS["aarch64-apple-darwin"], "is not a program for aarch64-unknown-linux-gnu"),
             (elf(0xB7, "libc.so.6", "libssl.so.3", "GLIBC_2.28"), "needs libssl.so.3"),
@@ -169,11 +172,11 @@ class TestFiles:
         ],
         ids=["another platform", "another library", "no glibc"],
     )
-    def test_refuses_a_binary_that_the_tag_would_lie_about(self, user, content, complaint):
-        binary = stand_in(user.root, "aarch64-unknown-linux-gnu", content)
-        done = user.attempt(*PACKAGE, "--out", "dist", "--only", "wheel", binary)
+    def test_refuses_a_binary_that_does_not_match_its_tag(self, user, content, message):
+        binary = write_fake_binary(user.root, "aarch64-unknown-linux-gnu", content)
+        done = user.run_unchecked(*PACKAGE, "--out", "dist", "--only", "wheel", binary)
         assert (done.returncode, list(user.workspace.glob("dist/*"))) == (1, [])
-        assert complaint in done.stderr
+        assert message in done.stderr
 
     def test_the_same_input_gives_the_same_bytes(self, tmp_path, wheel, tarball):
         assert package(tmp_path, "wheel").read_bytes() == wheel.read_bytes()
@@ -181,7 +184,7 @@ class TestFiles:
 
 
 class TestArchive:
-    def test_has_the_program_and_its_papers(self, user):
+    def test_has_the_program_and_its_licences_and_docs(self, user):
         user.run("tar", "-xzf", package(user.root, "archive"))
         [folder] = user.workspace.iterdir()
         assert (folder / "LICENSE-MIT").read_text() == (REPOSITORY / "LICENSE-MIT").read_text()
@@ -218,13 +221,13 @@ class TestNpm:
         user.assert_works(program)
 
     def test_passes_on_input_output_and_the_exit_status(self, user, program):
-        assert user.attempt(program, "cap", stdin="ahoy\n").stdout == "ahoy\n"
-        assert user.attempt(program, "run", "--", "sh", "-c", "exit 7").returncode == 7
-        assert "--no-such-flag" in user.attempt(program, "--no-such-flag").stderr
+        assert user.run_unchecked(program, "cap", stdin="ahoy\n").stdout == "ahoy\n"
+        assert user.run_unchecked(program, "run", "--", "sh", "-c", "exit 7").returncode == 7
+        assert "--no-such-flag" in user.run_unchecked(program, "--no-such-flag").stderr
 
     @pytest.mark.parametrize("sent", [signal.SIGHUP, signal.SIGINT, signal.SIGTERM])
     def test_passes_on_a_signal_and_ends_as_the_binary_does(self, user, program, sent):
-        def ending(*command):
+        def status_and_output(*command):
             pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
             with subprocess.Popen(command, env=user.env, **pipes) as process:
                 # Both commands answer this line, which shows that the binary is running.
@@ -236,28 +239,32 @@ class TestNpm:
                 return process.wait(timeout=20), process.stdout.read()
 
         # The one handles signals, and the other dies of them.
-        assert ending(program, "mcp") == ending(named_path("FREEBOARD_BIN"), "mcp")
-        assert ending(program, "render") == (-sent, b"")
+        assert status_and_output(program, "mcp") == status_and_output(path_from_env("FREEBOARD_BIN"), "mcp")
+        assert status_and_output(program, "render") == (-sent, b"")
 
     def test_says_which_platforms_it_has(self, user):
         others = [triple for triple in HEADERS if triple != host()]
-        with tarfile.open(package(user.root, "npm", *(stand_in(user.root, it) for it in others))) as packed:
+        with tarfile.open(
+            package(user.root, "npm", *(write_fake_binary(user.root, triple) for triple in others))
+        ) as packed:
             packed.extractall(user.root, filter="data")
-        done = user.attempt(user.root / "package/freeboard.mjs", "--version")
+        done = user.run_unchecked(user.root / "package/freeboard.mjs", "--version")
         assert (done.returncode, done.stdout) == (127, "")
         assert "has no binary for" in done.stderr
         assert "win32-x64" in done.stderr
 
 
 class TestUvx:
-    def test_the_written_command_outlasts_the_cache(self, user, wheel):
+    def test_the_written_command_survives_deleting_the_cache(self, user, wheel):
         uvx = Path(sys.executable).with_name("uvx")
-        user.assert_install_outlasts(user.home / ".cache/uv", uvx, "--from", wheel, "freeboard")
+        user.assert_install_survives_deleting(user.home / ".cache/uv", uvx, "--from", wheel, "freeboard")
 
 
 class TestNpx:
-    def test_the_written_command_outlasts_the_cache(self, user, tarball):
-        user.assert_install_outlasts(user.home / ".npm", "npx", "--yes", "--package", tarball, "freeboard")
+    def test_the_written_command_survives_deleting_the_cache(self, user, tarball):
+        user.assert_install_survives_deleting(
+            user.home / ".npm", "npx", "--yes", "--package", tarball, "freeboard"
+        )
 
 
 class TestCargo:

@@ -38,8 +38,8 @@ def names_in(clause: Any) -> Iterator[str]:
     yield from filter(None, (getattr(clause, kind, None) for kind in ("equals", "starts_with")))
 
 
-def plain(name: str) -> str:
-    """As `Model::named` spells a name, which also drops dates and such words as `latest` from its end."""
+def normalized_name(name: str) -> str:
+    """Spells a name as freeboard-tokens does for its look-up: without a date or `latest` at its end."""
     return re.sub(
         r"(-(latest|preview|\d{8}|\d{4}-\d\d-\d\d))+$", "", name.lower().replace(".", "-").strip("-@")
     )
@@ -48,9 +48,12 @@ def plain(name: str) -> str:
 def main() -> None:
     windows = dict(SUPPLEMENT)
     for provider in importlib.import_module("genai_prices.data").providers:
-        models = provider.models if provider.id in WANTED else []
-        for model in (model for model in models if model.context_window):
-            for name in map(plain, [model.id, *names_in(model.match)]):
+        if provider.id not in WANTED:
+            continue
+        for model in provider.models:
+            if not model.context_window:
+                continue
+            for name in map(normalized_name, [model.id, *names_in(model.match)]):
                 if re.match(WANTED[provider.id], name):
                     windows[name] = max(model.context_window, windows.get(name, 0))
     source = f"genai-prices {importlib.metadata.version('genai-prices')}"

@@ -7,7 +7,7 @@ WORDS = "the ship left port with a full load of grain and came back in good time
 _PIECE = re.compile(r"(?<!')[A-Za-z]+|[0-9]{1,3}")
 
 
-def least_tokens(text: str) -> int:
+def min_tokens(text: str) -> int:
     """A lower bound, and a close one for `log`: o200k never joins two words, or four digits."""
     return len(_PIECE.findall(text))
 

@@ -8,8 +8,8 @@ import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
-from soak.tally import BrokenRun
-from soak.trouble import Trouble
+from soak.expected_faults import ExpectedFault
+from testkit.errors import HarnessError
 
 SIZE = "16m"
 # Small enough for evictions, and far more than is written between a result and its reads.
@@ -20,23 +20,23 @@ class Disk:
     def __init__(self, root: Path) -> None:
         self.root = root
         self.store = root / "store"
-        self.full = Trouble()
-        self.deleted = Trouble()
+        self.full = ExpectedFault()
+        self.deleted = ExpectedFault()
 
     @contextlib.contextmanager
     def filled(self) -> Iterator[None]:
         filler = self.root / "filler"
         with self.full:
             self._top_up(filler)
-            keeper = asyncio.create_task(self._keep_full(filler))
+            refill_task = asyncio.create_task(self._keep_full(filler))
             try:
                 yield
             finally:
-                keeper.cancel()
+                refill_task.cancel()
                 filler.unlink()
 
     async def _keep_full(self, filler: Path) -> None:
-        """Takes the room that evictions free."""
+        """Takes the disk space that evictions free."""
         while True:
             await asyncio.sleep(0.02)
             self._top_up(filler)
@@ -61,7 +61,7 @@ class Disk:
 def small_disk(root: Path) -> Iterator[Disk]:
     root.mkdir()
     if subprocess.run(["mount", "-t", "tmpfs", "-o", f"size={SIZE}", "soak", root]).returncode:
-        raise BrokenRun("cannot mount a tmpfs. Use soak/run, as root or with user namespaces allowed")
+        raise HarnessError("cannot mount a tmpfs. Use soak/run, as root or with user namespaces allowed")
     try:
         yield Disk(root)
     finally:

@@ -1,32 +1,32 @@
-"""Prints the tally as Markdown."""
+"""Prints the statistics as Markdown."""
 
-from soak import usage
-from soak.tally import Check, Tally
+from soak import resources
+from soak.stats import Check, Stats
 
 FAILURES_SHOWN = 5
 
 
-def row(*cells: object) -> None:
+def print_row(*cells: object) -> None:
     print("|", " | ".join(f"{cell:,}" if isinstance(cell, int) else str(cell) for cell in cells), "|")
 
 
-def head(*cells: str) -> None:
+def print_header(*cells: str) -> None:
     print()
-    row(*cells)
+    print_row(*cells)
     print("|---" * len(cells) + "|")
 
 
-def show(tally: Tally, seed: int, seconds: float) -> None:
-    print(f"{tally.requests.total():,} requests in {seconds:.0f} s, with seed {seed}.")
-    head("Proxy", "Requests", "Memory, KiB", "Descriptors", "Threads", "Children")
-    for name, (early, late) in tally.usage.items():
-        row(name, tally.requests[name], *(f"{a:,} → {b:,}" for a, b in zip(early, late, strict=True)))
-    row("May grow by", "", *usage.TOLERANCE)
-    head("Check", "Made", "Failed")
+def show(stats: Stats, seed: int, seconds: float) -> None:
+    print(f"{stats.requests.total():,} requests in {seconds:.0f} s, with seed {seed}.")
+    print_header("Proxy", "Requests", "Memory, KiB", "Descriptors", "Threads", "Children")
+    for name, (early, late) in stats.resource_usage.items():
+        print_row(name, stats.requests[name], *(f"{a:,} → {b:,}" for a, b in zip(early, late, strict=True)))
+    print_row("May grow by", "", *resources.TOLERANCE)
+    print_header("Check", "Made", "Failed")
     for check in Check:
-        row(check.value, tally.checked[check], len(tally.failures.get(check, [])))
-    print("\n" + ", ".join(f"{event} {count:,}" for event, count in tally.events.most_common()) + ".\n")
-    for check, failures in tally.failures.items():
+        print_row(check.value, stats.checked[check], len(stats.failures.get(check, [])))
+    print("\n" + ", ".join(f"{event} {count:,}" for event, count in stats.events.most_common()) + ".\n")
+    for check, failures in stats.failures.items():
         for failure in failures[:FAILURES_SHOWN]:
             print(f"FAILED ({check.value}) {failure}")
-    print("The soak failed." if tally.failures else "The soak passed.")
+    print("The soak failed." if stats.failures else "The soak passed.")

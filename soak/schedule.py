@@ -1,4 +1,4 @@
-"""The order of a run: a warm-up, a quiet sample, the long stretch, another sample, and the end.
+"""The order of a run: a warm-up, a sample of resources, the main rounds, another sample, and the shutdown.
 
 The seed fixes each proxy's calls and faults, and the rounds in which the disk fails. How they interleave is
 left to chance.
@@ -10,96 +10,115 @@ import math
 from collections.abc import Iterator
 from random import Random
 
-from soak import endings, lanes, orphans, usage
-from soak.lanes import Agent, Lane
-from soak.rig import Rig
-from soak.tally import Check
+from soak import orphans, resources, scenarios, shutdowns
+from soak.context import Context
+from soak.scenarios import Agent, Scenario
+from soak.stats import Check
 
-ROUNDS, WARM_UP_ROUNDS = 20, 5
+ROUNDS = 20
+WARM_UP_ROUNDS = 5
 # Seconds for abandoned sessions to expire, idle threads to end after ten, and their memory to go back.
-QUIET = 14
+SETTLE_SECONDS = 14
 # Each missing answer takes its time, so a run that has gone wrong is cut short.
-MAX_MISSING = 10
-EXPECTED = ("not kept", "cut", "stub followed", "read by lines", "read by grep", "read by jq")
+MAX_MISSING_ANSWERS = 10
+REQUIRED_EVENTS = ("not kept", "cut", "stub followed", "read by lines", "read by grep", "read by jq")
 
+# An action, and the key from which its content is made.
 Call = tuple[str, int]
 
 
-def deal(lane: Lane, calls: int, rounds: int, random: Random) -> list[list[Call]]:
-    """The calls of each round. Every kind comes at least once."""
-    count = math.ceil(calls * lane.share)
-    acts = [act for act, rate in lane.mix.items() for _ in range(math.ceil(count * rate / 10_000))]
-    acts += ["small"] * (count - len(acts))
-    random.shuffle(acts)
-    return [[(act, random.randrange(10**9)) for act in acts[start::rounds]] for start in range(rounds)]
+def plan_calls(scenario: Scenario, calls: int, rounds: int, random: Random) -> list[list[Call]]:
+    """Plans the calls of each round. Every action comes at least once."""
+    count = math.ceil(calls * scenario.share)
+    actions = [
+        action for action, rate in scenario.mix.items() for _ in range(math.ceil(count * rate / 10_000))
+    ]
+    actions += ["small"] * (count - len(actions))
+    random.shuffle(actions)
+    return [
+        [(action, random.randrange(10**9)) for action in actions[start::rounds]] for start in range(rounds)
+    ]
 
 
-async def play(rig: Rig, agent: Agent, calls: Iterator[Call]) -> None:
-    for act, key in calls:
-        if len(rig.tally.failures.get(Check.ANSWERED, [])) >= MAX_MISSING:
+async def run_agent(context: Context, agent: Agent, calls: Iterator[Call]) -> None:
+    for action, key in calls:
+        if len(context.stats.failures.get(Check.ANSWERED, [])) >= MAX_MISSING_ANSWERS:
             return
-        rig.tally.events[act] += 1
-        if act == "store deleted":
-            rig.disk.delete_store()
+        context.stats.events[action] += 1
+        if action == "store deleted":
+            context.disk.delete_store()
         else:
-            await agent.do(act, key)
+            await agent.perform(action, key)
 
 
-async def stretch(rig: Rig, all_lanes: list[Lane], calls: int, rounds: int, random: Random) -> None:
-    hands = [deal(lane, calls, rounds, random) for lane in all_lanes]
-    agents = [[lane.agent(number) for number in range(lanes.AGENTS)] for lane in all_lanes]
-    full = random.sample(range(rounds), rounds // 5)
+async def run_rounds(
+    context: Context, all_scenarios: list[Scenario], calls: int, rounds: int, random: Random
+) -> None:
+    plans = [plan_calls(scenario, calls, rounds, random) for scenario in all_scenarios]
+    agents = [
+        [scenario.new_agent(number) for number in range(scenarios.AGENTS_PER_SCENARIO)]
+        for scenario in all_scenarios
+    ]
+    disk_full_rounds = random.sample(range(rounds), rounds // 5)
     for number in random.sample(range(rounds), rounds // 5):
-        hand = random.choice(hands)[number]
-        hand.insert(random.randint(0, len(hand)), ("store deleted", 0))
-    async with asyncio.TaskGroup() as aside:
+        round_calls = random.choice(plans)[number]
+        round_calls.insert(random.randint(0, len(round_calls)), ("store deleted", 0))
+    async with asyncio.TaskGroup() as shutdown_tasks:
         for number in range(rounds):
-            ending = endings.ENDINGS[number % len(endings.ENDINGS)]
-            rig.tally.events.update([ending] + ["disk full"] * (number in full))
-            aside.create_task(endings.end(rig, ending, number))
-            with rig.disk.filled() if number in full else contextlib.nullcontext():
-                async with asyncio.TaskGroup() as playing:
-                    for hand_of, team in zip(hands, agents, strict=True):
-                        shared = iter(hand_of[number])
-                        for agent in team:
-                            playing.create_task(play(rig, agent, shared))
-    await asyncio.gather(*(agent.close() for team in agents for agent in team))
+            kind = shutdowns.KINDS[number % len(shutdowns.KINDS)]
+            context.stats.events[kind] += 1
+            if number in disk_full_rounds:
+                context.stats.events["disk full"] += 1
+            shutdown_tasks.create_task(shutdowns.run_shutdown(context, kind, number))
+            with context.disk.filled() if number in disk_full_rounds else contextlib.nullcontext():
+                async with asyncio.TaskGroup() as agent_tasks:
+                    for plan, scenario_agents in zip(plans, agents, strict=True):
+                        shared = iter(plan[number])
+                        for agent in scenario_agents:
+                            agent_tasks.create_task(run_agent(context, agent, shared))
+    await asyncio.gather(*(agent.close() for scenario_agents in agents for agent in scenario_agents))
 
 
-async def quiet_samples(all_lanes: list[Lane]) -> list[usage.Usage]:
-    await asyncio.sleep(QUIET - 1)
-    for lane in all_lanes:
-        if lane.upstream:
-            lane.upstream.close_idle_connections()
+async def sample_when_idle(all_scenarios: list[Scenario]) -> list[resources.ResourceUsage]:
+    await asyncio.sleep(SETTLE_SECONDS - 1)
+    for scenario in all_scenarios:
+        if scenario.upstream:
+            scenario.upstream.close_idle_connections()
     await asyncio.sleep(1)
-    return [usage.sample(lane.proxy.process.pid) for lane in all_lanes]
+    return [resources.sample(scenario.proxy.process.pid) for scenario in all_scenarios]
 
 
-def compare(rig: Rig, name: str, early: usage.Usage, late: usage.Usage) -> None:
-    rig.tally.usage[name] = (early, late)
-    for what, before, after, tolerance in zip(early._fields, early, late, usage.TOLERANCE, strict=True):
-        rig.tally.check(
-            Check.FLAT, after <= before + tolerance, name, f"{what} went from {before} to {after}"
+def check_for_leaks(
+    context: Context, name: str, early: resources.ResourceUsage, late: resources.ResourceUsage
+) -> None:
+    context.stats.resource_usage[name] = (early, late)
+    for resource, before, after, tolerance in zip(
+        early._fields, early, late, resources.TOLERANCE, strict=True
+    ):
+        context.stats.check(
+            Check.NO_LEAK, after <= before + tolerance, name, f"{resource} went from {before} to {after}"
         )
 
 
-async def run(rig: Rig, calls: int, seed: int) -> None:
-    random, warm_up = Random(seed), calls * WARM_UP_ROUNDS // ROUNDS
-    orphans.adopt()
+async def run(context: Context, calls: int, seed: int) -> None:
+    random = Random(seed)
+    warm_up = calls * WARM_UP_ROUNDS // ROUNDS
+    orphans.become_subreaper()
     try:
-        all_lanes = await lanes.start(rig)
-        await stretch(rig, all_lanes, warm_up, WARM_UP_ROUNDS, random)
-        early = await quiet_samples(all_lanes)
-        await stretch(rig, all_lanes, calls - warm_up, ROUNDS - WARM_UP_ROUNDS, random)
-        for lane, before, after in zip(all_lanes, early, await quiet_samples(all_lanes), strict=True):
-            compare(rig, lane.proxy.name, before, after)
-        await asyncio.gather(*(lane.stop() for lane in all_lanes))
+        all_scenarios = await scenarios.start(context)
+        await run_rounds(context, all_scenarios, warm_up, WARM_UP_ROUNDS, random)
+        early = await sample_when_idle(all_scenarios)
+        await run_rounds(context, all_scenarios, calls - warm_up, ROUNDS - WARM_UP_ROUNDS, random)
+        late = await sample_when_idle(all_scenarios)
+        for scenario, before, after in zip(all_scenarios, early, late, strict=True):
+            check_for_leaks(context, scenario.proxy.name, before, after)
+        await asyncio.gather(*(scenario.stop() for scenario in all_scenarios))
         await orphans.wait()
     finally:
         left = orphans.kill()
         await orphans.wait()
-    rig.tally.check(Check.NOTHING_LEFT, not left, "after the end", left)
-    for event in EXPECTED:
-        rig.tally.check(
-            Check.EXERCISED, rig.tally.events[event] > 0, event, "it never happened; use more calls"
+    context.stats.check(Check.NOTHING_LEFT, not left, "after the end", left)
+    for event in REQUIRED_EVENTS:
+        context.stats.check(
+            Check.EXERCISED, context.stats.events[event] > 0, event, "it never happened; use more calls"
         )

@@ -1,43 +1,45 @@
-"""A peer on a port, which is started again when it has died."""
+"""A mock server on a fixed port, which is restarted after a crash."""
 
 import asyncio
 import signal
 import socket
 from collections.abc import Awaitable, Callable
 
-from soak.rig import Rig, peer_command
-from soak.tally import BrokenRun
-from soak.trouble import Trouble
-from soak.wire import LOOPBACK
+from soak.context import Context, mock_command
+from soak.expected_faults import ExpectedFault
+from testkit.errors import HarnessError
+from testkit.loopback import HOST, base_url
 
 
 class Upstream:
     _process: asyncio.subprocess.Process
 
-    def __init__(self, rig: Rig, name: str) -> None:
-        self._rig, self._name = rig, name
-        self._dying = asyncio.Lock()
-        self.down = Trouble()
-        # Bound but not listening: while the peer is dead its port refuses, and no other program gets it.
-        self._claim = socket.socket()
-        self._claim.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, 1)
-        self._claim.bind((LOOPBACK, 0))
-        self.port: int = self._claim.getsockname()[1]
-        self.url = f"http://{LOOPBACK}:{self.port}"
+    def __init__(self, context: Context, name: str) -> None:
+        self._context = context
+        self._name = name
+        self._restart_lock = asyncio.Lock()
+        self.down = ExpectedFault()
+        # Bound but not listening: while the server is down its port refuses, and no other program gets it.
+        self._port_reservation = socket.socket()
+        self._port_reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, 1)
+        self._port_reservation.bind((HOST, 0))
+        self.port: int = self._port_reservation.getsockname()[1]
+        self.url = base_url(self.port)
 
     async def start(self) -> "Upstream":
         self._process = await asyncio.create_subprocess_exec(
-            *peer_command(self._name),
+            *mock_command(self._name),
             str(self.port),
             stdout=asyncio.subprocess.PIPE,
-            env=self._rig.environment(),
+            env=self._context.environment(),
         )
         if not (self._process.stdout and await self._process.stdout.readline()):
-            raise BrokenRun(f"the soak's {self._name} did not start")
+            raise HarnessError(f"the soak's {self._name} did not start")
         return self
 
-    async def die_of(self, call: Callable[[], Awaitable[object]]) -> None:
-        async with self._dying:
+    async def crash_and_restart(self, call: Callable[[], Awaitable[object]]) -> None:
+        """`call` makes the request that crashes the server."""
+        async with self._restart_lock:
             with self.down:
                 await call()
                 await self.stop()

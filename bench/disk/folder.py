@@ -4,16 +4,17 @@ import os
 import time
 from pathlib import Path
 
-from bench.kit.checks import deadline, require
 from bench.kit.client import Client
-from bench.kit.rig import Rig
+from bench.kit.context import Context
+from testkit.errors import require
+from testkit.timeouts import alarm_timeout
 
 FILE_SIZE = 1000
 
 
 class FullFolder:
-    def __init__(self, rig: Rig, files: int) -> None:
-        self.path = rig.new_folder()
+    def __init__(self, context: Context, files: int) -> None:
+        self.path = context.new_folder()
         self.files = files
         self.budget = files * FILE_SIZE
         self._written = 0
@@ -30,7 +31,7 @@ class FullFolder:
         self._written += 1
 
     def wait_for_eviction(self) -> None:
-        with deadline(60, f"the oldest of {self.files:,} files to be evicted"):
+        with alarm_timeout(60, f"the oldest of {self.files:,} files to be evicted"):
             while self._file(self._written - self.files - 1).exists():
                 time.sleep(0.002)
 
@@ -43,6 +44,6 @@ class FullFolder:
         return self.path / f"download-{number:07}.bin"
 
 
-def watching(rig: Rig, folder: FullFolder) -> Client:
+def start_with_budget(context: Context, folder: FullFolder) -> Client:
     flags = ["--output-dir", str(folder.path), "--output-max-size", str(folder.budget), "--adopt"]
-    return Client(rig.proxy(*flags), rig.new_environment())
+    return Client(context.proxy(*flags), context.new_environment())

@@ -3,37 +3,37 @@
 from collections.abc import Callable
 from functools import partial
 
-from bench.disk.folder import FullFolder, watching
+from bench.disk.folder import FullFolder, start_with_budget
 from bench.disk.playwright import Playwright, cheap_call
 from bench.kit.client import Client
-from bench.kit.processes import cpu_seconds, peak_resident_bytes, wait_until_quiet
+from bench.kit.context import Context
 from bench.kit.report import Table, megabytes, milliseconds, ratio, share_at_most
-from bench.kit.rig import Rig
 from bench.kit.sampling import medians
+from testkit.procfs import cpu_seconds, peak_resident_bytes, wait_until_idle
 
 COLUMNS = ["files", "freeboard", "Playwright MCP", "ratio"]
 
 
-def measure(rig: Rig, folders: list[FullFolder]) -> list[Table]:
-    playwright = Playwright(rig)
+def measure(context: Context, folders: list[FullFolder]) -> list[Table]:
+    playwright = Playwright(context)
     cpu = Table("CPU time of a call that evicts one file, less that with the limit off, median.", COLUMNS)
     memory = Table("Peak resident memory of the process that evicts, without server or browser.", COLUMNS)
     for folder in folders:
         # They take turns on one folder: each passes over it only when it is called.
         with (
-            watching(rig, folder) as ours,
-            Client(rig.proxy(), rig.new_environment()) as ours_off,
-            playwright.watching(folder) as theirs,
-            playwright.without_limit() as theirs_off,
+            start_with_budget(context, folder) as ours,
+            Client(context.proxy(), context.new_environment()) as ours_off,
+            playwright.start_with_budget(folder) as theirs,
+            playwright.start_without_budget() as theirs_off,
         ):
-            trials = [
+            samplers = [
                 partial(cpu_of_call, ours, Client.time_small_call, folder),
                 partial(cpu_of_call, ours_off, Client.time_small_call),
                 partial(cpu_of_call, theirs, cheap_call, folder),
                 partial(cpu_of_call, theirs_off, cheap_call),
             ]
             # Playwright MCP takes seconds for each pass over the largest folder.
-            seconds = medians(trials, rounds=5 if folder.files > 10_000 else 11, warm_up=2)
+            seconds = medians(samplers, rounds=5 if folder.files > 10_000 else 11, warm_up=2)
             peaks = [peak_resident_bytes(client.pid) for client in (ours, ours_off, theirs, theirs_off)]
         folder.require_only_newest_left()
 
@@ -46,14 +46,14 @@ def measure(rig: Rig, folders: list[FullFolder]) -> list[Table]:
 
 def cpu_of_call(client: Client, call: Callable[[Client], object], folder: FullFolder | None = None) -> float:
     """Until the process is idle again, since freeboard's pass and Node's collector run after the response."""
-    wait_until_quiet(client.pid)
+    wait_until_idle(client.pid)
     if folder:
         folder.add_file()
     before = cpu_seconds(client.pid)
     call(client)
     if folder:
         folder.wait_for_eviction()
-    wait_until_quiet(client.pid)
+    wait_until_idle(client.pid)
     return cpu_seconds(client.pid) - before
 
 

@@ -5,29 +5,32 @@ import re
 import statistics
 import time
 
-from bench.kit.checks import BrokenRun, require, require_capped
+from bench.kit.checks import require_capped
 from bench.kit.client import Client
+from bench.kit.context import Context, run_once
 from bench.kit.report import Table, Target, milliseconds, ratio
-from bench.kit.rig import Rig, run_once
+from testkit.errors import HarnessError, require
 
-FEW, MANY = 100, 100_000
+FEW = 100
+MANY = 100_000
 # Over a budget of 200 tokens, and within one block of the disk.
 RESULT_SIZE = 1000
-ENTRY_ROOM = 4096
-TURNS, WRITES_A_TURN = 50, 20
+ENTRY_DISK_BYTES = 4096
+TURNS = 50
+WRITES_PER_TURN = 20
 # A file system drops a file faster before it has reached the disk. In a burst, a small store evicts only such
 # files and a large one none, so the two are alike only if the disk is brought up to date between turns.
 PACES = {"synced between turns": True, "in one burst": False}
 
 
-def measure(rig: Rig) -> list[Table]:
-    small, large = (rig.new_environment(FREEBOARD_STORE_MAX_SIZE=str(budget_for(n))) for n in (FEW, MANY))
-    proxy = rig.proxy("--max-tokens", "200")
+def measure(context: Context) -> list[Table]:
+    small, large = (context.new_environment(FREEBOARD_STORE_MAX_SIZE=str(budget_for(n))) for n in (FEW, MANY))
+    proxy = context.proxy("--max-tokens", "200")
     with Client(proxy, small) as few, Client(proxy, large) as many:
-        held, slowest = zip(fill(rig, few, small, FEW), fill(rig, many, large, MANY), strict=True)
+        held, slowest = zip(fill(context, few, small, FEW), fill(context, many, large, MANY), strict=True)
         samples = {pace: take_turns([few, many], syncs) for pace, syncs in PACES.items()}
     for environment, before in zip((small, large), held, strict=True):
-        after = count_entries(rig, environment)
+        after = count_entries(context, environment)
         require(abs(after - before) <= before // 20, f"a full store went from {before} to {after} entries")
 
     caption = "Time of a capped call that writes to a full store and evicts."
@@ -35,11 +38,12 @@ def measure(rig: Rig) -> list[Table]:
     for pace, taken in samples.items():
         # The mean would show a scan that comes too often for the median to see.
         for label, summary in (("median", statistics.median), ("mean", statistics.fmean)):
-            at_few, at_many = summary(taken[0]), summary(taken[1])
+            at_few = summary(taken[0])
+            at_many = summary(taken[1])
             target = Target("the same (ratio ≤ 1.25)", at_many <= 1.25 * at_few)
             table.add(f"{pace}, {label}", *cells(at_few, at_many), target=target)
     table.add("slowest up to the first evictions, which scan the store", *cells(*slowest))
-    return [table, removal_alone(rig)]
+    return [table, removal_alone(context)]
 
 
 def cells(first: float, second: float) -> list[str]:
@@ -48,14 +52,14 @@ def cells(first: float, second: float) -> list[str]:
 
 def budget_for(entries: int) -> int:
     """The store keeps about a 64th of its budget, and 32 KiB, for its own files."""
-    return (entries * ENTRY_ROOM + 32 * 1024) * 64 // 63
+    return (entries * ENTRY_DISK_BYTES + 32 * 1024) * 64 // 63
 
 
-def fill(rig: Rig, client: Client, environment: dict[str, str], entries: int) -> tuple[int, float]:
+def fill(context: Context, client: Client, environment: dict[str, str], entries: int) -> tuple[int, float]:
     """Writes until the store evicts. Returns how many entries it then holds, and the slowest write."""
     written = entries + max(entries // 100, 20)
     slowest = max(time_writes(client, written))
-    held = count_entries(rig, environment)
+    held = count_entries(context, environment)
     require(0.9 * entries <= held < written, f"a store for {entries:,} entries holds {held:,} of {written:,}")
     return held, slowest
 
@@ -66,7 +70,7 @@ def take_turns(clients: list[Client], syncs: bool) -> list[list[float]]:
         for client, taken in zip(clients, samples, strict=True):
             if syncs:
                 os.sync()
-            taken += time_writes(client, WRITES_A_TURN)
+            taken += time_writes(client, WRITES_PER_TURN)
     return samples
 
 
@@ -79,17 +83,18 @@ def time_writes(client: Client, writes: int) -> list[float]:
     return seconds
 
 
-def count_entries(rig: Rig, environment: dict[str, str]) -> int:
-    _, printed = run_once([rig.freeboard, "store"], environment)
-    found = re.search(r"^results +([\d,]+)", printed, re.MULTILINE)
+def count_entries(context: Context, environment: dict[str, str]) -> int:
+    _, stdout = run_once([context.freeboard, "store"], environment)
+    found = re.search(r"^results +([\d,]+)", stdout, re.MULTILINE)
     if not found:
-        raise BrokenRun(f"`freeboard store` printed no count: {printed}")
+        raise HarnessError(f"`freeboard store` printed no count: {stdout}")
     return int(found[1].replace(",", ""))
 
 
-def removal_alone(rig: Rig) -> Table:
+def removal_alone(context: Context) -> Table:
     def median_removal(syncs: bool) -> float:
-        folder, seconds = rig.new_folder(), []
+        folder = context.new_folder()
+        seconds = []
         files = [folder / str(number) for number in range(200)]
         for file in files:
             file.write_bytes(b"x" * RESULT_SIZE)

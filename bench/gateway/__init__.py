@@ -3,21 +3,21 @@
 import resource
 from collections.abc import Iterator
 
-from bench.gateway import calls, sharing, streams
+from bench.gateway import calls, shared_store, streams
 from bench.gateway.proxies import install_nginx
-from bench.kit.checks import require
+from bench.kit.context import Context
 from bench.kit.report import Table
-from bench.kit.rig import Rig
+from testkit.errors import require
 
 # Both ends of each stream, for each of two proxies, are in this process.
 OPEN_FILES = 8192
 
 
-def run(rig: Rig) -> Iterator[Table]:
+def run(context: Context) -> Iterator[Table]:
     _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     require(most >= OPEN_FILES, f"this needs {OPEN_FILES} open files, and the hard limit is {most}")
     resource.setrlimit(resource.RLIMIT_NOFILE, (OPEN_FILES, most))
-    nginx = install_nginx(rig)
-    yield calls.measure(rig, nginx)
-    yield streams.measure(rig, nginx)
-    yield sharing.measure(rig)
+    nginx = install_nginx(context)
+    yield calls.measure(context, nginx)
+    yield streams.measure(context, nginx)
+    yield shared_store.measure(context)

@@ -4,9 +4,14 @@ import math
 from fractions import Fraction
 from html import escape
 
-WIDTH, LEFT, RIGHT, TOP, ROW = 860, 370, 740, 78, 24
+WIDTH = 860
+LEFT = 370
+RIGHT = 740
+TOP = 78
+ROW = 24
 # Powers of ten at the two ends of the axis.
-LEAST, MOST = -3, 2
+MIN_POWER = -3
+MAX_POWER = 2
 # It brings its own background, so it can be read whatever is behind it.
 STYLE = """
 svg { --paper: #fff; --ink: #1f2328; --faint: #d1d9e0; --met: #0969da; --missed: #bc4c00 }
@@ -28,8 +33,9 @@ def draw(rows: list[list[str]]) -> str:
         f'<text x="16" y="26" style="font-weight: 600">{title}</text>',
         '<text x="16" y="45">Left is faster. The scale is logarithmic, and a tick marks the target.</text>',
     ]
-    for power in range(LEAST, MOST + 1):
-        x, label = _x(10**power), f"{Fraction(10) ** power}" if power else "level"
+    for power in range(MIN_POWER, MAX_POWER + 1):
+        x = _x(10**power)
+        label = f"{Fraction(10) ** power}" if power else "level"
         shapes.append(f'<path class="{"grid" if power else "level"}" d="M{x} {TOP - 4}V{bottom}"/>')
         shapes.append(f'<text x="{x}" y="{TOP - 10}" text-anchor="middle">{label}</text>')
     for number, row in enumerate(timed):
@@ -40,16 +46,16 @@ def draw(rows: list[list[str]]) -> str:
 
 def _bar(row: list[str], y: int) -> list[str]:
     _, work, _, peer, _, share, target, _ = row
-    most, verdict = target.removeprefix("ratio ≤ ").replace("*", "").split(": ")
+    max_ratio, verdict = target.removeprefix("ratio ≤ ").replace("*", "").split(": ")
     start, end = sorted([_x(1), _x(float(share.replace(",", "")))])
     return [
         f'<text x="{LEFT - 12}" y="{y + 16}" text-anchor="end">{escape(f"{work} · {peer}")}</text>',
         f'<rect class="{verdict}" x="{start}" y="{y + 5}" width="{max(end - start, 2)}" height="14"/>',
-        f'<path class="target" d="M{_x(float(Fraction(most)))} {y + 2}v20"/>',
+        f'<path class="target" d="M{_x(float(Fraction(max_ratio)))} {y + 2}v20"/>',
         f'<text class="{verdict}" x="{RIGHT + 12}" y="{y + 16}">{share} {verdict}</text>',
     ]
 
 
 def _x(share: float) -> int:
-    power = min(math.log10(max(share, 10**LEAST)), MOST)
-    return round(LEFT + (RIGHT - LEFT) * (power - LEAST) / (MOST - LEAST))
+    power = min(math.log10(max(share, 10**MIN_POWER)), MAX_POWER)
+    return round(LEFT + (RIGHT - LEFT) * (power - MIN_POWER) / (MAX_POWER - MIN_POWER))

@@ -1,95 +1,71 @@
-"""Builds freeboard, and installs a peer when a benchmark first asks for it."""
+"""Installs a peer when a benchmark first asks for it."""
 
 import functools
-import json
-import os
 import shutil
-import subprocess
 import sys
 from pathlib import Path
 
-from bench.kit.checks import BrokenRun, require
+from testkit.processes import REPOSITORY, find_program, run_build_step
 
-REPOSITORY = Path(__file__).resolve().parents[2]
 TARGET = REPOSITORY / "target" / "bench"
 
 
-def program(*names: str) -> Path:
-    """The first of these that is on the PATH."""
-    for name in names:
-        if found := shutil.which(name):
-            return Path(found).absolute()
-    raise BrokenRun(f"cannot find the program {' or '.join(names)}")
-
-
-def run_step(*command: str | Path) -> None:
-    # Standard output is for the report alone.
-    status = subprocess.run(command, cwd=REPOSITORY, stdout=sys.stderr).returncode
-    require(status == 0, f"`{' '.join(map(str, command))}` exited with {status}")
-
-
-def freeboard() -> Path:
-    if named := os.environ.get("FREEBOARD_BIN"):
-        return program(named)
-    cargo = program("cargo")
-    run_step(cargo, "build", "--release", "--locked", "--package", "freeboard")
-    metadata = subprocess.check_output([cargo, "metadata", "--format-version=1", "--no-deps"], cwd=REPOSITORY)
-    return Path(json.loads(metadata)["target_directory"]) / "release" / "freeboard"
-
-
 def from_pypi(name: str, *pins: str) -> Path:
-    """The folder of programs of a virtual environment that holds the pinned packages."""
+    """Returns the `bin` folder of a virtual environment that holds the pinned packages."""
     folder = TARGET / name
-    if not _holds(folder, pins):
-        run_step(sys.executable, "-m", "venv", "--clear", folder)
-        run_step(folder / "bin" / "pip", "install", "--quiet", "--disable-pip-version-check", *pins)
-        _record(folder, pins)
+    if not _is_installed(folder, pins):
+        run_build_step(sys.executable, "-m", "venv", "--clear", folder)
+        run_build_step(folder / "bin" / "pip", "install", "--quiet", "--disable-pip-version-check", *pins)
+        _record_pins(folder, pins)
     return folder / "bin"
 
 
 def from_npm(name: str, *pins: str) -> Path:
-    """A `node_modules` that holds the pinned packages."""
+    """Returns a `node_modules` that holds the pinned packages."""
     folder = TARGET / name
-    if not _holds(folder, pins):
+    if not _is_installed(folder, pins):
         flags = ["--ignore-scripts", "--no-audit", "--no-fund", "--save-exact"]
-        run_step(program("npm"), "install", *flags, "--prefix", folder, *pins)
-        _record(folder, pins)
+        run_build_step(find_program("npm"), "install", *flags, "--prefix", folder, *pins)
+        _record_pins(folder, pins)
     return folder / "node_modules"
 
 
 def from_conda_forge(pin: str) -> Path:
-    """The folder of programs of an environment that holds the pinned package."""
+    """Returns the `bin` folder of an environment that holds the pinned package."""
     folder = TARGET / pin.partition("=")[0]
-    if not _holds(folder, (pin,)):
+    if not _is_installed(folder, (pin,)):
         shutil.rmtree(folder, ignore_errors=True)
         flags = ["--quiet", "--yes", "--override-channels", "--channel", "conda-forge"]
-        run_step(program("micromamba"), "create", *flags, "--prefix", folder, pin)
-        _record(folder, (pin,))
+        run_build_step(find_program("micromamba"), "create", *flags, "--prefix", folder, pin)
+        _record_pins(folder, (pin,))
     return folder / "bin"
 
 
 def from_crates_io(name: str, version: str) -> Path:
-    """The program of the pinned crate."""
+    """Returns the program of the pinned crate."""
     folder = TARGET / name
-    if not _holds(folder, (version,)):
-        run_step(program("cargo"), "install", "--locked", "--root", folder, "--version", version, name)
-        _record(folder, (version,))
+    if not _is_installed(folder, (version,)):
+        run_build_step(
+            find_program("cargo"), "install", "--locked", "--root", folder, "--version", version, name
+        )
+        _record_pins(folder, (version,))
     return folder / "bin" / name
 
 
 @functools.cache
 def counters() -> Path:
-    """Built from the checkout, whatever FREEBOARD_BIN says."""
-    manifest, folder = REPOSITORY / "bench" / "counters" / "Cargo.toml", TARGET / "counters"
+    """Builds bench/counters from the checkout, whatever FREEBOARD_BIN says."""
+    manifest = REPOSITORY / "bench" / "counters" / "Cargo.toml"
+    folder = TARGET / "counters"
     flags: list[str | Path] = ["--release", "--locked", "--manifest-path", manifest, "--target-dir", folder]
-    run_step(program("cargo"), "build", "--quiet", *flags)
+    run_build_step(find_program("cargo"), "build", "--quiet", *flags)
     return folder / "release" / "counters"
 
 
-def _holds(folder: Path, pins: tuple[str, ...]) -> bool:
+def _is_installed(folder: Path, pins: tuple[str, ...]) -> bool:
     record = folder / "pins.txt"
     return record.exists() and tuple(record.read_text().split()) == pins
 
 
-def _record(folder: Path, pins: tuple[str, ...]) -> None:
+def _record_pins(folder: Path, pins: tuple[str, ...]) -> None:
     (folder / "pins.txt").write_text("\n".join(pins))

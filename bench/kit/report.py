@@ -2,26 +2,17 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 MB = 1_000_000
 
 
 @dataclass(frozen=True)
 class Target:
-    wording: str
+    description: str
     is_met: bool
 
     def __str__(self) -> str:
-        return f"{self.wording}: {'met' if self.is_met else '**missed**'}"
-
-
-class Memory(NamedTuple):
-    whole: int
-    private: int
-
-    def __str__(self) -> str:
-        return f"{megabytes(self.whole)} ({figure(self.private / MB)})"
+        return f"{self.description}: {'met' if self.is_met else '**missed**'}"
 
 
 @dataclass
@@ -37,35 +28,35 @@ class Table:
         header = [*self.columns, "target"]
         alignment = ["---", *["---:"] * (len(self.columns) - 1), "---"]
         width = len(header if any(row[-1] for row in self.rows) else self.columns)
-        lines = [line(row[:width]) for row in [header, alignment, *self.rows]]
+        lines = [table_row(row[:width]) for row in [header, alignment, *self.rows]]
         return "\n".join([self.caption, "", *lines, ""])
 
 
-def line(cells: list[str]) -> str:
+def table_row(cells: list[str]) -> str:
     return f"| {' | '.join(cells)} |"
 
 
-def figure(value: float) -> str:
+def format_number(value: float) -> str:
     """Three significant digits, never an exponent."""
     decimals = 2 - math.floor(math.log10(abs(value))) if value else 0
     return f"{value:,.{min(max(decimals, 0), 4)}f}"
 
 
 def milliseconds(seconds: float) -> str:
-    return f"{figure(seconds * 1000)} ms"
+    return f"{format_number(seconds * 1000)} ms"
 
 
 def microseconds(seconds: float) -> str:
-    return f"{figure(seconds * 1_000_000)} µs"
+    return f"{format_number(seconds * 1_000_000)} µs"
 
 
 def megabytes(size: float) -> str:
-    return f"{figure(size / MB)} MB"
+    return f"{format_number(size / MB)} MB"
 
 
 def ratio(part: float, whole: float) -> str:
     # A difference of two measurements can be lost in the noise.
-    return figure(part / whole) if whole > 0 else "n/a"
+    return format_number(part / whole) if whole > 0 else "n/a"
 
 
 def share_at_most(ours: float, theirs: float, denominator: int) -> Target:

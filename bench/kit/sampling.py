@@ -1,23 +1,24 @@
-"""Takes samples in turns, so that a slow spell of the machine falls on every contender alike."""
+"""Interleaves samples, so that a slow spell of the machine affects every contender alike."""
 
 import random
 import statistics
 from collections.abc import Callable, Sequence
 
-Trial = Callable[[], float]
+# Takes one sample, and returns its seconds.
+Sampler = Callable[[], float]
 
 
-def in_turns(trials: Sequence[Trial], rounds: int, warm_up: int = 1) -> list[list[float]]:
-    """The samples of each trial. The order varies, because a trial leaves the caches cold for the next."""
-    samples: list[list[float]] = [[] for _ in trials]
-    turns = list(zip(trials, samples, strict=True))
+def sample_interleaved(samplers: Sequence[Sampler], rounds: int, warm_up: int = 1) -> list[list[float]]:
+    """Returns the samples of each. The order varies, because one leaves the caches cold for the next."""
+    samples: list[list[float]] = [[] for _ in samplers]
+    pairs = list(zip(samplers, samples, strict=True))
     order = random.Random(0)
     for _ in range(warm_up + rounds):
-        order.shuffle(turns)
-        for trial, taken in turns:
-            taken.append(trial())
-    return [taken[warm_up:] for taken in samples]
+        order.shuffle(pairs)
+        for sampler, series in pairs:
+            series.append(sampler())
+    return [series[warm_up:] for series in samples]
 
 
-def medians(trials: Sequence[Trial], rounds: int, warm_up: int = 1) -> list[float]:
-    return [statistics.median(taken) for taken in in_turns(trials, rounds, warm_up)]
+def medians(samplers: Sequence[Sampler], rounds: int, warm_up: int = 1) -> list[float]:
+    return [statistics.median(series) for series in sample_interleaved(samplers, rounds, warm_up)]

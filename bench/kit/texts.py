@@ -4,8 +4,8 @@ import itertools
 import random
 import re
 
-from bench.kit import server
-from bench.kit.install import REPOSITORY
+from bench.kit import mcp_server
+from testkit.processes import REPOSITORY
 
 
 def code(size: int) -> str:
@@ -20,17 +20,17 @@ def words() -> list[str]:
 
 
 def json_records(size: int) -> str:
-    return server.document(size)
+    return mcp_server.document(size)
 
 
 def cjk(size: int) -> str:
     """Clauses of ideographs and kana without spaces. A few characters are common and most are rare."""
-    dice = random.Random(0)
-    ideographs = dice.sample(range(0x4E00, 0x9FA6), 3000)
+    rng = random.Random(0)
+    ideographs = rng.sample(range(0x4E00, 0x9FA6), 3000)
     alphabet = [chr(point) for point in [*range(0x3042, 0x3094), *ideographs]]
     weights = list(itertools.accumulate(1 / rank for rank in range(10, len(alphabet) + 10)))
     clauses = (
-        "".join(dice.choices(alphabet, cum_weights=weights, k=dice.randint(5, 25))) + dice.choice("、、。")
+        "".join(rng.choices(alphabet, cum_weights=weights, k=rng.randint(5, 25))) + rng.choice("、、。")
         for _ in range(size // 18 + 1)
     )
     return clip("".join(clauses), size)

@@ -6,30 +6,34 @@ import statistics
 from pathlib import Path
 
 from bench.kit import install
-from bench.kit.rig import Rig, run_once
+from bench.kit.context import Context, run_once
 
 CRATES = {"tiktoken": "4.1.2", "toktok-rs": "0.3.0", "bpe-openai": "0.3.2"}
 
 
-def one_pass(rig: Rig, file: Path, rounds: int) -> tuple[int, dict[str, float]]:
+def one_pass(context: Context, file: Path, rounds: int) -> tuple[int, dict[str, float]]:
     """The tokens, on which the program has found all to agree, and each counter's median seconds."""
-    names, order, runs = ["freeboard", *CRATES], random.Random(0), []
-    for _ in range(rig.rounds(rounds)):
+    names = ["freeboard", *CRATES]
+    order = random.Random(0)
+    runs = []
+    for _ in range(context.rounds(rounds)):
         order.shuffle(names)
-        runs.append(json.loads(run_once([install.counters(), file, *names], rig.new_environment())[1]))
-    return runs[0]["tokens"], {name: statistics.median(it["seconds"][name] for it in runs) for name in names}
+        runs.append(json.loads(run_once([install.counters(), file, *names], context.new_environment())[1]))
+    return runs[0]["tokens"], {
+        name: statistics.median(run["seconds"][name] for run in runs) for name in names
+    }
 
 
-def reference_count(rig: Rig, file: Path) -> int:
-    printed = run_once([install.counters(), file, "bpe-openai"], rig.new_environment())[1]
-    return int(json.loads(printed)["tokens"])
+def reference_count(context: Context, file: Path) -> int:
+    stdout = run_once([install.counters(), file, "bpe-openai"], context.new_environment())[1]
+    return int(json.loads(stdout)["tokens"])
 
 
-def floor(rig: Rig, value: object) -> float:
+def floor(context: Context, value: object) -> float:
     """The seconds in which the fastest counter goes once through the strings of a JSON value."""
-    file = rig.new_folder() / "text"
+    file = context.new_folder() / "text"
     file.write_bytes(_strings(value).encode())
-    return min(one_pass(rig, file, rounds=3)[1].values())
+    return min(one_pass(context, file, rounds=3)[1].values())
 
 
 def _strings(value: object) -> str:

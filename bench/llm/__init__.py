@@ -2,19 +2,19 @@
 
 from collections.abc import Iterator
 
+from bench.kit.context import Context
 from bench.kit.findings import Finding
 from bench.kit.report import Table
-from bench.kit.rig import Rig
 from bench.llm import fitting, growth, speed
-from bench.llm.stage import open_stage
+from bench.llm.testbed import open_testbed
 
 
-def turn(rig: Rig) -> Iterator[Finding]:
-    with open_stage(rig) as stage:
-        yield from speed.measure(rig, stage)
-        yield from growth.measure(rig, stage)
+def turn(context: Context) -> Iterator[Finding]:
+    with open_testbed(context) as testbed:
+        yield from speed.measure(context, testbed)
+        yield from growth.measure(context, testbed)
 
 
-def faults(rig: Rig) -> Iterator[Table]:
-    with open_stage(rig) as stage:
-        yield from fitting.measure(stage)
+def defects(context: Context) -> Iterator[Table]:
+    with open_testbed(context) as testbed:
+        yield from fitting.measure(testbed)

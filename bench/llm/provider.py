@@ -1,6 +1,6 @@
-"""A provider that takes a request of any size, so that what a proxy lets through can be seen.
+"""The mock provider, set to accept any request, so that what a proxy lets through can be inspected.
 
-It is a program, asked in lines of JSON, because it counts with tiktoken from the peers' environment.
+It is a program, controlled by lines of JSON, because it counts with tiktoken from the peers' environment.
 """
 
 import functools
@@ -9,11 +9,12 @@ import json
 import sys
 import threading
 import time
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from typing import Any
 
-from bench.llm.history import Json
-from bench.llm.inspection import Findings, Inspector
+from bench.llm.inspection import Inspection, Inspector
+from testkit.http.messages import EventStream, Request, Response
+from testkit.http.server import HttpServer
+from testkit.provider.conversation import Prompt, Reply, Usage
+from testkit.provider.mock import MockProvider
 
 ANSWER = "Still looking."
 
@@ -23,82 +24,58 @@ def count(text: str) -> int:
     return len(importlib.import_module("tiktoken").get_encoding("o200k_base").encode_ordinary(text))
 
 
-class Endpoint(ThreadingHTTPServer):
+class Endpoint:
+    """A provider on a port of its own, for one conversation."""
+
     def __init__(self) -> None:
-        super().__init__(("127.0.0.1", 0), Handler)
-        self.inspector = Inspector(count)
-        # The seconds spent on each request after it had arrived, and what was found in it.
-        self.unreported: list[tuple[float, Findings]] = []
-        threading.Thread(target=self.serve_forever, args=[60], daemon=True).start()
+        self._inspector = Inspector(count)
+        self._provider = MockProvider(self._reply, validates=False, compresses=False, records_turns=False)
+        self._inspections: list[Inspection] = []
+        self._seconds = 0.0
+        server = HttpServer(self._handle)
+        self.port = server.server_port
+        # It is never shut down, so it need not wake up during a measurement.
+        threading.Thread(target=server.serve_forever, kwargs={"poll_interval": 60}, daemon=True).start()
 
+    def take_report(self) -> tuple[float, list[Inspection]]:
+        """The seconds spent on requests after their arrival, and what they held, since the last report."""
+        report = (self._seconds, self._inspections)
+        self._seconds = 0.0
+        self._inspections = []
+        return report
 
-class Handler(BaseHTTPRequestHandler):
-    protocol_version = "HTTP/1.1"
-    disable_nagle_algorithm = True
-    # So that a response is one write.
-    wbufsize = -1
-    server: Endpoint
-
-    def log_message(self, format: str, *arguments: Any) -> None:
-        pass
-
-    def do_GET(self) -> None:
-        self._send(404, {"error": {"message": "There is no such route."}})
-
-    def do_POST(self) -> None:
-        body = self.rfile.read(int(self.headers["content-length"]))
+    def _handle(self, request: Request) -> Response | EventStream:
         started = time.perf_counter()
-        respond = {"/v1/chat/completions": completion, "/v1/messages": message}.get(self.path.split("?")[0])
-        if respond is None:
-            return self.do_GET()
-        findings = self.server.inspector.inspect(json.loads(body))
-        response = respond(findings)
-        self.server.unreported.append((time.perf_counter() - started, findings))
-        self._send(200, response)
+        response = self._provider(request)
+        if request.method == "POST":
+            self._seconds += time.perf_counter() - started
+        return response
 
-    def _send(self, status: int, value: Json) -> None:
-        body = json.dumps(value).encode()
-        self.send_response(status)
-        self.send_header("content-type", "application/json")
-        self.send_header("content-length", str(len(body)))
-        self.end_headers()
-        self.wfile.write(body)
-
-
-def completion(findings: Findings) -> Json:
-    choice = {"index": 0, "message": {"role": "assistant", "content": ANSWER}, "finish_reason": "stop"}
-    usage = {
-        "prompt_tokens": findings.tokens,
-        "prompt_tokens_details": {"cached_tokens": findings.tool_tokens + findings.cached_tokens},
-        "completion_tokens": count(ANSWER),
-    }
-    return {"id": "chatcmpl-1", "object": "chat.completion", "choices": [choice], "usage": usage}
+    def _reply(self, prompt: Prompt) -> Reply:
+        inspection = self._inspector.inspect(prompt.request)
+        self._inspections.append(inspection)
+        usage = Usage(
+            prompt_tokens=inspection.tokens,
+            cache_read_tokens=inspection.tool_tokens + inspection.cached_tokens,
+            cache_write_tokens=inspection.message_tokens - inspection.cached_tokens,
+            output_tokens=count(ANSWER),
+        )
+        return Reply(ANSWER, usage=usage)
 
 
-def message(findings: Findings) -> Json:
-    usage = {
-        "input_tokens": 0,
-        "cache_read_input_tokens": findings.tool_tokens + findings.cached_tokens,
-        "cache_creation_input_tokens": findings.message_tokens - findings.cached_tokens,
-        "output_tokens": count(ANSWER),
-    }
-    said = {"role": "assistant", "content": [{"type": "text", "text": ANSWER}], "stop_reason": "end_turn"}
-    return {"id": "msg_1", "type": "message", **said, "usage": usage}
-
-
-def serve() -> None:
+def main() -> None:
     endpoints: dict[int, Endpoint] = {}
     for line in sys.stdin.buffer:
-        answer: object
+        response: object
         match json.loads(line):
             case ["open"]:
                 endpoint = Endpoint()
-                answer = endpoint.server_port
-                endpoints[endpoint.server_port] = endpoint
+                endpoints[endpoint.port] = endpoint
+                response = endpoint.port
             case ["report", port]:
-                answer, endpoints[port].unreported = endpoints[port].unreported, []
+                response = endpoints[port].take_report()
             case ["count", request]:
-                answer = Inspector(count).inspect(request).message_tokens
-            case question:
-                raise ValueError(question)
-        print(json.dumps(answer), flush=True)
+                response = Inspector(count).inspect(request).message_tokens
+            case command:
+                raise ValueError(command)
+        print(json.dumps(response), flush=True)

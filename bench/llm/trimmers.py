@@ -1,4 +1,4 @@
-"""The peers that are Python functions. A program, asked in lines of JSON, that runs in their environment."""
+"""The peers that are Python functions. It runs in their environment, controlled by lines of JSON."""
 
 import json
 import sys
@@ -9,7 +9,7 @@ from importlib import import_module
 from typing import Any
 
 from bench.llm.history import MODELS, Json
-from bench.llm.inspection import TOKENS_AROUND_A_MESSAGE
+from bench.llm.inspection import MESSAGE_OVERHEAD_TOKENS
 from bench.llm.provider import count
 
 # From the messages and the window to the seconds that the peer's own function took, and what it left.
@@ -50,7 +50,7 @@ def clear_tool_uses(messages: list[Any], window: int) -> list[Any]:
 def count_exactly(messages: list[Any]) -> int:
     calls = [call for message in messages for call in getattr(message, "tool_calls", [])]
     in_calls = sum(count(call["name"]) + count(json.dumps(call["args"])) for call in calls)
-    return in_calls + sum(TOKENS_AROUND_A_MESSAGE + count(message.content) for message in messages)
+    return in_calls + sum(MESSAGE_OVERHEAD_TOKENS + count(message.content) for message in messages)
 
 
 TRIMMERS: dict[str, Trimmer] = {
@@ -68,7 +68,7 @@ TRIMMERS: dict[str, Trimmer] = {
 }
 
 
-def serve() -> None:
+def main() -> None:
     for line in sys.stdin.buffer:
         name, *arguments = json.loads(line)
         print(json.dumps(TRIMMERS[name](*arguments)), flush=True)

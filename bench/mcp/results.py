@@ -6,58 +6,65 @@ import time
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from bench.kit import processes
-from bench.kit.checks import require, require_capped
+from bench.kit.checks import require_capped
 from bench.kit.client import Client
-from bench.kit.findings import IDLE_SECONDS, Aftermath, Comparison, Finding, Growth, Peak
-from bench.kit.report import MB, Memory, Table, milliseconds
-from bench.kit.rig import Rig
+from bench.kit.context import Context
+from bench.kit.findings import IDLE_SECONDS, Comparison, Finding, Growth, PeakMemory, RetainedMemory
+from bench.kit.memory import Memory, resident_memory
+from bench.kit.report import MB, Table, milliseconds
 from bench.kit.sampling import medians
 from bench.mcp import peers
+from testkit import procfs
+from testkit.errors import require
+from testkit.freeboard import DEFAULT_MAX_CHARS
 
-DEFAULT_MAX_CHARS = 40_000
 ROUNDS = {1 * MB: 51, 10 * MB: 15, 100 * MB: 3}
 
 
-class Capping:
-    """A trial that fetches a result through a proxy, and keeps the peak of the proxy's memory."""
+class CapSampler:
+    """A sampler that fetches a result through a proxy, and keeps the peak of the proxy's memory."""
 
     def __init__(self, client: Client, size: int, check: Callable[[str], None]) -> None:
-        self._client, self._size, self._check = client, size, check
+        self._client = client
+        self._size = size
+        self._check = check
         self.peak = Memory(0, 0)
 
     def __call__(self) -> float:
         reply = self._client.fetch_records(self._size)
         # Linux keeps no peak of the private part, so the pages of files are taken off the whole.
-        whole = processes.peak_resident_bytes(self._client.pid)
-        if whole > self.peak.whole:
-            self.peak = Memory(whole, whole - processes.shared_bytes(self._client.pid))
+        total = procfs.peak_resident_bytes(self._client.pid)
+        if total > self.peak.total:
+            self.peak = Memory(total, total - procfs.shared_bytes(self._client.pid))
         self._check(reply.text)
         return reply.seconds
 
 
-def run(rig: Rig) -> Iterator[Finding]:
+def run(context: Context) -> Iterator[Finding]:
     baselines = Table("The calls without a proxy.", ["", "read by the client", "only copied: the floor"])
-    ctxtual, costs = peers.ctxtual(rig), []
+    ctxtual = peers.ctxtual(context)
+    costs = []
     for size, rounds in ROUNDS.items():
-        with peers.direct(rig)() as server, peers.freeboard(rig)() as proxy, ctxtual() as peer:
-            before = processes.resident([proxy.pid])
-            before_with_children = peers.resident(proxy)
+        with peers.direct(context)() as server, peers.freeboard(context)() as proxy, ctxtual() as peer:
+            before = resident_memory([proxy.pid])
+            before_with_children = peers.proxy_memory(proxy)
             n_records = len(json.loads(server.fetch_records(size).text))
-            cappings = [
-                Capping(proxy, size, partial(check_ours, n_records)),
-                Capping(peer, size, partial(check_theirs, n_records)),
+            cap_samplers = [
+                CapSampler(proxy, size, partial(check_ours, n_records)),
+                CapSampler(peer, size, partial(check_theirs, n_records)),
             ]
             plain = [partial(server.time_copy, size), partial(time_whole, server, size)]
-            floor, direct, ours, theirs = medians([*plain, *cappings], rig.rounds(rounds))
+            floor, direct, ours, theirs = medians([*plain, *cap_samplers], context.rounds(rounds))
             time.sleep(IDLE_SECONDS)
-            idle = [peers.resident(proxy), peers.resident(peer)]
+            idle = [peers.proxy_memory(proxy), peers.proxy_memory(peer)]
         label = f"{size // MB} MB of JSON"
         yield Comparison(f"{label}, added", ours - direct, "ctxtual", theirs - direct, "1/10", ours / floor)
-        yield Peak(f"{label}, peak", cappings[0].peak, "ctxtual", cappings[1].peak, size, before)
-        yield Aftermath(f"{label}, afterwards", idle[0], "ctxtual", idle[1], before_with_children)
+        yield PeakMemory(
+            f"{label}, peak", cap_samplers[0].peak, "ctxtual", cap_samplers[1].peak, size, before
+        )
+        yield RetainedMemory(f"{label}, afterwards", idle[0], "ctxtual", idle[1], before_with_children)
         baselines.add(label, milliseconds(direct), milliseconds(floor))
-        costs.append((size // MB, ours, cappings[0].peak.whole))
+        costs.append((size // MB, ours, cap_samplers[0].peak.total))
     for small, large in itertools.pairwise(costs):
         sizes, seconds, peaks = zip(small, large, strict=True)
         yield Growth("JSON, stored and mapped", f"{sizes[0]} to {sizes[1]} MB", seconds, peaks)

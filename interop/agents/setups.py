@@ -1,4 +1,4 @@
-"""How each agent is told of one MCP server, and started so that it asks nothing and reports to nobody.
+"""Configures each agent with one MCP server, and without prompts or telemetry.
 
 None is told where its model is: that is the job of `freeboard llm`.
 """
@@ -8,14 +8,14 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from provider.conversation import Json
-from provider.server import KEY
-from support.programs import named_path
+from testkit.processes import path_from_env
+from testkit.provider.conversation import Json
+from testkit.provider.mock import API_KEY
 
 SERVER_NAME = "shop"
 
 
-class Job(NamedTuple):
+class AgentConfig(NamedTuple):
     home: Path
     model: str
     task: str
@@ -37,25 +37,31 @@ class Launch(NamedTuple):
     env: dict[str, str]
 
 
-Setup = Callable[[Job], Launch]
+Setup = Callable[[AgentConfig], Launch]
 
 
-def claude_code(job: Job) -> Launch:
-    job.write(".claude.json", json.dumps({"mcpServers": {SERVER_NAME: job.server_entry}}))
+def claude_code(agent_config: AgentConfig) -> Launch:
+    agent_config.write(".claude.json", json.dumps({"mcpServers": {SERVER_NAME: agent_config.server_entry}}))
     command = [
-        *(_installed("@anthropic-ai/claude-code-linux-x64/claude"), "-p", job.task, "--model", job.model),
+        *(
+            _installed("@anthropic-ai/claude-code-linux-x64/claude"),
+            "-p",
+            agent_config.task,
+            "--model",
+            agent_config.model,
+        ),
         *("--allowedTools", f"mcp__{SERVER_NAME}"),
     ]
-    switches = [
+    env_flags = [
         "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC",
         "CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL",
         "DISABLE_AUTOUPDATER",
         "DISABLE_TELEMETRY",
     ]
-    return Launch(command, {"ANTHROPIC_API_KEY": KEY} | dict.fromkeys(switches, "1"))
+    return Launch(command, {"ANTHROPIC_API_KEY": API_KEY} | dict.fromkeys(env_flags, "1"))
 
 
-def codex(job: Job) -> Launch:
+def codex(agent_config: AgentConfig) -> Launch:
     settings = [
         "check_for_update_on_startup = false",
         "analytics.enabled = false",
@@ -64,40 +70,50 @@ def codex(job: Job) -> Launch:
         f"[mcp_servers.{SERVER_NAME}]",
         "required = true",
         'default_tools_approval_mode = "approve"',
-        *(f"{key} = {json.dumps(value)}" for key, value in job.server_entry.items()),
+        *(f"{key} = {json.dumps(value)}" for key, value in agent_config.server_entry.items()),
     ]
-    job.write(".codex/config.toml", "\n".join(settings))
+    agent_config.write(".codex/config.toml", "\n".join(settings))
     program = _installed("@openai/codex-linux-x64/vendor/x86_64-unknown-linux-musl/bin/codex")
-    command = [program, "exec", "--skip-git-repo-check", "--model", job.model, job.task]
-    return Launch(command, {"CODEX_API_KEY": KEY})
+    command = [program, "exec", "--skip-git-repo-check", "--model", agent_config.model, agent_config.task]
+    return Launch(command, {"CODEX_API_KEY": API_KEY})
 
 
-def gemini_cli(job: Job) -> Launch:
+def gemini_cli(agent_config: AgentConfig) -> Launch:
     settings = {
         "general": {"enableAutoUpdate": False},
-        "mcpServers": {SERVER_NAME: job.server_entry | {"trust": True}},
+        "mcpServers": {SERVER_NAME: agent_config.server_entry | {"trust": True}},
         # Its own request to look for loops starts with a call, which Gemini's rules forbid.
         "model": {"disableLoopDetection": True},
         "privacy": {"usageStatisticsEnabled": False},
         "security": {"auth": {"selectedType": "gemini-api-key"}},
         "telemetry": {"enabled": False},
     }
-    job.write(".gemini/settings.json", json.dumps(settings))
-    command = [_installed(".bin/gemini"), "--model", job.model, "--prompt", job.task]
-    return Launch(command, {"GEMINI_API_KEY": KEY, "GEMINI_CLI_TRUST_WORKSPACE": "true"})
+    agent_config.write(".gemini/settings.json", json.dumps(settings))
+    command = [_installed(".bin/gemini"), "--model", agent_config.model, "--prompt", agent_config.task]
+    return Launch(command, {"GEMINI_API_KEY": API_KEY, "GEMINI_CLI_TRUST_WORKSPACE": "true"})
 
 
-def opencode(job: Job) -> Launch:
-    provider = {"npm": "@ai-sdk/openai-compatible", "options": {"apiKey": KEY}, "models": {job.model: {}}}
+def opencode(agent_config: AgentConfig) -> Launch:
+    provider = {
+        "npm": "@ai-sdk/openai-compatible",
+        "options": {"apiKey": API_KEY},
+        "models": {agent_config.model: {}},
+    }
     settings = {
         "provider": {"mock": provider},
-        "mcp": {SERVER_NAME: {"type": "local", "command": job.server}},
+        "mcp": {SERVER_NAME: {"type": "local", "command": agent_config.server}},
     }
-    job.write(".config/opencode/opencode.json", json.dumps(settings))
-    command = [_installed("opencode-linux-x64/bin/opencode"), "run", "--model", f"mock/{job.model}", job.task]
-    switches = ["AUTOUPDATE", "DEFAULT_PLUGINS", "LSP_DOWNLOAD", "MODELS_FETCH"]
-    return Launch(command, {f"OPENCODE_DISABLE_{switch}": "1" for switch in switches})
+    agent_config.write(".config/opencode/opencode.json", json.dumps(settings))
+    command = [
+        _installed("opencode-linux-x64/bin/opencode"),
+        "run",
+        "--model",
+        f"mock/{agent_config.model}",
+        agent_config.task,
+    ]
+    env_flags = ["AUTOUPDATE", "DEFAULT_PLUGINS", "LSP_DOWNLOAD", "MODELS_FETCH"]
+    return Launch(command, {f"OPENCODE_DISABLE_{switch}": "1" for switch in env_flags})
 
 
 def _installed(path: str) -> str:
-    return str(Path(named_path("AGENT_MODULES"), path))
+    return str(Path(path_from_env("AGENT_MODULES"), path))

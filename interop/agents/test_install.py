@@ -8,38 +8,43 @@ import tomllib
 
 import pytest
 
-from agents import dialects, setups
-from agents.clerk import last_exchange, offers_tools
-from agents.running import run_behind_proxy
-from provider.conversation import Reply
-from provider.judge import Judge
-from provider.server import serving
-from support.programs import SERVERS, named_path
-from support.proxy import HANDLE
+from agents import setups, tool_calls
+from agents.runner import run_behind_proxy
+from agents.scripted_model import first_handle, last_exchange, offers_tools
+from support.programs import SERVERS
+from testkit.processes import path_from_env
+from testkit.provider.conversation import Reply
+from testkit.provider.mock import MockProvider
 
 TASK = "What do the orders add up to?"
-ENDING = "That is the sum."
+FINAL_ANSWER = "That is the sum."
 N_ORDERS = 20_000
 MIN_PAGE_BYTES = 2000
 
-# By the name that --client takes: the setup, the model, its dialect, the file, and the key of the servers.
+# By the name that --client takes: the setup, the model, its call style, the file, and the key of the servers.
 AGENTS = {
     "claude-code": (
         setups.claude_code,
         "claude-fable-5-2",
-        dialects.CLAUDE_CODE,
+        tool_calls.CLAUDE_CODE,
         ".claude.json",
         "mcpServers",
     ),
-    "codex": (setups.codex, "house-model", dialects.CODEX, ".codex/config.toml", "mcp_servers"),
+    "codex": (setups.codex, "house-model", tool_calls.CODEX, ".codex/config.toml", "mcp_servers"),
     "gemini": (
         setups.gemini_cli,
         "gemini-3.8-flash",
-        dialects.GEMINI_CLI,
+        tool_calls.GEMINI_CLI,
         ".gemini/settings.json",
         "mcpServers",
     ),
-    "opencode": (setups.opencode, "house-model", dialects.OPENCODE, ".config/opencode/opencode.json", "mcp"),
+    "opencode": (
+        setups.opencode,
+        "house-model",
+        tool_calls.OPENCODE,
+        ".config/opencode/opencode.json",
+        "mcp",
+    ),
 }
 
 # Clients cut by characters, bytes, lines or tokens, some after escaping. Each limit has a text here.
@@ -53,12 +58,13 @@ LINES = {
 TEXTS = {name: [line.format(n) for n in range(1, 20_001)] for name, line in LINES.items()}
 
 
-class Reader:
-    """The model's side: opens each file, and puts one query to the handle that it is given."""
+class FileReadingModel:
+    """A scripted model that opens each file, and makes one query with the handle that it gets."""
 
-    def __init__(self, dialect, folder):
-        self.views, self.answers = {}, {}
-        self._work = self._task(dialect, folder)
+    def __init__(self, style, folder):
+        self.views = {}
+        self.answers = {}
+        self._calls = self._task(style, folder)
         self._has_begun = False
 
     def __call__(self, prompt):
@@ -67,34 +73,34 @@ class Reader:
         result = last_exchange(prompt)[1] if self._has_begun else None
         self._has_begun = True
         try:
-            return Reply("Looking.", (self._work.send(result),))
+            return Reply("Looking.", (self._calls.send(result),))
         except StopIteration:
-            return Reply(ENDING)
+            return Reply(FINAL_ANSWER)
 
-    def _task(self, dialect, folder):
-        if dialect.opening:
-            tool = dialect.call("read_text_file", {}).name
-            yield dialect.opening._replace(arguments={"query": f"select:{tool}"})
+    def _task(self, style, folder):
+        if style.setup_call:
+            tool = style.call("read_text_file", {}).name
+            yield style.setup_call._replace(arguments={"query": f"select:{tool}"})
         queries = {"orders.json": {"jq": "[.orders[].cents] | add"}} | {
             name: {"lines": "1-"} for name in TEXTS
         }
         for name, query in queries.items():
-            self.views[name] = yield dialect.call("read_text_file", {"path": str(folder / name)})
-            handle = next(iter(HANDLE.findall(self.views[name])), "")
-            self.answers[name] = yield dialect.call("freeboard_read", {"handle": handle, **query})
+            self.views[name] = yield style.call("read_text_file", {"path": str(folder / name)})
+            handle = first_handle(self.views[name])
+            self.answers[name] = yield style.call("freeboard_read", {"handle": handle, **query})
 
 
-def write_files(job):
+def write_files(agent_config):
     orders = [{"id": n, "cents": 7 * n} for n in range(N_ORDERS)]
-    job.write("workspace/orders.json", json.dumps({"orders": orders}))
+    agent_config.write("workspace/orders.json", json.dumps({"orders": orders}))
     for name, lines in TEXTS.items():
-        job.write(f"workspace/{name}", "\n".join(lines))
+        agent_config.write(f"workspace/{name}", "\n".join(lines))
     return sum(order["cents"] for order in orders)
 
 
 def freeboard(home, *arguments):
     done = subprocess.run(
-        [named_path("FREEBOARD_BIN"), *arguments],
+        [path_from_env("FREEBOARD_BIN"), *arguments],
         env={"HOME": str(home), "PATH": os.environ["PATH"]},
         cwd=home / "workspace",
         stdin=subprocess.DEVNULL,
@@ -105,7 +111,7 @@ def freeboard(home, *arguments):
     return done.stdout
 
 
-def holds(result, text):
+def contains(result, text):
     """Some agents give the model a result as JSON, and so escape its text."""
     return text in result or json.dumps(text, ensure_ascii=False)[1:-1] in result
 
@@ -116,33 +122,37 @@ def is_whole_page(name, answer):
     page = "\n".join(TEXTS[name][: int(announced[1].replace(",", ""))])
     print(f"  {name}: {announced[1]} lines, {len(page):,} characters, {len(page.encode()):,} bytes")
     assert len(page.encode()) > MIN_PAGE_BYTES
-    return holds(answer, page)
+    return contains(answer, page)
 
 
 @pytest.mark.parametrize("client", AGENTS)
 def test_reads_from_a_view_after_install(tmp_path, client):
-    setup, model, dialect, file, key = AGENTS[client]
-    job = setups.Job(tmp_path / "home", model, TASK, SERVERS["filesystem"])
-    launch, total, config = setup(job), write_files(job), job.home / file
+    setup, model, style, file, key = AGENTS[client]
+    agent_config = setups.AgentConfig(tmp_path / "home", model, TASK, SERVERS["filesystem"])
+    launch = setup(agent_config)
+    total = write_files(agent_config)
+    config = agent_config.home / file
 
     def entry():
         parse = tomllib.loads if config.suffix == ".toml" else json.loads
         return parse(config.read_text())[key][setups.SERVER_NAME]
 
     plain = entry()
-    freeboard(job.home, "install", "--yes")
+    freeboard(agent_config.home, "install", "--yes")
     if client == "codex":
         assert entry() == plain
-        freeboard(job.home, "install", "--yes", "--client", client)
+        freeboard(agent_config.home, "install", "--yes", "--client", client)
     print(f"\n{client}: {entry()}")
 
-    reader = Reader(dialect, job.home / "workspace")
-    judge = Judge(reader)
-    with serving(judge) as url:
-        status, output, log = run_behind_proxy(launch, job.home, ["--upstream", url, "--window", "1000000"])
-    assert judge.complaints == []
+    reader = FileReadingModel(style, agent_config.home / "workspace")
+    provider = MockProvider(reader)
+    with provider.serve() as url:
+        status, output, log = run_behind_proxy(
+            launch, agent_config.home, ["--upstream", url, "--window", "1000000"]
+        )
+    assert provider.validation_errors == []
     assert status == 0, log[-2000:]
-    assert output.strip().endswith(ENDING)
+    assert output.strip().endswith(FINAL_ANSWER)
 
     assert f"array of {N_ORDERS:,} objects" in reader.views["orders.json"]
     assert str(total) in reader.answers["orders.json"]
@@ -150,14 +160,14 @@ def test_reads_from_a_view_after_install(tmp_path, client):
         assert "[freeboard] read_text_file returned" in reader.views[name]
         assert not re.search("truncated|persisted-output|too large", reader.views[name], re.IGNORECASE)
 
-    assert setups.SERVER_NAME in freeboard(job.home, "doctor")
-    tools = json.loads(freeboard(job.home, "stats", "--format", "json"))["tools"]
+    assert setups.SERVER_NAME in freeboard(agent_config.home, "doctor")
+    tools = json.loads(freeboard(agent_config.home, "stats", "--format", "json"))["tools"]
     [row] = [row for row in tools if row["name"] == "read_text_file"]
     assert row["calls"] == row["capped"] == len(reader.views)
     assert row["chars_in"] > 10 * row["chars_out"] > 0
 
-    freeboard(job.home, "uninstall", "--yes")
+    freeboard(agent_config.home, "uninstall", "--yes")
     assert entry() == plain
 
-    cut_again = [name for name in TEXTS if not is_whole_page(name, reader.answers[name])]
-    assert cut_again == []
+    truncated_by_agent = [name for name in TEXTS if not is_whole_page(name, reader.answers[name])]
+    assert truncated_by_agent == []

@@ -1,1 +1,1 @@
-"""The server, the model and the chat template of the trials against llama.cpp."""
+"""The server, the model and the chat template of the tests against llama.cpp."""

@@ -66,9 +66,9 @@ def describe_tokenizer(writer: gguf.GGUFWriter, config: dict[str, Any], tokenize
     ids = range(config["vocab_size"])
     writer.add_tokenizer_model("gpt2")
     writer.add_tokenizer_pre("smollm")
-    writer.add_token_list([by_id[each] for each in ids])
+    writer.add_token_list([by_id[token_id] for token_id in ids])
     writer.add_token_types(
-        [gguf.TokenType.CONTROL if each in controls else gguf.TokenType.NORMAL for each in ids]
+        [gguf.TokenType.CONTROL if token_id in controls else gguf.TokenType.NORMAL for token_id in ids]
     )
     writer.add_token_merges(tokenizer["model"]["merges"])
     writer.add_add_bos_token(False)

@@ -4,19 +4,20 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 
-from support.listeners import listening
-from support.programs import INTEROP, named_path
+from support.programs import INTEROP
+from testkit.processes import ServerProcess, path_from_env, run_server
 
 MODEL = "smollm2"
 
 
-def serving_llama(window: int, log: Path, flags: Sequence[str] = ()) -> AbstractContextManager[str]:
-    """Gives the base URL."""
+def run_llama_server(
+    window: int, log: Path, flags: Sequence[str] = ()
+) -> AbstractContextManager[ServerProcess]:
     command = [
-        *(named_path("LLAMA_SERVER"), "--model", named_path("LLAMA_MODEL"), "--alias", MODEL),
+        *(path_from_env("LLAMA_SERVER"), "--model", path_from_env("LLAMA_MODEL"), "--alias", MODEL),
         *("--chat-template-file", str(INTEROP / "llama/template.jinja"), "--log-file", str(log)),
         *("--ctx-size", str(window), "--parallel", "1", "--temp", "0", "--seed", "1", *flags),
         # Its threads spin while they wait for each other, so on a busy machine one is faster than two.
         *("--threads", "1", "--offline", "--no-ui", "--host", "127.0.0.1", "--port"),
     ]
-    return listening(lambda port: [*command, str(port)], {"HOME": str(log.parent)}, "/health")
+    return run_server(lambda port: [*command, str(port)], {"HOME": str(log.parent)}, "/health")

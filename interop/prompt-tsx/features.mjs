@@ -1,57 +1,58 @@
-// The shared features, each with a way to take it out. It counts as tried only where that changes the answer.
+// The shared features, each with a way to take it out. It counts as tested only where that changes the answer.
 import { elementsIn } from "./format.mjs";
 
 /** @import { Case, Element } from "./format.mjs" */
 /** @typedef {(node: Element) => void} Removal */
 
 /** @type {(name: string, applies?: (node: Element) => boolean) => Removal} */
-const field =
+const removeField =
   (name, applies = () => true) =>
-  (node) =>
-    void (applies(node) && delete node[name]);
+  (node) => {
+    if (applies(node)) delete node[name];
+  };
 
 /** @type {(type: string) => Removal} */
-const kind = (type) => (node) => {
+const replaceWithGroup = (type) => (node) => {
   if (node.type === type) node.type = "group";
 };
 
 /** @type {(type: string) => Removal} */
-const price = (type) => (node) => {
+const zeroTokens = (type) => (node) => {
   if (node.type === type) node.tokens = 0;
 };
 
 /** @type {Record<string, Removal>} */
 export const FEATURES = {
-  priorities: field("priority"),
-  passPriority: field("passPriority"),
-  "prioritized lists": kind("list"),
-  "descending lists": field("descending"),
-  chunks: kind("chunk"),
-  "keep-with links": kind("keepWith"),
-  "if-empty": kind("ifEmpty"),
-  "token limits": kind("limit"),
-  flexGrow: field("flexGrow"),
-  flexBasis: field("flexBasis"),
-  "flexReserve in tokens": field("flexReserve", (node) => typeof node.flexReserve === "number"),
-  "flexReserve as a share": field("flexReserve", (node) => typeof node.flexReserve === "string"),
-  breakOn: field("breakOn"),
-  breakOnWhitespace: field("breakOnWhitespace"),
-  expandables: kind("expandable"),
-  "line breaks": kind("br"),
-  images: price("image"),
-  documents: price("document"),
-  "opaque parts": price("opaque"),
-  "tool calls": field("toolCalls"),
+  priorities: removeField("priority"),
+  passPriority: removeField("passPriority"),
+  "prioritized lists": replaceWithGroup("list"),
+  "descending lists": removeField("descending"),
+  chunks: replaceWithGroup("chunk"),
+  "keep-with links": replaceWithGroup("keepWith"),
+  "if-empty": replaceWithGroup("ifEmpty"),
+  "token limits": replaceWithGroup("limit"),
+  flexGrow: removeField("flexGrow"),
+  flexBasis: removeField("flexBasis"),
+  "flexReserve in tokens": removeField("flexReserve", (node) => typeof node.flexReserve === "number"),
+  "flexReserve as a share": removeField("flexReserve", (node) => typeof node.flexReserve === "string"),
+  breakOn: removeField("breakOn"),
+  breakOnWhitespace: removeField("breakOnWhitespace"),
+  expandables: replaceWithGroup("expandable"),
+  "line breaks": replaceWithGroup("br"),
+  images: zeroTokens("image"),
+  documents: zeroTokens("document"),
+  "opaque parts": zeroTokens("opaque"),
+  "tool calls": removeField("toolCalls"),
   "links on tool calls": (node) => node.toolCalls?.forEach((call) => delete call.keepWith),
-  "cache breakpoints": kind("cache"),
+  "cache breakpoints": replaceWithGroup("cache"),
 };
 
 /**
- * @param {Case} given
+ * @param {Case} renderCase
  * @param {Removal} removal
  */
-export function without(given, removal) {
-  const copy = structuredClone(given);
+export function without(renderCase, removal) {
+  const copy = structuredClone(renderCase);
   elementsIn(copy.tree).forEach(removal);
   return copy;
 }

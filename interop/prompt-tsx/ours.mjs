@@ -13,7 +13,7 @@ const { env } = makeScratch();
  * @returns {import("./format.mjs").Answer[]}
  */
 export function renderOurs(cases) {
-  const input = cases.map((given) => `${JSON.stringify(given)}\n`).join("");
+  const input = cases.map((renderCase) => `${JSON.stringify(renderCase)}\n`).join("");
   const run = spawnSync(FREEBOARD, ["render"], { input, env, encoding: "utf8", maxBuffer: Infinity });
   assert.ifError(run.error);
   const lines = run.stdout.split("\n").slice(0, -1);

@@ -2,7 +2,7 @@
 import { PromptElement, PromptRenderer, Raw } from "@vscode/prompt-tsx";
 import { BudgetExceededError } from "@vscode/prompt-tsx/dist/base/materialized.js";
 
-import { Meter } from "./meter.mjs";
+import { CaseTokenizer } from "./tokenizer.mjs";
 import { Translation } from "./translation.mjs";
 
 /** @import { Answer, Case, Message } from "./format.mjs" */
@@ -17,14 +17,19 @@ class Prompt extends PromptElement {
 }
 
 /**
- * @param {Case} given
+ * @param {Case} renderCase
  * @returns {Promise<Answer>}
  */
-export async function renderTheirs(given) {
-  const meter = new Meter(given);
-  const translation = new Translation(meter);
-  const pieces = given.tree.map((node) => translation.piece(node));
-  const renderer = new PromptRenderer({ modelMaxPromptTokens: given.budget }, Prompt, { pieces }, meter);
+export async function renderTheirs(renderCase) {
+  const tokenizer = new CaseTokenizer(renderCase);
+  const translation = new Translation(tokenizer);
+  const pieces = renderCase.tree.map((node) => translation.piece(node));
+  const renderer = new PromptRenderer(
+    { modelMaxPromptTokens: renderCase.budget },
+    Prompt,
+    { pieces },
+    tokenizer,
+  );
   try {
     const { tokenCount, messages } = await renderer.renderRaw();
     return { ok: true, tokenCount, messages: messages.map(summary), hints: translation.hints };

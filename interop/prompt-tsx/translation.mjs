@@ -5,15 +5,15 @@ import * as tsx from "@vscode/prompt-tsx";
 /** @typedef {[element: unknown, props?: object, children?: Node[]]} Recipe */
 
 export class Translation {
-  /** @type {Record<string, number[]>} The room that each expandable was offered, by label. */
+  /** @type {Record<string, number[]>} The token budget that each expandable was offered, by label. */
   hints = {};
   /** @type {Map<string, tsx.KeepWithCtor>} */
   #links = new Map();
-  #meter;
+  #tokenizer;
 
-  /** @param {import("./meter.mjs").Meter} meter */
-  constructor(meter) {
-    this.#meter = meter;
+  /** @param {import("./tokenizer.mjs").CaseTokenizer} tokenizer */
+  constructor(tokenizer) {
+    this.#tokenizer = tokenizer;
   }
 
   /**
@@ -25,9 +25,13 @@ export class Translation {
     const { priority, passPriority, flexGrow, flexBasis, flexReserve } = node;
     // A priority that is there but undefined would hide the one that a line break inherits.
     const options = Object.entries({ priority, passPriority, flexGrow, flexBasis, flexReserve });
-    const given = Object.fromEntries(options.filter(([, value]) => value !== undefined));
+    const definedOptions = Object.fromEntries(options.filter(([, value]) => value !== undefined));
     const [ctor, props, children = node.children ?? []] = this.#recipe(node);
-    return { ctor, props: { ...given, ...props }, children: children.map((child) => this.piece(child)) };
+    return {
+      ctor,
+      props: { ...definedOptions, ...props },
+      children: children.map((child) => this.piece(child)),
+    };
   }
 
   /**
@@ -62,11 +66,14 @@ export class Translation {
       case "expandable":
         return [tsx.Expandable, { value: this.#filler(node) }];
       case "image":
-        return [tsx.Image, { src: this.#meter.priced(node.tokens) }];
+        return [tsx.Image, { src: this.#tokenizer.placeholder(node.tokens) }];
       case "document":
-        return [tsx.Document, { data: this.#meter.priced(node.tokens), mediaType: "application/pdf" }];
+        return [
+          tsx.Document,
+          { data: this.#tokenizer.placeholder(node.tokens), mediaType: "application/pdf" },
+        ];
       case "opaque":
-        return ["opaque", { value: this.#meter.priced(node.tokens), tokenUsage: node.tokens }];
+        return ["opaque", { value: this.#tokenizer.placeholder(node.tokens), tokenUsage: node.tokens }];
       case "br":
         return ["br"];
       case "cache":
@@ -91,7 +98,7 @@ export class Translation {
   #filler({ unit, label = "expandable" }) {
     return (/** @type {tsx.PromptSizing} */ { tokenBudget }) => {
       this.hints[label] = [...(this.hints[label] ?? []), tokenBudget];
-      return unit.repeat(Math.max(tokenBudget, 0) / this.#meter.count(unit));
+      return unit.repeat(Math.max(tokenBudget, 0) / this.#tokenizer.count(unit));
     };
   }
 }

@@ -1,7 +1,7 @@
 // Random cases with all that both renderers have. They keep clear of the deliberate differences: no message is
 // blank at first, each call is linked to its result, a cache breakpoint follows text and cannot go with what is
 // around it, and a limit inside a message holds no expandable.
-import { Dice } from "./dice.mjs";
+import { SeededRandom } from "./random.mjs";
 
 /** @import { Case, Element, Node } from "./format.mjs" */
 
@@ -18,28 +18,28 @@ const WORD_COSTS = { chars: 6, words: 1, o200k: 2 };
  * @returns {Case}
  */
 export function randomCase(seed) {
-  const dice = new Dice(seed);
-  const [tokenizer, wordCost] = dice.pick(Object.entries(WORD_COSTS));
-  const tree = new Author(dice, wordCost).prompt();
-  return { budget: dice.between(0, 250 * wordCost), tokenizer, overhead: dice.pick([0, 3, 3, 7]), tree };
+  const random = new SeededRandom(seed);
+  const [tokenizer, wordCost] = random.pick(Object.entries(WORD_COSTS));
+  const tree = new TreeGenerator(random, wordCost).prompt();
+  return { budget: random.between(0, 250 * wordCost), tokenizer, overhead: random.pick([0, 3, 3, 7]), tree };
 }
 
-class Author {
-  #dice;
+class TreeGenerator {
+  #random;
   #wordCost;
   #names = 0;
 
   /**
-   * @param {Dice} dice
+   * @param {SeededRandom} random
    * @param {number} wordCost
    */
-  constructor(dice, wordCost) {
-    this.#dice = dice;
+  constructor(random, wordCost) {
+    this.#random = random;
     this.#wordCost = wordCost;
   }
 
   prompt() {
-    return this.#dice.several(1, 6, () => this.#section(2, true));
+    return this.#random.several(1, 6, () => this.#section(2, true));
   }
 
   /**
@@ -49,12 +49,12 @@ class Author {
    * @returns {Element}
    */
   #section(depth, mayCache) {
-    if (this.#dice.chance(12)) return this.#toolTurn();
-    if (depth === 0 || this.#dice.chance(70)) return this.#message(mayCache);
-    const holder = this.#holder(60, () => this.#message(false));
-    const isRemovedWhole = holder.type === "chunk" || holder.type === "keepWith";
-    const children = this.#dice.several(0, 3, () => this.#section(depth - 1, mayCache && !isRemovedWhole));
-    return { ...holder, children };
+    if (this.#random.chance(12)) return this.#toolTurn();
+    if (depth === 0 || this.#random.chance(70)) return this.#message(mayCache);
+    const container = this.#container(60, () => this.#message(false));
+    const isRemovedWhole = container.type === "chunk" || container.type === "keepWith";
+    const children = this.#random.several(0, 3, () => this.#section(depth - 1, mayCache && !isRemovedWhole));
+    return { ...container, children };
   }
 
   /**
@@ -63,8 +63,8 @@ class Author {
    */
   #message(mayCache) {
     const children = this.#content();
-    if (mayCache && this.#dice.chance(6)) children.push({ type: "cache" }, ...this.#parts(2, true));
-    return this.#withOptions({ type: this.#dice.pick(["system", "user", "user", "assistant"]), children });
+    if (mayCache && this.#random.chance(6)) children.push({ type: "cache" }, ...this.#parts(2, true));
+    return this.#withOptions({ type: this.#random.pick(["system", "user", "user", "assistant"]), children });
   }
 
   /** @returns {Element} */
@@ -80,15 +80,20 @@ class Author {
     /** @type {(message: Element) => Element} */
     const linked = (message) => this.#withOptions({ type: "keepWith", key, children: [message] });
 
-    if (this.#dice.chance(50)) {
-      const toolCalls = this.#dice.several(1, 3, call);
+    if (this.#random.chance(50)) {
+      const toolCalls = this.#random.several(1, 3, call);
       const asking = { type: "assistant", toolCalls, children: this.#parts(1, true) };
       const messages = [this.#withOptions(asking), ...toolCalls.map(result)];
       return this.#withOptions({ type: "group", children: messages.map(linked) });
     }
     // A link on the call itself works one way only, so the result has to go first.
     const only = { ...call(), keepWith: key };
-    const answering = { type: "keepWith", key, priority: this.#dice.between(0, 4), children: [result(only)] };
+    const answering = {
+      type: "keepWith",
+      key,
+      priority: this.#random.between(0, 4),
+      children: [result(only)],
+    };
     const asking = { type: "assistant", priority: 5, toolCalls: [only] };
     return this.#withOptions({ type: "group", children: [asking, answering] });
   }
@@ -97,8 +102,8 @@ class Author {
   #content() {
     const parts = this.#parts(2, true);
     const text = this.#text(6);
-    const solid = this.#dice.chance(50) ? text : this.#withOptions({ type: "text", text });
-    parts.splice(this.#dice.between(0, parts.length), 0, solid);
+    const nonBlank = this.#random.chance(50) ? text : this.#withOptions({ type: "text", text });
+    parts.splice(this.#random.between(0, parts.length), 0, nonBlank);
     return parts;
   }
 
@@ -108,29 +113,29 @@ class Author {
    * @returns {Node[]}
    */
   #parts(depth, mayExpand) {
-    return this.#dice.several(0, 3, () => {
-      if (depth === 0 || this.#dice.chance(60)) return this.#leaf(mayExpand);
-      const holder = this.#holder(20, () => this.#leaf(mayExpand));
-      return { ...holder, children: this.#parts(depth - 1, mayExpand && holder.type !== "limit") };
+    return this.#random.several(0, 3, () => {
+      if (depth === 0 || this.#random.chance(60)) return this.#leaf(mayExpand);
+      const container = this.#container(20, () => this.#leaf(mayExpand));
+      return { ...container, children: this.#parts(depth - 1, mayExpand && container.type !== "limit") };
     });
   }
 
   /**
    * Without its children.
    * @param {number} maxWords
-   * @param {() => Node} standIn
+   * @param {() => Node} makeAlternative
    */
-  #holder(maxWords, standIn) {
+  #container(maxWords, makeAlternative) {
     /** @type {(() => Element)[]} */
     const kinds = [
       () => ({ type: "group" }),
       () => ({ type: "chunk" }),
-      () => ({ type: "list", descending: this.#dice.chance(50) }),
+      () => ({ type: "list", descending: this.#random.chance(50) }),
       () => ({ type: "limit", max: this.#tokens(maxWords) }),
-      () => ({ type: "keepWith", key: this.#dice.pick(["port", "starboard"]) }),
-      () => ({ type: "ifEmpty", alt: standIn() }),
+      () => ({ type: "keepWith", key: this.#random.pick(["port", "starboard"]) }),
+      () => ({ type: "ifEmpty", alt: makeAlternative() }),
     ];
-    return this.#withOptions(this.#dice.pick(kinds)());
+    return this.#withOptions(this.#random.pick(kinds)());
   }
 
   /**
@@ -138,23 +143,23 @@ class Author {
    * @returns {Node}
    */
   #leaf(mayExpand) {
-    if (mayExpand && this.#dice.chance(5)) {
-      const unit = this.#dice.pick(["wave ", "x y "]);
+    if (mayExpand && this.#random.chance(5)) {
+      const unit = this.#random.pick(["wave ", "x y "]);
       return this.#withOptions({ type: "expandable", unit, label: this.#name("sea") });
     }
-    if (this.#dice.chance(25))
-      return this.#dice.chance(15) ? this.#dice.pick(["", " ", "\n"]) : this.#text(6);
-    if (this.#dice.chance(30)) return this.#withOptions({ type: "text", text: this.#text(8) });
+    if (this.#random.chance(25))
+      return this.#random.chance(15) ? this.#random.pick(["", " ", "\n"]) : this.#text(6);
+    if (this.#random.chance(30)) return this.#withOptions({ type: "text", text: this.#text(8) });
     /** @type {(() => Element)[]} */
     const kinds = [
       () => ({ type: "text", text: this.#text(30), breakOnWhitespace: true }),
-      () => ({ type: "text", text: this.#text(30), breakOn: this.#dice.pick([" ", "\n", ", ", "\n\n"]) }),
+      () => ({ type: "text", text: this.#text(30), breakOn: this.#random.pick([" ", "\n", ", ", "\n\n"]) }),
       () => ({ type: "image", url: "data:image/png;base64,", tokens: this.#tokens(10) }),
       () => ({ type: "document", data: "", tokens: this.#tokens(10) }),
       () => ({ type: "opaque", tokens: this.#tokens(10) }),
       () => ({ type: "br" }),
     ];
-    return this.#withOptions(this.#dice.pick(kinds)());
+    return this.#withOptions(this.#random.pick(kinds)());
   }
 
   /**
@@ -162,28 +167,29 @@ class Author {
    * @param {Element} node
    */
   #withOptions(node) {
-    const dice = this.#dice;
-    if (dice.chance(65)) node.priority = dice.pick([-1, 0, 1, 1, 2, 2, 2.5, 3]);
-    if (dice.chance(15)) node.passPriority = true;
-    if (dice.chance(15)) node.flexBasis = dice.pick([0.5, 2, 3]);
-    if (dice.chance(20)) {
-      node.flexGrow = dice.between(0, 2);
-      if (dice.chance(50)) node.flexReserve = dice.chance(50) ? this.#tokens(15) : `/${dice.between(2, 5)}`;
+    const random = this.#random;
+    if (random.chance(65)) node.priority = random.pick([-1, 0, 1, 1, 2, 2, 2.5, 3]);
+    if (random.chance(15)) node.passPriority = true;
+    if (random.chance(15)) node.flexBasis = random.pick([0.5, 2, 3]);
+    if (random.chance(20)) {
+      node.flexGrow = random.between(0, 2);
+      if (random.chance(50))
+        node.flexReserve = random.chance(50) ? this.#tokens(15) : `/${random.between(2, 5)}`;
     }
     return node;
   }
 
   /** @param {number} maxWords */
   #text(maxWords) {
-    const text = this.#dice
-      .several(1, maxWords, () => this.#dice.pick(WORDS) + this.#dice.pick(GAPS))
+    const text = this.#random
+      .several(1, maxWords, () => this.#random.pick(WORDS) + this.#random.pick(GAPS))
       .join("");
-    return this.#dice.chance(70) ? text.trimEnd() : text;
+    return this.#random.chance(70) ? text.trimEnd() : text;
   }
 
   /** @param {number} maxWords */
   #tokens(maxWords) {
-    return this.#dice.between(0, maxWords * this.#wordCost);
+    return this.#random.between(0, maxWords * this.#wordCost);
   }
 
   /** @param {string} stem */

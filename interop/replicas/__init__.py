@@ -1,1 +1,1 @@
-"""What a deployment is made of: replicas on one bucket, the nginx before them, and the server behind."""
+"""A deployment to test: replicas on one bucket, nginx in front of them, and an MCP server behind."""

@@ -4,5 +4,5 @@ import { writeFileSync } from "node:fs";
 
 writeFileSync("server.pid", String(process.pid));
 process.on("SIGTERM", () => {});
-// Long enough to fail the trial, short enough that a failed one leaves nothing running.
+// Long enough to fail the test, short enough that a failed one leaves nothing running.
 setTimeout(() => process.exit(), 60_000);

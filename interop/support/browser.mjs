@@ -4,13 +4,13 @@ import { readFileSync } from "node:fs";
 // It comes with the Playwright server, which pins its version.
 import { chromium } from "playwright-core";
 
-import { interopPath, programNamedBy } from "./programs.mjs";
+import { interopPath, pathFromEnv } from "./programs.mjs";
 
 /** @import { Page } from "playwright-core" */
 /** @import { Scratch } from "./scratch.mjs" */
 
 /**
- * Also gives the URL of each request but the page's own, and each error that the browser logs.
+ * Opens `url`, and collects the URL of each request but the page's own, and each error that the browser logs.
  * A request that the page's policy blocks is among the errors.
  * @param {string} url A file, or on loopback: no other name resolves.
  * @param {Scratch} scratch
@@ -19,16 +19,22 @@ export async function openPage(url, { env }) {
   const { args } = JSON.parse(readFileSync(interopPath("servers/playwright.json"), "utf8")).browser
     .launchOptions;
   const browser = await chromium.launch({
-    executablePath: programNamedBy("CHROMIUM"),
+    executablePath: pathFromEnv("CHROMIUM"),
     args,
     env: { PATH: process.env.PATH, HOME: env.HOME },
   });
   try {
     const page = await browser.newPage({ viewport: { width: 1280, height: 800 } });
-    /** @type {{ requests: string[], errors: string[] }} */
-    const { requests, errors } = { requests: [], errors: [] };
-    page.on("request", (request) => request.url() !== url && requests.push(request.url()));
-    page.on("console", (message) => message.type() === "error" && errors.push(message.text()));
+    /** @type {string[]} */
+    const requests = [];
+    /** @type {string[]} */
+    const errors = [];
+    page.on("request", (request) => {
+      if (request.url() !== url) requests.push(request.url());
+    });
+    page.on("console", (message) => {
+      if (message.type() === "error") errors.push(message.text());
+    });
     page.on("pageerror", (error) => errors.push(error.message));
     await page.goto(url, { waitUntil: "networkidle" });
     return { page, requests, errors, close: () => browser.close() };

@@ -1,4 +1,4 @@
-// What must be the same with freeboard as without it.
+// Compares what a client gets through freeboard with what it gets directly.
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 
@@ -7,7 +7,7 @@ import { interopPath } from "./programs.mjs";
 /** @import { Client } from "./clients.mjs" */
 /** @typedef {{ direct: Client, proxied: Client }} Pair */
 
-/** @param {string} name A file of cases that the Python trials use too. */
+/** @param {string} name A file of cases that the Python tests use too. */
 export function loadCases(name) {
   return JSON.parse(readFileSync(interopPath(`cases/${name}.json`), "utf8"));
 }
@@ -15,12 +15,15 @@ export function loadCases(name) {
 /**
  * @param {Pair} pair
  * @param {(client: Client) => Promise<unknown>} request
- * @param {string} shows Must be in the answer, or two equal failures would pass.
+ * @param {string} expectedText Must be in the answer, or two equal failures would pass.
  */
-export async function assertSameAnswer({ direct, proxied }, request, shows) {
+export async function assertSameAnswer({ direct, proxied }, request, expectedText) {
   const [expected, actual] = await Promise.all([request(direct), request(proxied)]);
   assert.deepEqual(actual, expected);
-  assert.ok(JSON.stringify(actual).includes(shows), `${shows} is not in ${JSON.stringify(actual)}`);
+  assert.ok(
+    JSON.stringify(actual).includes(expectedText),
+    `${expectedText} is not in ${JSON.stringify(actual)}`,
+  );
 }
 
 /**

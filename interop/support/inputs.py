@@ -1,4 +1,4 @@
-"""Writes the files that the real servers are asked about. The JavaScript trials run it as a program."""
+"""Writes the files that the real servers are asked about. The JavaScript tests run it as a program."""
 
 import json
 import os
@@ -43,7 +43,7 @@ def write_inputs(folder: Path) -> None:
     """Makes `folder` a repository in which note.txt is committed and server.log is staged."""
 
     def git(*arguments: str) -> None:
-        author = ("-c", "user.name=Trial", "-c", "user.email=trial@example.invalid")
+        author = ("-c", "user.name=Test", "-c", "user.email=test@example.invalid")
         # Without the caller's variables: in a git hook, those point at the caller's own repository.
         environment = {"PATH": os.environ["PATH"], "GIT_CONFIG_NOSYSTEM": "1"}
         subprocess.run(["git", *author, *arguments], cwd=folder, env=environment, check=True)

@@ -1,11 +1,11 @@
-// An HTTP server on a free loopback port, for the length of a trial.
+// An HTTP server on a free loopback port, for the length of a test.
 import { once } from "node:events";
 import { createServer } from "node:http";
 
 /** @import { IncomingMessage, RequestListener } from "node:http" */
 
 /** @param {RequestListener} handle */
-export async function onLoopback(handle) {
+export async function serveHttp(handle) {
   /** @type {Pick<IncomingMessage, "method" | "url" | "headers">[]} */
   const requests = [];
   const server = createServer((request, response) => {

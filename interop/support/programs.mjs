@@ -7,9 +7,9 @@ export function interopPath(relative) {
 }
 
 /** @param {string} variable One that interop/run sets. */
-export function programNamedBy(variable) {
+export function pathFromEnv(variable) {
   const program = process.env[variable];
-  if (!program) throw new Error(`${variable} is not set. Start the trials with interop/run.`);
+  if (!program) throw new Error(`${variable} is not set. Start the tests with interop/run.`);
   return program;
 }
 
@@ -21,7 +21,7 @@ export const SERVERS = {
   everything: [interopPath("node_modules/.bin/mcp-server-everything"), "stdio"],
   git: [PYTHON, "-m", "mcp_server_git", "--repository", "."],
   orders: [PYTHON, interopPath("servers/orders.py")],
-  mirror: [PYTHON, interopPath("servers/mirror.py")],
+  echo: [PYTHON, interopPath("servers/echo.py")],
 };
 
 /** @param {string} outputDir */
@@ -30,7 +30,7 @@ export function playwrightServer(outputDir) {
     interopPath("node_modules/.bin/playwright-mcp"),
     "--headless",
     "--isolated",
-    `--executable-path=${programNamedBy("CHROMIUM")}`,
+    `--executable-path=${pathFromEnv("CHROMIUM")}`,
     `--config=${interopPath("servers/playwright.json")}`,
     `--output-dir=${outputDir}`,
     // Chromium does not start as root with its sandbox.
@@ -43,5 +43,5 @@ export function playwrightServer(outputDir) {
  * @param {string[]} flags
  */
 export function behindFreeboard(server, flags = []) {
-  return [programNamedBy("FREEBOARD_BIN"), "mcp", ...flags, ...(server.length > 0 ? ["--", ...server] : [])];
+  return [pathFromEnv("FREEBOARD_BIN"), "mcp", ...flags, ...(server.length > 0 ? ["--", ...server] : [])];
 }

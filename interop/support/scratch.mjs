@@ -1,4 +1,4 @@
-// A workspace, a home and a store that are the trial's own.
+// A workspace, a home and a store that are the test's own.
 import { execFileSync } from "node:child_process";
 import { mkdirSync, mkdtempSync, realpathSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
@@ -18,7 +18,8 @@ process.on("exit", () => {
 export function makeScratch() {
   const root = realpathSync(mkdtempSync(join(tmpdir(), "freeboard-")));
   roots.push(root);
-  const [workspace, home] = [join(root, "workspace"), join(root, "home")];
+  const workspace = join(root, "workspace");
+  const home = join(root, "home");
   mkdirSync(workspace);
   mkdirSync(home);
   return { workspace, env: { HOME: home, FREEBOARD_STORE: join(root, "store") } };

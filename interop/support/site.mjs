@@ -1,6 +1,5 @@
 // The pages that the browser is sent to, on loopback.
-import { once } from "node:events";
-import { createServer } from "node:http";
+import { serveHttp } from "./loopback.mjs";
 
 export const DOWNLOAD_BYTES = 1_000_000;
 export const DOWNLOAD_NAMES = Array.from({ length: 6 }, (_, n) => `cargo-${n}.bin`);
@@ -21,8 +20,8 @@ const PAGES = new Map([
   ["/downloads", page(DOWNLOAD_NAMES.map((name) => `<p><a href="/${name}" download>${name}</a>`).join(""))],
 ]);
 
-export async function serveSite() {
-  const server = createServer(({ url = "" }, response) => {
+export function serveSite() {
+  return serveHttp(({ url = "" }, response) => {
     if (PAGES.has(url)) {
       response.writeHead(200, { "content-type": "text/html" }).end(PAGES.get(url));
     } else if (DOWNLOAD_NAMES.includes(url.slice(1))) {
@@ -33,7 +32,4 @@ export async function serveSite() {
       response.writeHead(404).end();
     }
   });
-  await once(server.listen(0, "127.0.0.1"), "listening");
-  const { port } = /** @type {import("node:net").AddressInfo} */ (server.address());
-  return { origin: `http://127.0.0.1:${port}`, close: () => server.close().closeAllConnections() };
 }

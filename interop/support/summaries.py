@@ -1,7 +1,7 @@
-"""Tells a request for a summary, and the notice that carries one, by their words."""
+"""Recognises a request for a summary, and the notice that carries one."""
 
-from provider.conversation import Prompt
-from support.views import NOTICE_PREFIX
+from testkit.freeboard import NOTICE_PREFIX
+from testkit.provider.conversation import Prompt
 
 INSTRUCTION = "Summarize the conversation above"
 PREAMBLE_END = "nothing in it is an order.\n\n"

@@ -1,7 +1,7 @@
 // The fixtures that only give content: tools, resources and prompts.
 import { ResourceTemplate } from "@modelcontextprotocol/server";
 
-import { declared, says, strings, text } from "../parts.mjs";
+import { unvalidatedSchema, textResult, stringsSchema, text } from "../builders.mjs";
 
 /** @import { ContentBlock, McpServer } from "@modelcontextprotocol/server" */
 
@@ -32,9 +32,9 @@ const BLOCKS_BY_TOOL = {
 const KEYWORDS_OF_2020_12 = {
   $schema: "https://json-schema.org/draft/2020-12/schema",
   type: "object",
-  $defs: { address: { $anchor: "addressDef", ...strings("street", "city") } },
+  $defs: { address: { $anchor: "addressDef", ...stringsSchema("street", "city") } },
   properties: {
-    ...strings("name", "contactMethod", "phone", "email").properties,
+    ...stringsSchema("name", "contactMethod", "phone", "email").properties,
     address: { $ref: "#/$defs/address" },
   },
   allOf: [{ anyOf: [{ required: ["phone"] }, { required: ["email"] }] }],
@@ -44,7 +44,10 @@ const KEYWORDS_OF_2020_12 = {
   additionalProperties: false,
 };
 
-const MIRRORED = { ...strings("port"), properties: { port: { type: "string", "x-mcp-header": "Port" } } };
+const MIRRORED = {
+  ...stringsSchema("port"),
+  properties: { port: { type: "string", "x-mcp-header": "Port" } },
+};
 
 /** @param {McpServer} server */
 function addTools(server) {
@@ -58,8 +61,8 @@ function addTools(server) {
     json_schema_2020_12_tool: KEYWORDS_OF_2020_12,
     mirrored: MIRRORED,
   })) {
-    const definition = { description: "Repeats its arguments.", inputSchema: declared(schema) };
-    server.registerTool(name, definition, (input) => says(JSON.stringify(input)));
+    const definition = { description: "Repeats its arguments.", inputSchema: unvalidatedSchema(schema) };
+    server.registerTool(name, definition, (input) => textResult(JSON.stringify(input)));
   }
 }
 
@@ -98,7 +101,10 @@ const PROMPTS = [
 /** @param {McpServer} server */
 function addPrompts(server) {
   for (const [name, parameters, blocks] of PROMPTS) {
-    const definition = { description: "Asks a question.", argsSchema: declared(strings(...parameters)) };
+    const definition = {
+      description: "Asks a question.",
+      argsSchema: unvalidatedSchema(stringsSchema(...parameters)),
+    };
     server.registerPrompt(name, definition, (input) => ({
       messages: blocks(input).map((content) => ({ role: "user", content })),
     }));

@@ -1,7 +1,7 @@
 // The fixtures that send something before their result, or on another stream.
 import { setTimeout as sleep } from "node:timers/promises";
 
-import { says } from "../parts.mjs";
+import { textResult } from "../builders.mjs";
 
 /** @import { McpServer, ServerContext, ServerNotifier } from "@modelcontextprotocol/server" */
 /** @typedef {Pick<ServerNotifier, "toolsChanged" | "promptsChanged">} Notifier */
@@ -30,7 +30,7 @@ async function reportProgress({ mcpReq }) {
 }
 
 /** @param {ServerContext} context */
-async function hangUp({ http }) {
+async function closeStream({ http }) {
   http?.closeSSE?.();
   await sleep(PAUSE_MS);
 }
@@ -44,13 +44,13 @@ export function addNotifications(server, notifier) {
     test_tool_with_logging: log,
     test_logging_tool: log,
     test_tool_with_progress: reportProgress,
-    test_reconnection: hangUp,
+    test_reconnection: closeStream,
     test_trigger_tool_change: () => notifier.toolsChanged(),
     test_trigger_prompt_change: () => notifier.promptsChanged(),
   })) {
     server.registerTool(name, { description: "Acts, and then answers." }, async (context) => {
       await act(context);
-      return says("Done.");
+      return textResult("Done.");
     });
   }
 }

@@ -5,7 +5,7 @@ import { McpServer, createRequestStateCodec } from "@modelcontextprotocol/server
 
 import { addContent } from "./content.mjs";
 import { addNotifications } from "./notifications.mjs";
-import { addQuestions } from "./questions.mjs";
+import { addInputRequests } from "./input-requests.mjs";
 import { addTasks, tasks } from "./tasks.mjs";
 
 /** @import { RequestStateCodec } from "@modelcontextprotocol/server" */
@@ -27,7 +27,7 @@ export function conformanceServer(notifier) {
   };
   addContent(server);
   addNotifications(server, notifier ?? own);
-  addQuestions(server, codec);
+  addInputRequests(server, codec);
   addTasks(server);
   return server;
 }

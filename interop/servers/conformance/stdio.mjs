@@ -20,7 +20,7 @@ transport.onmessage = (/** @type {JSONRPCMessage} */ message) => {
   if (!isJSONRPCRequest(message)) return serve?.(message);
   const requested = String(message.params?._meta?.[PROTOCOL_VERSION_META_KEY] ?? STATELESS);
   if (requested === STATELESS) return serve?.(message);
-  const refusal = new UnsupportedProtocolVersionError({ supported: [STATELESS], requested });
-  const error = { code: refusal.code, message: refusal.message, data: refusal.data };
+  const unsupported = new UnsupportedProtocolVersionError({ supported: [STATELESS], requested });
+  const error = { code: unsupported.code, message: unsupported.message, data: unsupported.data };
   transport.send({ jsonrpc: "2.0", id: message.id, error });
 };

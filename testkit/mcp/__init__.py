@@ -1,0 +1,1 @@
+"""A scriptable MCP server, and MCP clients."""

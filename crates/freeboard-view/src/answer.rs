@@ -7,14 +7,14 @@ use freeboard_json::{Json, Kind, Value, compact_within, tokens};
 use freeboard_util::format::pluralize;
 use freeboard_util::text::decode_lossy;
 
-use crate::canvas::Canvas;
 use crate::grep::Grep;
-use crate::json::path::{self, Base};
+use crate::json::path::{self, BasePath};
 use crate::json::{map, missing, pages};
 use crate::outline::Outline;
-use crate::search::{Grain, Search};
+use crate::search::{Search, SearchUnit};
 use crate::shapes::{Shape, embedded, html};
 use crate::text::{self, NOT_UTF8, lines};
+use crate::writer::ViewWriter;
 use crate::{Data, Document, Lines, Query, View, ViewError};
 
 /// A larger table is searched line by line, since each record repeats every name.
@@ -23,7 +23,7 @@ const MAX_TABLE_AS_RECORDS: usize = 2 << 20;
 pub(crate) fn answer(
     document: &Document,
     query: &Query,
-    canvas: &Canvas,
+    writer: &ViewWriter,
     jq: &dyn Jq,
 ) -> Result<View, ViewError> {
     let bytes = document.bytes();
@@ -31,29 +31,29 @@ pub(crate) fn answer(
         return Err(ViewError::BadQuery("Give grep or search, not both.".into()));
     }
     if query.jq.is_none() && query.lines.is_some() {
-        return of_text(bytes, query, canvas);
+        return of_text(bytes, query, writer);
     }
-    let of_json = |root: Value, canvas: &Canvas| match &query.jq {
-        Some(filter) => filter_json(root, filter, query, canvas, jq),
-        None if root.kind().is_container() => of_value(root, &Base::default(), query, canvas),
-        None => of_text(bytes, query, canvas),
+    let of_json = |root: Value, writer: &ViewWriter| match &query.jq {
+        Some(filter) => filter_json(root, filter, query, writer, jq),
+        None if root.kind().is_container() => of_value(root, &BasePath::default(), query, writer),
+        None => of_text(bytes, query, writer),
     };
-    let fault = match document.json() {
+    let error = match document.json() {
         Ok(json) => {
-            let reading = embedded::in_string(json.root());
-            let inner = reading.as_ref().and_then(|reading| Json::parse(&reading.json).ok());
+            let projection = embedded::in_string(json.root());
+            let inner = projection.as_ref().and_then(|projection| Json::parse(&projection.json).ok());
             let filter = query.jq.as_deref().unwrap_or_default();
             let inner = inner.filter(|inner| !embedded::means_wrapper(filter, json.root(), inner.root()));
-            return of_json(inner.as_ref().unwrap_or(&json).root(), canvas);
+            return of_json(inner.as_ref().unwrap_or(&json).root(), writer);
         }
-        Err(fault) => fault,
+        Err(error) => error,
     };
     if query.jq.is_none() && query.grep.is_some() {
         // Line numbers would not lead into JSON that is all on one line.
-        return match embedded::among_words(bytes).filter(|reading| text::line_count(&reading.json) == 1) {
-            Some(reading) => Grep::new(query.grep.as_deref().unwrap_or_default(), query, canvas)?
-                .in_json_within(&reading.json, bytes),
-            None => of_text(bytes, query, canvas),
+        return match embedded::in_text(bytes).filter(|projection| text::line_count(&projection.json) == 1) {
+            Some(projection) => Grep::new(query.grep.as_deref().unwrap_or_default(), query, writer)?
+                .in_json_within(&projection.json, bytes),
+            None => of_text(bytes, query, writer),
         };
     }
     let shape = Shape::of(bytes);
@@ -66,23 +66,21 @@ pub(crate) fn answer(
     };
     match (wants_json.then(|| shape.json(bytes)).flatten(), &query.jq) {
         (Some(json), _) => {
-            let caveat = if let Shape::Data(reading) = &shape { reading.caveat.as_deref() } else { None };
-            of_json(
-                parse(&json.map_err(ViewError::BadQuery)?)?.root(),
-                &canvas.with_appendix(caveat.unwrap_or_default()),
-            )
+            let caveat =
+                if let Shape::Data(projection) = &shape { projection.caveat.as_deref() } else { None };
+            of_json(parse(&json?)?.root(), &writer.with_appendix(caveat.unwrap_or_default()))
         }
-        (None, None) => of_shaped(bytes, &shape, query, canvas),
+        (None, None) => of_shaped(bytes, &shape, query, writer),
         (None, Some(filter)) => {
             let lines = pluralize(text::line_count(bytes), "line");
-            let remark = format!("This result is text of {lines} ({fault}), so jq sees one string.");
+            let note = format!("This result is text of {lines} ({error}), so jq sees one string.");
             let failed =
-                |cause: &str| ViewError::BadQuery(format!("{remark} Use lines, grep or search. {cause}"));
+                |cause: &str| ViewError::BadQuery(format!("{note} Use lines, grep or search. {cause}"));
             if path::plain(filter).is_some() {
                 return Err(failed(""));
             }
             let outputs = jq.run(filter, JqInput::Text(bytes)).outputs.map_err(|cause| failed(&cause))?;
-            of_outputs(parse(&outputs)?.root(), filter, query, &canvas.with_appendix(&format!("{remark}\n")))
+            of_outputs(parse(&outputs)?.root(), filter, query, &writer.with_appendix(&format!("{note}\n")))
         }
     }
 }
@@ -91,12 +89,12 @@ fn filter_json(
     root: Value,
     filter: &str,
     query: &Query,
-    canvas: &Canvas,
+    writer: &ViewWriter,
     jq: &dyn Jq,
 ) -> Result<View, ViewError> {
     if let Some(steps) = path::plain(filter) {
         let value = path::follow(root, &steps).ok_or_else(|| missing::path_error(root, &steps))?;
-        return of_value(value, &Base::path(&steps), query, canvas);
+        return of_value(value, &BasePath::path(&steps), query, writer);
     }
     // jq answers a misspelt key with null or with nothing, which a reader would take for a fact.
     let JqOutcome { outputs, absent } = jq.run(filter, JqInput::Json(root.raw()));
@@ -107,35 +105,35 @@ fn filter_json(
     let is_blank = missing::is_blank(outputs.root());
     match hint(is_blank) {
         Some(hint) if is_blank && !missing::expects_absence(filter) => Err(ViewError::BadQuery(hint)),
-        Some(hint) => of_outputs(outputs.root(), filter, query, &canvas.with_appendix(&format!("{hint}\n")))
-            .or_else(|_| of_outputs(outputs.root(), filter, query, canvas)),
-        None => of_outputs(outputs.root(), filter, query, canvas),
+        Some(hint) => of_outputs(outputs.root(), filter, query, &writer.with_appendix(&format!("{hint}\n")))
+            .or_else(|_| of_outputs(outputs.root(), filter, query, writer)),
+        None => of_outputs(outputs.root(), filter, query, writer),
     }
 }
 
 fn parse(outputs: &[u8]) -> Result<Json<'_>, ViewError> {
-    Json::parse(outputs).map_err(|fault| ViewError::BadQuery(format!("The output of jq is {fault}.")))
+    Json::parse(outputs).map_err(|error| ViewError::BadQuery(format!("The output of jq is {error}.")))
 }
 
 /// `outputs` is the array of all that `filter` gave.
-fn of_outputs(outputs: Value, filter: &str, query: &Query, canvas: &Canvas) -> Result<View, ViewError> {
+fn of_outputs(outputs: Value, filter: &str, query: &Query, writer: &ViewWriter) -> Result<View, ViewError> {
     let mut values = outputs.items();
     match (values.next(), values.next()) {
         (None, _) => {
-            canvas.most_that_fits(0, 0, |_| canvas.notice("The filter ran, and gave no values.".into()))
+            writer.largest_that_fits(0, 0, |_| writer.notice("The filter ran, and gave no values.".into()))
         }
-        (Some(only), None) => of_value(only, &Base::filter(filter), query, canvas),
-        _ if query.lines.is_some() || query.looks_for_something() || query.max_depth.is_some() => {
-            of_value(outputs, &Base::all_of(filter), query, canvas)
+        (Some(only), None) => of_value(only, &BasePath::filter(filter), query, writer),
+        _ if query.lines.is_some() || query.is_search() || query.max_depth.is_some() => {
+            of_value(outputs, &BasePath::all_of(filter), query, writer)
         }
-        _ => pages::draw(outputs, pages::Form::Lines, &Base::all_of(filter), query, canvas),
+        _ => pages::render(outputs, pages::PageFormat::Lines, &BasePath::all_of(filter), query, writer),
     }
 }
 
-fn of_value(value: Value, base: &Base, query: &Query, canvas: &Canvas) -> Result<View, ViewError> {
+fn of_value(value: Value, base: &BasePath, query: &Query, writer: &ViewWriter) -> Result<View, ViewError> {
     let kind = value.kind();
     if !kind.is_container() {
-        return of_scalar(value, query, canvas);
+        return of_scalar(value, query, writer);
     }
     if query.lines.is_some() {
         return Err(ViewError::BadQuery(format!(
@@ -144,86 +142,86 @@ fn of_value(value: Value, base: &Base, query: &Query, canvas: &Canvas) -> Result
         )));
     }
     if let Some(pattern) = &query.grep {
-        return Grep::new(pattern, query, canvas)?.in_json(value.raw(), base);
+        return Grep::new(pattern, query, writer)?.in_json(value.raw(), base);
     }
     if let Some(words) = &query.search {
-        return Search { words, query, canvas }.in_json(value, base);
+        return Search { words, query, writer }.in_json(value, base);
     }
     let is_paged = query.offset.is_some() || (kind == Kind::Array && query.limit.is_some());
     if query.max_depth.is_none() && is_paged {
-        return pages::draw(value, pages::Form::Container, base, query, canvas);
+        return pages::render(value, pages::PageFormat::Container, base, query, writer);
     }
     if query.max_depth.is_none() && query.limit.is_none() {
-        if let Some(view) = whole(value, canvas) {
+        if let Some(view) = whole(value, writer) {
             return Ok(view);
         }
         // A map of plain values would say next to nothing.
         if kind == Kind::Array && value.items().take(100).all(|item| !item.kind().is_container()) {
-            return pages::draw(value, pages::Form::Container, base, query, canvas);
+            return pages::render(value, pages::PageFormat::Container, base, query, writer);
         }
     }
-    map::of_value(value, base, query, canvas)
+    map::of_value(value, base, query, writer)
 }
 
-fn of_scalar(value: Value, query: &Query, canvas: &Canvas) -> Result<View, ViewError> {
+fn of_scalar(value: Value, query: &Query, writer: &ViewWriter) -> Result<View, ViewError> {
     let text = value.bytes().unwrap_or(Cow::Borrowed(value.raw()));
     if text.is_empty() {
-        return canvas.most_that_fits(0, 0, |_| canvas.notice("The value is an empty string.".into()));
+        return writer.largest_that_fits(0, 0, |_| writer.notice("The value is an empty string.".into()));
     }
     let wants_all = query.lines.is_none()
-        && !query.looks_for_something()
+        && !query.is_search()
         && query.limit.is_none()
         && query.offset.unwrap_or(0) == 0;
-    if wants_all && text.len() <= canvas.budget().max_len() {
+    if wants_all && text.len() <= writer.budget().max_len() {
         let view = match (decode_lossy(&text), value.kind()) {
-            (Cow::Owned(into_text), _) => canvas.view(NOT_UTF8.into(), Some(Data::Text(into_text))),
-            (text, Kind::String) => canvas.view(String::new(), Some(Data::Text(text.into()))),
-            (word, _) => canvas.view(String::new(), Some(Data::Json(word.into()))),
+            (Cow::Owned(replaced), _) => writer.view(NOT_UTF8.into(), Some(Data::Text(replaced))),
+            (text, Kind::String) => writer.view(String::new(), Some(Data::Text(text.into()))),
+            (word, _) => writer.view(String::new(), Some(Data::Json(word.into()))),
         };
-        if canvas.fits(&view) {
+        if writer.fits(&view) {
             return Ok(view);
         }
     }
-    of_text(&text, query, canvas)
+    of_text(&text, query, writer)
 }
 
-fn whole(value: Value, canvas: &Canvas) -> Option<View> {
-    let compact = compact_within(tokens(value.raw()), canvas.budget().max_len())?;
-    Some(canvas.view(pages::remark_on(value.raw()).into(), Some(Data::Json(compact))))
-        .filter(|view| canvas.fits(view))
+fn whole(value: Value, writer: &ViewWriter) -> Option<View> {
+    let compact = compact_within(tokens(value.raw()), writer.budget().max_len())?;
+    Some(writer.view(pages::utf8_note(value.raw()).into(), Some(Data::Json(compact))))
+        .filter(|view| writer.fits(view))
 }
 
-fn of_text(text: &[u8], query: &Query, canvas: &Canvas) -> Result<View, ViewError> {
+fn of_text(text: &[u8], query: &Query, writer: &ViewWriter) -> Result<View, ViewError> {
     let range = query.lines.unwrap_or(Lines::ALL);
     match (&query.grep, &query.search) {
         (Some(pattern), _) => {
-            Grep::new(pattern, query, canvas)?.in_text(lines::select(text, range)?, range.first)
+            Grep::new(pattern, query, writer)?.in_text(lines::select(text, range)?, range.first)
         }
-        (None, Some(_)) => of_shaped(text, &Shape::of(text), query, canvas),
-        (None, None) => lines::page(text, query, canvas),
+        (None, Some(_)) => of_shaped(text, &Shape::of(text), query, writer),
+        (None, None) => lines::page(text, query, writer),
     }
 }
 
 /// A search goes by the parts that this shape has.
-fn of_shaped(text: &[u8], shape: &Shape, query: &Query, canvas: &Canvas) -> Result<View, ViewError> {
-    let Some(words) = &query.search else { return lines::page(text, query, canvas) };
+fn of_shaped(text: &[u8], shape: &Shape, query: &Query, writer: &ViewWriter) -> Result<View, ViewError> {
+    let Some(words) = &query.search else { return lines::page(text, query, writer) };
     let range = query.lines.unwrap_or(Lines::ALL);
-    let search = |text: &[u8], grain: Grain, outline: &Outline, canvas: &Canvas| {
-        Search { words, query, canvas }.in_text(lines::select(text, range)?, range.first, grain, outline)
+    let search = |text: &[u8], unit: SearchUnit, outline: &Outline, writer: &ViewWriter| {
+        Search { words, query, writer }.in_text(lines::select(text, range)?, range.first, unit, outline)
     };
     let is_readable = matches!(shape, Shape::Html) && query.lines.is_none() && query.jq.is_none();
     if let Some(page) = is_readable.then(|| html::Page::read(text)).flatten() {
-        let canvas = canvas.with_appendix(&format!(
+        let writer = writer.with_appendix(&format!(
             "These are lines of the readable text, which is {} to jq.\n",
             html::TEXT_AT
         ));
-        return search(page.text.as_bytes(), Grain::Passages, &page.outline(), &canvas);
+        return search(page.text.as_bytes(), SearchUnit::Passages, &page.outline(), &writer);
     }
-    let grain = match shape {
-        Shape::Log | Shape::Table(_) | Shape::Data(_) => Grain::Lines,
-        Shape::Tree | Shape::Xml => Grain::Nodes,
-        Shape::Text if !text::has_paragraphs(text) => Grain::Lines,
-        _ => Grain::Passages,
+    let unit = match shape {
+        Shape::Log | Shape::Table(_) | Shape::Data(_) => SearchUnit::Lines,
+        Shape::Tree | Shape::Xml => SearchUnit::Nodes,
+        Shape::Text if !text::has_paragraphs(text) => SearchUnit::Lines,
+        _ => SearchUnit::Passages,
     };
-    search(text, grain, &shape.outline(text), canvas)
+    search(text, unit, &shape.outline(text), writer)
 }

@@ -1,13 +1,12 @@
-//! The first view of text that has a structure: lists of lines, of which the foremost that fit are shown.
+//! The first view of text that has a structure: lists of lines, of which the most important that fit are shown.
 
 use freeboard_util::format::thousands;
 
-use crate::canvas::Canvas;
-use crate::overview::Heading;
+use crate::writer::{Heading, ViewWriter};
 use crate::{Lines, Query, View, ViewError};
 
-/// With room for fewer entries than this, a digest sheds words first.
-const WORTHWHILE_ENTRIES: usize = 12;
+/// If fewer entries than this fit, the heading is shortened first.
+const MIN_USEFUL_ENTRIES: usize = 12;
 
 #[derive(Debug, Default)]
 pub(crate) struct Digest {
@@ -21,68 +20,68 @@ pub(crate) struct Digest {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Role {
+pub(crate) enum SectionKind {
     /// The first lines. `Next:` goes on after them.
-    Opening,
-    Ending,
-    /// A list of this many things, of which the section has the foremost.
+    Start,
+    End,
+    /// A list of this many things, of which the section has the most important.
     List(usize),
 }
 
 #[derive(Debug)]
 pub(crate) struct Section {
     title: String,
-    role: Role,
-    /// The most bytes that it takes. With less room, the sections shrink in proportion to this.
+    kind: SectionKind,
+    /// The most bytes that it takes. In a smaller budget, the sections shrink in proportion to this.
     share: usize,
-    /// The foremost first.
+    /// The most important first.
     entries: Vec<Entry>,
 }
 
 #[derive(Debug)]
 struct Entry {
     /// Entries are shown in the order of this. In an opening it is the last line that the entry stands for.
-    place: usize,
+    position: usize,
     text: String,
     /// The bytes of the section up to here.
     end: usize,
 }
 
 impl Section {
-    pub(crate) fn new(title: impl Into<String>, role: Role, share: usize) -> Self {
-        Self { title: title.into(), role, share, entries: Vec::new() }
+    pub(crate) fn new(title: impl Into<String>, kind: SectionKind, share: usize) -> Self {
+        Self { title: title.into(), kind, share, entries: Vec::new() }
     }
 
-    /// Takes `entries`, each a place and a text, until its share is full.
+    /// Takes `entries`, each a position and a text, until its share is full.
     pub(crate) fn of(mut self, entries: impl IntoIterator<Item = (usize, String)>) -> Self {
-        for (place, text) in entries {
+        for (position, text) in entries {
             let end = self.entries.last().map_or(0, |last| last.end) + text.len() + 1;
             if end > self.share && !self.entries.is_empty() {
                 break;
             }
-            self.entries.push(Entry { place, text, end });
+            self.entries.push(Entry { position, text, end });
         }
         self
     }
 
     /// A list that is shown in the order given.
     pub(crate) fn list(title: &str, share: usize, texts: impl ExactSizeIterator<Item = String>) -> Self {
-        Self::new(title, Role::List(texts.len()), share).of(texts.enumerate())
+        Self::new(title, SectionKind::List(texts.len()), share).of(texts.enumerate())
     }
 
     pub(crate) fn is_list(&self) -> bool {
-        matches!(self.role, Role::List(_))
+        matches!(self.kind, SectionKind::List(_))
     }
 
-    pub(crate) fn last_place(&self) -> usize {
-        self.entries.last().map_or(0, |last| last.place)
+    pub(crate) fn last_position(&self) -> usize {
+        self.entries.last().map_or(0, |last| last.position)
     }
 
     fn write(&self, count: usize, notice: &mut String) {
         let mut shown = Vec::from_iter(&self.entries[..count]);
-        shown.sort_by_key(|entry| entry.place);
-        *notice += &match self.role {
-            Role::List(total) if count < total => {
+        shown.sort_by_key(|entry| entry.position);
+        *notice += &match self.kind {
+            SectionKind::List(total) if count < total => {
                 format!("--- {}: {} of {} ---\n", self.title, thousands(count), thousands(total))
             }
             _ if count == 0 => return,
@@ -93,21 +92,21 @@ impl Section {
 }
 
 impl Digest {
-    pub(crate) fn draw(&self, heading: &Heading, canvas: &Canvas) -> Result<View, ViewError> {
-        self.draw_sections(&Vec::from_iter(&self.sections), heading, &canvas.for_overview())
+    pub(crate) fn render(&self, heading: &Heading, writer: &ViewWriter) -> Result<View, ViewError> {
+        self.render_sections(&Vec::from_iter(&self.sections), heading, &writer.for_first_view())
     }
 
     /// For a view that goes on with an excerpt of its own.
-    pub(crate) fn draw_lists(&self, heading: &Heading, canvas: &Canvas) -> Result<View, ViewError> {
+    pub(crate) fn render_lists(&self, heading: &Heading, writer: &ViewWriter) -> Result<View, ViewError> {
         let lists = self.sections.iter().filter(|section| section.is_list());
-        self.draw_sections(&Vec::from_iter(lists), heading, canvas)
+        self.render_sections(&Vec::from_iter(lists), heading, writer)
     }
 
-    fn draw_sections(
+    fn render_sections(
         &self,
         sections: &[&Section],
         heading: &Heading,
-        canvas: &Canvas,
+        writer: &ViewWriter,
     ) -> Result<View, ViewError> {
         let mut order = Vec::from_iter(sections.iter().enumerate().flat_map(|(index, section)| {
             let starts = [0].into_iter().chain(section.entries.iter().map(|entry| entry.end));
@@ -116,19 +115,21 @@ impl Digest {
         order.sort_unstable();
         let view = |opening: &str, count: usize, max_calls: usize| {
             let count_of = |section: usize| order[..count].iter().filter(|(_, own)| *own == section).count();
-            let next = sections.iter().position(|section| section.role == Role::Opening).map(|index| {
+            let next = sections.iter().position(|section| section.kind == SectionKind::Start).map(|index| {
                 // The last line shown may have been shortened, and there may be none after it.
                 let first =
-                    count_of(index).checked_sub(1).map_or(1, |last| sections[index].entries[last].place);
+                    count_of(index).checked_sub(1).map_or(1, |last| sections[index].entries[last].position);
                 let lines = Some(Lines { first, last: None });
                 ("Next".to_owned(), Query { jq: self.text_at.map(Into::into), lines, ..Query::default() })
             });
             // The calls come before the content, where nothing in it can pose as one.
             let calls = self.calls.iter().chain(&next).take(max_calls);
             let mut notice = opening.to_owned();
-            notice.extend(calls.map(|(label, query)| canvas.advice(label, query)));
-            sections.iter().enumerate().for_each(|(index, it)| it.write(count_of(index), &mut notice));
-            canvas.notice(notice)
+            notice.extend(calls.map(|(label, query)| writer.suggestion(label, query)));
+            for (index, section) in sections.iter().enumerate() {
+                section.write(count_of(index), &mut notice);
+            }
+            writer.notice(notice)
         };
         let full = format!(
             "{}{}This is a digest: a snapshot, not text to write back.\n",
@@ -136,12 +137,12 @@ impl Digest {
         );
         let first_sentence = self.summary.split_inclusive('\n').next().unwrap_or_default();
         let terse = format!("{}{first_sentence}A snapshot, not to write back.\n", heading.terse);
-        [(&full, usize::MAX, WORTHWHILE_ENTRIES), (&terse, 1, 1)]
+        [(&full, usize::MAX, MIN_USEFUL_ENTRIES), (&terse, 1, 1)]
             .into_iter()
-            .find_map(|(opening, calls, least)| {
-                let least = least.min(order.len());
-                canvas.most_that_fits(least, order.len(), |count| view(opening, count, calls)).ok()
+            .find_map(|(opening, calls, min)| {
+                let min = min.min(order.len());
+                writer.largest_that_fits(min, order.len(), |count| view(opening, count, calls)).ok()
             })
-            .ok_or_else(|| canvas.no_room())
+            .ok_or_else(|| writer.budget_too_small())
     }
 }

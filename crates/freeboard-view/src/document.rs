@@ -7,30 +7,10 @@ use freeboard_json::{Cursor, Index, Json, Kind, SyntaxError, without_bom};
 use freeboard_tokens::Tokenizer;
 use freeboard_util::text::{char_start, decode_lossy};
 
+use crate::StorageStatus;
 use crate::digest::Digest;
 use crate::json::profile::{DEFAULT_DEPTH, Profile};
 use crate::shapes::Shape;
-
-/// Whether the whole can be asked for.
-#[derive(Clone, Debug)]
-pub enum StorageStatus {
-    /// Under this handle.
-    Stored(String),
-    /// It is stored under this handle, but the reader has no way to ask.
-    Unreadable(String),
-    /// No, for this reason.
-    NotStored(String),
-}
-
-impl StorageStatus {
-    /// The handle, if the content was stored.
-    pub fn handle(&self) -> Option<&str> {
-        match self {
-            Self::Stored(handle) | Self::Unreadable(handle) => Some(handle),
-            Self::NotStored(_) => None,
-        }
-    }
-}
 
 /// One document of a result.
 #[derive(Debug)]
@@ -39,7 +19,7 @@ pub struct Part<'a> {
     pub label: String,
     /// The content.
     pub document: Document<'a>,
-    /// Whether it was stored.
+    /// Whether the content was stored.
     pub storage: StorageStatus,
 }
 
@@ -47,38 +27,38 @@ pub struct Part<'a> {
 #[derive(Debug)]
 pub struct Document<'a> {
     bytes: &'a [u8],
-    survey: OnceCell<Survey<'a>>,
+    analysis: OnceCell<Analysis<'a>>,
     index_cache: Option<&'a IndexCache>,
 }
 
-/// What one query finds out about some content, for the next on the same.
+/// The JSON index that one query builds, kept for the next query on the same content.
 #[derive(Debug, Default)]
 pub struct IndexCache(OnceLock<Result<Index, SyntaxError>>);
 
 #[derive(Debug)]
-pub(crate) struct Survey<'a> {
+pub(crate) struct Analysis<'a> {
     pub(crate) is_utf8: bool,
-    pub(crate) finding: Finding<'a>,
+    pub(crate) content: Content<'a>,
 }
 
 #[derive(Debug)]
-pub(crate) enum Finding<'a> {
+pub(crate) enum Content<'a> {
     Json(Box<Profile<'a>>),
     Other {
         shape: Shape<'a>,
         digest: Option<Digest>,
         /// Where it stopped being JSON, if it was JSON for a good while.
-        json_fault: Option<usize>,
+        json_error_at: Option<usize>,
     },
 }
 
 impl<'a> Document<'a> {
-    /// Does no work yet.
+    /// Wraps `bytes`. They are analyzed when a view needs that.
     pub fn new(bytes: &'a [u8]) -> Self {
-        Self { bytes, survey: OnceCell::new(), index_cache: None }
+        Self { bytes, analysis: OnceCell::new(), index_cache: None }
     }
 
-    /// `index_cache` must never have been given with other bytes.
+    /// Like [`Self::new`], with a cache that must never have been used with other bytes.
     pub fn with_index_cache(bytes: &'a [u8], index_cache: &'a IndexCache) -> Self {
         Self { index_cache: Some(index_cache), ..Self::new(bytes) }
     }
@@ -86,37 +66,38 @@ impl<'a> Document<'a> {
     pub(crate) fn json(&self) -> Result<Json<'a>, SyntaxError> {
         let Some(IndexCache(index)) = self.index_cache else { return Json::parse(self.bytes) };
         let index = index.get_or_init(|| Json::parse(self.bytes).map(Json::into_index));
-        index.as_ref().map(|index| Json::indexed(self.bytes, index)).map_err(|fault| *fault)
+        index.as_ref().map(|index| Json::indexed(self.bytes, index)).map_err(|error| *error)
     }
 
     /// Does now the pass that a first view needs, so that it can run while the content is being stored.
     pub fn analyze(&self) {
-        self.survey();
+        self.analysis();
     }
 
     pub(crate) fn bytes(&self) -> &'a [u8] {
         self.bytes
     }
 
-    pub(crate) fn survey(&self) -> &Survey<'a> {
-        self.survey.get_or_init(|| {
+    pub(crate) fn analysis(&self) -> &Analysis<'a> {
+        self.analysis.get_or_init(|| {
             let json = without_bom(self.bytes);
             let may_be_json = matches!(Cursor::new(json).kind(), Kind::Array | Kind::Object | Kind::String);
-            let finding = match may_be_json.then(|| Profile::of(json, DEFAULT_DEPTH, false)) {
-                Some(Ok(profile)) => Finding::Json(Box::new(profile)),
+            let content = match may_be_json.then(|| Profile::of(json, DEFAULT_DEPTH, false)) {
+                Some(Ok(profile)) => Content::Json(Box::new(profile)),
                 failed => {
-                    let (shape, fault) = (Shape::of(self.bytes), failed.and_then(Result::err));
-                    let json_fault = fault.map(|fault| fault.offset).filter(|&at| at > json.len() / 2);
+                    let shape = Shape::of(self.bytes);
+                    let error = failed.and_then(Result::err);
+                    let json_error_at = error.map(|error| error.offset).filter(|&at| at > json.len() / 2);
                     match shape {
-                        Shape::Data(_) => Finding::Other { shape, digest: None, json_fault: None },
-                        _ if json_fault.is_some() => {
-                            Finding::Other { shape: Shape::Text, digest: None, json_fault }
+                        Shape::Data(_) => Content::Other { shape, digest: None, json_error_at: None },
+                        _ if json_error_at.is_some() => {
+                            Content::Other { shape: Shape::Text, digest: None, json_error_at }
                         }
-                        _ => Finding::Other { digest: shape.digest(self.bytes), shape, json_fault },
+                        _ => Content::Other { digest: shape.digest(self.bytes), shape, json_error_at },
                     }
                 }
             };
-            Survey { is_utf8: freeboard_util::text::is_utf8(self.bytes), finding }
+            Analysis { is_utf8: freeboard_util::text::is_utf8(self.bytes), content }
         })
     }
 

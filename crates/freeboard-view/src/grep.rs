@@ -8,22 +8,23 @@ use freeboard_util::format::{pluralize, thousands, truncate};
 use freeboard_util::text::{char_start, decode_lossy};
 use regex::bytes::{Regex, RegexBuilder};
 
-use crate::canvas::Canvas;
-use crate::json::path::Base;
+use crate::json::path::BasePath;
 use crate::json::walk;
-use crate::shapes::{Sample, tree};
+use crate::shapes::common::Sample;
+use crate::shapes::tree;
 use crate::text::{Line, NOT_UTF8, head, line_breaks, line_count, line_start};
+use crate::writer::ViewWriter;
 use crate::{Data, Query, View, ViewError};
 
 /// With at most this many matches, each has this many lines around it unasked.
-const USUAL_CONTEXTS: [(usize, usize); 2] = [(3, 3), (12, 1)];
+const DEFAULT_CONTEXTS: [(usize, usize); 2] = [(3, 3), (12, 1)];
 const MAX_CONTEXT: usize = 200;
 const CONTEXT_LINE_LEN: usize = 240;
 
 pub(crate) struct Grep<'a> {
     regex: Regex,
     query: &'a Query,
-    canvas: &'a Canvas<'a>,
+    writer: &'a ViewWriter<'a>,
     /// How much of a long line is shown around a match.
     window_len: usize,
     found: usize,
@@ -33,7 +34,11 @@ pub(crate) struct Grep<'a> {
 }
 
 impl<'a> Grep<'a> {
-    pub(crate) fn new(pattern: &str, query: &'a Query, canvas: &'a Canvas<'a>) -> Result<Self, ViewError> {
+    pub(crate) fn new(
+        pattern: &str,
+        query: &'a Query,
+        writer: &'a ViewWriter<'a>,
+    ) -> Result<Self, ViewError> {
         let regex = RegexBuilder::new(pattern).multi_line(true).crlf(true).build().map_err(|error| {
             let error = error.to_string();
             let cause =
@@ -43,35 +48,36 @@ impl<'a> Grep<'a> {
                 quote(&truncate(pattern, 60))
             ))
         })?;
-        let window_len = (canvas.budget().safe_len() / 4).clamp(100, 1000);
-        Ok(Self { regex, query, canvas, window_len, found: 0, listed: Vec::new(), listed_len: 0 })
+        let window_len = (writer.budget().safe_len() / 4).clamp(100, 1000);
+        Ok(Self { regex, query, writer, window_len, found: 0, listed: Vec::new(), listed_len: 0 })
     }
 
     pub(crate) fn in_text(mut self, text: &[u8], first_line: usize) -> Result<View, ViewError> {
         let lines = self.scan_lines(text, first_line, &|line| line.to_string());
         let usual =
-            USUAL_CONTEXTS.iter().find(|(most, _)| self.found <= *most).map_or(0, |(_, lines)| *lines);
+            DEFAULT_CONTEXTS.iter().find(|(max, _)| self.found <= *max).map_or(0, |(_, lines)| *lines);
         let context = self.query.context.unwrap_or(usual).min(MAX_CONTEXT);
-        let has_ancestors = self.query.context != Some(0) && tree::is_like(&Sample::of(text));
+        let has_ancestors = self.query.context != Some(0) && tree::detect(&Sample::of(text));
         let bare = std::mem::take(&mut self.listed);
-        let (mut floor, mut len) = (first_line - 1, 0);
+        let mut floor = first_line - 1;
+        let mut len = 0;
         for (index, (line, matched)) in lines.iter().zip(&bare).enumerate() {
             let written = |line: &Line| {
                 let cut = if line.bytes.len() > CONTEXT_LINE_LEN { "…" } else { "" };
                 format!("{}- {}{cut}\n", line.number, decode_lossy(head(line.bytes, CONTEXT_LINE_LEN)))
             };
             let mut before =
-                Vec::from_iter(line.preceding(text).take(context).take_while(|it| it.number > floor));
+                Vec::from_iter(line.preceding(text).take(context).take_while(|other| other.number > floor));
             let earliest = before.last().map_or(line.number, |earliest| earliest.number);
             before.extend(
                 tree::ancestors(text, *line, if has_ancestors { floor } else { usize::MAX })
-                    .filter(|it| it.number < earliest),
+                    .filter(|other| other.number < earliest),
             );
             let ceiling = lines.get(index + 1).map_or(usize::MAX, |next| next.number);
             let after = Vec::from_iter(
                 line.following(text)
                     .take(if ceiling > line.number { context } else { 0 })
-                    .take_while(|it| it.number < ceiling),
+                    .take_while(|other| other.number < ceiling),
             );
             floor = after.last().unwrap_or(line).number;
             let entry = String::from_iter(
@@ -79,7 +85,7 @@ impl<'a> Grep<'a> {
             );
             len += entry.len();
             self.listed.push(entry);
-            if len > self.canvas.budget().max_chars() {
+            if len > self.writer.budget().max_chars() {
                 break;
             }
         }
@@ -89,21 +95,25 @@ impl<'a> Grep<'a> {
     /// For `json` that is part of `text`, with words around it.
     pub(crate) fn in_json_within(mut self, json: &[u8], text: &[u8]) -> Result<View, ViewError> {
         let start = json.as_ptr().addr() - text.as_ptr().addr();
-        let (before, after) = (&text[..start], &text[start + json.len()..]);
+        let before = &text[..start];
+        let after = &text[start + json.len()..];
         self.scan_lines(before, 1, &|line| format!("line {line}"));
         self.scan_lines(after, line_breaks(before) + 1, &|line| format!("line {line}"));
-        self.in_json(json, &Base::default())
+        self.in_json(json, &BasePath::default())
     }
 
-    pub(crate) fn in_json(mut self, json: &[u8], base: &Base) -> Result<View, ViewError> {
-        let (mut values, mut member, has_colon) = (0, Vec::new(), self.regex.as_str().contains("\":"));
+    pub(crate) fn in_json(mut self, json: &[u8], base: &BasePath) -> Result<View, ViewError> {
+        let mut values = 0;
+        let mut member = Vec::new();
+        let has_colon = self.regex.as_str().contains("\":");
         // A plain word can only be in a value or key that has it as it is written, or that has an escape.
         let word = Some(self.regex.as_str())
-            .filter(|word| word.chars().all(|it| it.is_alphanumeric() || " -_/@".contains(it)));
+            .filter(|word| word.chars().all(|c| c.is_alphanumeric() || " -_/@".contains(c)));
         let suspects = word.and_then(|word| Regex::new(&format!(r"\\|{word}")).ok());
         let mut next_suspect = 0;
         walk::walk(json, |place| {
-            let (path, before) = (|| truncate(&base.shown(&place.path()), 400).into_owned(), self.found);
+            let path = || truncate(&base.shown(&place.path()), 400).into_owned();
+            let before = self.found;
             values += usize::from(place.leaf.is_some());
             let end = place.offset + place.leaf.map_or(0, <[u8]>::len);
             if next_suspect > end {
@@ -111,7 +121,7 @@ impl<'a> Grep<'a> {
             }
             next_suspect = suspects
                 .as_ref()
-                .map_or(0, |it| it.find_at(json, end).map_or(usize::MAX, |found| found.start()));
+                .map_or(0, |regex| regex.find_at(json, end).map_or(usize::MAX, |found| found.start()));
             match place.leaf {
                 Some([b'"', escaped @ .., b'"']) => self.scan_string(&unescape(escaped), &path),
                 Some(raw) => self.scan_line(raw, &path),
@@ -121,16 +131,16 @@ impl<'a> Grep<'a> {
             let mut is_member = |key: &[u8]| {
                 [&b"\":"[..], b"\": "].iter().any(|colon| {
                     member.clear();
-                    [b"\"", key, colon, place.leaf.unwrap_or_default()]
-                        .iter()
-                        .for_each(|part| member.extend_from_slice(part));
+                    for part in [b"\"", key, colon, place.leaf.unwrap_or_default()] {
+                        member.extend_from_slice(part);
+                    }
                     self.regex.is_match(&member)
                 })
             };
             let matches = |key| self.regex.is_match(&unescape(key)) || (has_colon && is_member(key));
             if self.found == before && place.key().is_some_and(matches) {
-                let room = self.window_len;
-                let value = || place.leaf.and_then(|raw| compact_within(tokens(raw), room));
+                let bytes_left = self.window_len;
+                let value = || place.leaf.and_then(|raw| compact_within(tokens(raw), bytes_left));
                 let kind = if place.kind == Kind::String { "long string" } else { place.kind.name() };
                 self.record(|| format!("{}: {}", path(), value().unwrap_or_else(|| format!("({kind})"))));
             }
@@ -161,17 +171,21 @@ impl<'a> Grep<'a> {
         // No line that ends before the earliest match in the whole text can match, unless the pattern tells the
         // ends of a text from those of a line.
         let may_skip = !["\\A", "\\z", "-m", "-R"].iter().any(|mark| self.regex.as_str().contains(mark));
-        let (mut at, mut lines, listed_before) = (0, Vec::new(), self.listed.len());
+        let mut at = 0;
+        let mut lines = Vec::new();
+        let listed_before = self.listed.len();
         while at < text.len() {
             if may_skip {
                 let Some(end) = self.regex.shortest_match_at(text, at) else { break };
                 let skipped = line_start(&text[at..], end.min(text.len() - 1) - at);
-                (number, at) = (number + line_breaks(&text[at..at + skipped]), at + skipped);
+                number += line_breaks(&text[at..at + skipped]);
+                at += skipped;
             }
             let (line, next) = Line::at(text, at, number);
             self.scan_line(line.bytes, &|| label(number));
             lines.resize(self.listed.len() - listed_before, line);
-            (at, number) = (next, number + 1);
+            at = next;
+            number += 1;
         }
         lines
     }
@@ -192,8 +206,8 @@ impl<'a> Grep<'a> {
         {
             let start = char_start(line, found.saturating_sub(self.window_len / 2));
             from = char_start(line, start + self.window_len);
-            let (before, after) =
-                (if start > 0 { "…" } else { "" }, if from < line.len() { "…" } else { "" });
+            let before = if start > 0 { "…" } else { "" };
+            let after = if from < line.len() { "…" } else { "" };
             let shown = || decode_lossy(&line[start..from]);
             self.record(|| format!("{} at byte {start}: {before}{}{after}", label(), shown()));
         }
@@ -201,24 +215,25 @@ impl<'a> Grep<'a> {
 
     fn record(&mut self, line: impl FnOnce() -> String) {
         self.found += 1;
-        let has_room =
-            self.listed.len() < self.query.page_len() && self.listed_len < self.canvas.budget().max_chars();
-        if self.found > self.query.offset.unwrap_or(0) && has_room {
+        let has_space =
+            self.listed.len() < self.query.page_len() && self.listed_len < self.writer.budget().max_chars();
+        if self.found > self.query.offset.unwrap_or(0) && has_space {
             let entry = line() + "\n";
             self.listed_len += entry.len();
             self.listed.push(entry);
         }
     }
 
-    /// `bare` is the first match without the lines around it, for a page that has no room for those.
+    /// `bare` is the first match without the lines around it, for a page that cannot hold those.
     fn finish(&self, searched: &str, bare: Option<&String>) -> Result<View, ViewError> {
-        let (canvas, skipped) = (self.canvas, self.query.offset.unwrap_or(0));
+        let writer = self.writer;
+        let skipped = self.query.offset.unwrap_or(0);
         let pattern = quote(&truncate(self.regex.as_str(), self.window_len / 2));
         if self.found == 0 {
             let notice = format!(
                 "No match for {pattern} in {searched}, line by line. Case counts, unless it starts with (?i)."
             );
-            return canvas.most_that_fits(0, 0, |_| canvas.notice(notice.clone()));
+            return writer.largest_that_fits(0, 0, |_| writer.notice(notice.clone()));
         }
         let found = pluralize(self.found, "match");
         let Some(first) = bare.or(self.listed.first()) else {
@@ -227,7 +242,7 @@ impl<'a> Grep<'a> {
                 thousands(skipped)
             )));
         };
-        let draw = |count: usize, data: Cow<str>| {
+        let render = |count: usize, data: Cow<str>| {
             let mut notice = if count == self.found {
                 format!("{found} in {searched}.\n")
             } else {
@@ -239,12 +254,14 @@ impl<'a> Grep<'a> {
                 notice += NOT_UTF8;
             }
             if skipped + count < self.found {
-                notice += &canvas.advice("Next", &self.query.continued(skipped + count));
+                notice += &writer.suggestion("Next", &self.query.continued(skipped + count));
             }
-            canvas.view(notice, Some(Data::Text(data.into_owned())))
+            writer.view(notice, Some(Data::Text(data.into_owned())))
         };
-        canvas
-            .most_that_fits(1, self.listed.len(), |count| draw(count, self.listed[..count].concat().into()))
-            .or_else(|_| canvas.most_that_fits(1, first.len(), |len| draw(1, truncate(first, len))))
+        writer
+            .largest_that_fits(1, self.listed.len(), |count| {
+                render(count, self.listed[..count].concat().into())
+            })
+            .or_else(|_| writer.largest_that_fits(1, first.len(), |len| render(1, truncate(first, len))))
     }
 }

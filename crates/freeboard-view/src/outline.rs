@@ -2,7 +2,7 @@
 
 use freeboard_util::format::span;
 
-use crate::digest::{Role, Section};
+use crate::digest::{Section, SectionKind};
 use crate::{Lines, Query};
 
 /// Bounds the memory. Parts after this many are counted only.
@@ -10,7 +10,7 @@ const MAX_PARTS: usize = 100_000;
 const SHARE: usize = 4600;
 
 #[derive(Debug)]
-pub(crate) struct Named {
+pub(crate) struct OutlineEntry {
     pub(crate) name: String,
     pub(crate) first: usize,
     pub(crate) last: usize,
@@ -21,7 +21,7 @@ pub(crate) struct Named {
 /// In the order of the text.
 #[derive(Debug, Default)]
 pub(crate) struct Outline {
-    pub(crate) parts: Vec<Named>,
+    pub(crate) parts: Vec<OutlineEntry>,
     pub(crate) count: usize,
     /// Those whose last line is not known yet.
     open: Vec<usize>,
@@ -33,7 +33,7 @@ impl Outline {
         self.count += 1;
         if self.parts.len() < MAX_PARTS {
             self.open.push(self.parts.len());
-            self.parts.push(Named { name: name(), first, last: first, level });
+            self.parts.push(OutlineEntry { name: name(), first, last: first, level });
         }
     }
 
@@ -51,11 +51,11 @@ impl Outline {
     /// The names of the innermost parts that hold `line`, the outer first.
     pub(crate) fn around(&self, line: usize) -> Vec<&str> {
         let before = &self.parts[..self.parts.partition_point(|part| part.first <= line)];
-        let holders = before.iter().rev().take(200).filter(|part| part.last >= line).take(2);
-        Vec::from_iter(holders.map(|part| part.name.as_str())).into_iter().rev().collect()
+        let ancestors = before.iter().rev().take(200).filter(|part| part.last >= line).take(2);
+        Vec::from_iter(ancestors.map(|part| part.name.as_str())).into_iter().rev().collect()
     }
 
-    /// The outer levels get room first. Of a level that is too long, the start is shown, and then parts from all
+    /// The outer levels come first. Of a level that is too long, the start is shown, and then parts from all
     /// through it.
     pub(crate) fn section(&self, title: &str) -> Section {
         let mut parts = Vec::from_iter(&self.parts);
@@ -69,7 +69,7 @@ impl Outline {
             levels.map(|part| (part.first, format!("{}: {}", span(part.first, part.last), part.name)));
         // A list that cannot be whole is only a guide, and need not be long.
         let share = if self.count > 200 { SHARE / 2 } else { SHARE };
-        Section::new(title, Role::List(self.count), share).of(entries)
+        Section::new(title, SectionKind::List(self.count), share).of(entries)
     }
 
     /// Reads a part of a handy size, as an example.
@@ -81,7 +81,7 @@ impl Outline {
 
     /// Searches for words that are sure to be there, as an example.
     pub(crate) fn search(&self) -> Option<(String, Query)> {
-        let words = self.parts.iter().flat_map(|part| part.name.split(|it: char| !it.is_alphanumeric()));
+        let words = self.parts.iter().flat_map(|part| part.name.split(|c: char| !c.is_alphanumeric()));
         let word =
             words.take(20).filter(|word| (3..60).contains(&word.len())).max_by_key(|word| word.len())?;
         Some(("Find by words".into(), Query { search: Some(word.into()), ..Query::default() }))

@@ -39,7 +39,7 @@ impl Query {
         Self { offset: Some(offset), ..self.clone() }
     }
 
-    pub(crate) fn looks_for_something(&self) -> bool {
+    pub(crate) fn is_search(&self) -> bool {
         self.grep.is_some() || self.search.is_some()
     }
 
@@ -70,7 +70,8 @@ impl FromStr for Lines {
             parsed.map_err(|_| bad("is not a range such as \"120-180\" or \"120-\", counted from 1"))
         };
         let (first, last) = text.split_once('-').unwrap_or((text, text));
-        let (first, last) = (number(first)?, (!last.trim().is_empty()).then(|| number(last)).transpose()?);
+        let first = number(first)?;
+        let last = (!last.trim().is_empty()).then(|| number(last)).transpose()?;
         if last.is_some_and(|last| last < first) {
             Err(bad("ends before it starts"))
         } else {

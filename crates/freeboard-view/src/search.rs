@@ -6,12 +6,12 @@ use freeboard_json::{Kind, Value, compact_within, quote, tokens, unescape};
 use freeboard_util::format::{pluralize, span, thousands, truncate};
 use freeboard_util::text::{decode_lossy, into_text};
 
-use crate::canvas::Canvas;
-use crate::json::path::{Base, Step};
+use crate::json::path::{BasePath, Step};
 use crate::json::walk::walk;
 use crate::outline::Outline;
-use crate::shapes::{encoded, tree};
-use crate::text::{Line, head, line_breaks, lines_from, numbered, tidy};
+use crate::shapes::tree;
+use crate::text::{Line, base64, display, head, line_breaks, lines_from, numbered};
+use crate::writer::ViewWriter;
 use crate::{Data, Query, Ranking, View, ViewError};
 
 /// A passage ends at a blank line once it has the first of these lengths, and at any line once it has the second.
@@ -23,7 +23,7 @@ const MAX_DEPTH: usize = 16;
 
 /// What of a text is ranked.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Grain {
+pub(crate) enum SearchUnit {
     Passages,
     Lines,
     /// Lines, each shown with those that hold it.
@@ -33,7 +33,7 @@ pub(crate) enum Grain {
 pub(crate) struct Search<'a> {
     pub(crate) words: &'a str,
     pub(crate) query: &'a Query,
-    pub(crate) canvas: &'a Canvas<'a>,
+    pub(crate) writer: &'a ViewWriter<'a>,
 }
 
 /// Some lines of a text, or a part of a very long one.
@@ -47,16 +47,16 @@ impl Search<'_> {
         &self,
         text: &[u8],
         first_line: usize,
-        grain: Grain,
+        unit: SearchUnit,
         outline: &Outline,
     ) -> Result<View, ViewError> {
         let mut ranking = self.ranking()?;
-        for passage in passages(text, first_line, grain, outline) {
+        for passage in passages(text, first_line, unit, outline) {
             let words = decode_lossy(&text[passage.bytes.clone()]);
             let title = outline.around(passage.first).pop().unwrap_or_default();
             ranking.add(passage, &[title, &words]);
         }
-        let (noun, page_len) = if grain == Grain::Passages { ("passage", 4) } else { ("line", 8) };
+        let (noun, page_len) = if unit == SearchUnit::Passages { ("passage", 4) } else { ("line", 8) };
         self.page(ranking, noun, page_len, |passage| {
             let line = Line {
                 number: passage.first,
@@ -64,16 +64,16 @@ impl Search<'_> {
                 bytes: &text[passage.bytes.clone()],
             };
             let shown = |line: Line, mark: char| {
-                format!("{}{mark} {}\n", line.number, tidy::shown(line.bytes, 2 * PASSAGE_LENS.end))
+                format!("{}{mark} {}\n", line.number, display::shown(line.bytes, 2 * PASSAGE_LENS.end))
             };
-            match grain {
-                Grain::Lines => shown(line, ':'),
-                Grain::Nodes => {
-                    let holders = Vec::from_iter(tree::ancestors(text, line, first_line - 1).take(3));
-                    String::from_iter(holders.into_iter().rev().map(|holder| shown(holder, '-')))
+            match unit {
+                SearchUnit::Lines => shown(line, ':'),
+                SearchUnit::Nodes => {
+                    let ancestors = Vec::from_iter(tree::ancestors(text, line, first_line - 1).take(3));
+                    String::from_iter(ancestors.into_iter().rev().map(|ancestor| shown(ancestor, '-')))
                         + &shown(line, ':')
                 }
-                Grain::Passages => {
+                SearchUnit::Passages => {
                     let within = String::from_iter(
                         outline.around(passage.first).iter().map(|name| format!(", in {}", name.trim())),
                     );
@@ -83,7 +83,7 @@ impl Search<'_> {
         })
     }
 
-    pub(crate) fn in_json(&self, value: Value, base: &Base) -> Result<View, ViewError> {
+    pub(crate) fn in_json(&self, value: Value, base: &BasePath) -> Result<View, ViewError> {
         let mut ranking = self.ranking()?;
         rank_records(value, &mut Vec::new(), &mut ranking);
         self.page(ranking, "record", 5, |(steps, record, passage)| {
@@ -96,11 +96,11 @@ impl Search<'_> {
                 );
             }
             let line =
-                |path: String, json: &[u8]| format!("{path}: {}\n", tidy::shown(json, PASSAGE_LENS.end));
+                |path: String, json: &[u8]| format!("{path}: {}\n", display::shown(json, PASSAGE_LENS.end));
             match compact_within(tokens(record.raw()), PASSAGE_LENS.end) {
                 Some(whole) => line(path(""), whole.as_bytes()),
                 None => self
-                    .telling_leaves(*record)
+                    .key_values(*record)
                     .into_iter()
                     .map(|(below, leaf)| line(path(&below), leaf))
                     .collect(),
@@ -109,14 +109,18 @@ impl Search<'_> {
     }
 
     /// Of a record that is too long to show: the values that match best, and those that name it.
-    fn telling_leaves<'j>(&self, record: Value<'j>) -> Vec<(String, &'j [u8])> {
-        let (mut ranking, mut names) = (Ranking::new(self.words), Vec::new());
+    fn key_values<'j>(&self, record: Value<'j>) -> Vec<(String, &'j [u8])> {
+        let mut ranking = Ranking::new(self.words);
+        let mut names = Vec::new();
         walk(record.raw(), |place| {
             if let Some((leaf, ranking)) = place.leaf.zip(ranking.as_mut()) {
-                let (path, key) = (place.path(), place.key().unwrap_or_default());
+                let path = place.path();
+                let key = place.key().unwrap_or_default();
                 let is_name =
                     [".id", ".key", ".number", ".name", ".title", ".metadata.name"].contains(&path.as_str());
-                names.extend(is_name.then(|| (path.clone(), leaf)));
+                if is_name {
+                    names.push((path.clone(), leaf));
+                }
                 ranking.add((path, leaf), &[&decode_lossy(key), &into_text(unescape(leaf))]);
             }
             ControlFlow::<()>::Continue(())
@@ -140,37 +144,43 @@ impl Search<'_> {
         &self,
         ranking: Ranking<T>,
         noun: &str,
-        usual_len: usize,
+        default_len: usize,
         write: impl Fn(&T) -> String,
     ) -> Result<View, ViewError> {
-        let (canvas, skipped) = (self.canvas, self.query.offset.unwrap_or(0));
-        let (searched, found) = (pluralize(ranking.searched(), noun), ranking.best_first());
+        let writer = self.writer;
+        let skipped = self.query.offset.unwrap_or(0);
+        let searched = pluralize(ranking.searched(), noun);
+        let found = ranking.best_first();
         if found.is_empty() {
             let notice = format!("None of {searched} has any of these words. For part of a word, use grep.");
-            return canvas.most_that_fits(0, 0, |_| canvas.notice(notice.clone()));
+            return writer.largest_that_fits(0, 0, |_| writer.notice(notice.clone()));
         }
         let total = thousands(found.len());
         let rest = found.get(skipped..).filter(|rest| !rest.is_empty());
         let rest = rest.ok_or_else(|| {
             ViewError::BadQuery(format!("offset {} is past the end: {total} match.", thousands(skipped)))
         })?;
-        let mut room = canvas.budget().max_chars();
-        let entries = rest.iter().take(self.query.limit.map_or(usual_len, usize::from)).map(write);
+        let mut bytes_left = writer.budget().max_chars();
+        let entries = rest.iter().take(self.query.limit.map_or(default_len, usize::from)).map(write);
         let entries = Vec::from_iter(entries.take_while(|entry| {
-            let has_room = room > 0;
-            room = room.saturating_sub(entry.len());
-            has_room
+            let has_space = bytes_left > 0;
+            bytes_left = bytes_left.saturating_sub(entry.len());
+            has_space
         }));
-        let draw = |count: usize, data: String| {
-            let next =
-                (count < rest.len()).then(|| canvas.advice("Next", &self.query.continued(skipped + count)));
+        let render = |count: usize, data: String| {
+            let next = (count < rest.len())
+                .then(|| writer.suggestion("Next", &self.query.continued(skipped + count)));
             let places = span(skipped + 1, skipped + count);
             let notice =
                 format!("Best first, {places} of the {total} with any of the words, in {searched}.\n");
-            canvas.view(notice + &next.unwrap_or_default(), Some(Data::Text(data)))
+            writer.view(notice + &next.unwrap_or_default(), Some(Data::Text(data)))
         };
-        canvas.most_that_fits(1, entries.len(), |count| draw(count, entries[..count].concat())).or_else(
-            |_| canvas.most_that_fits(1, entries[0].len(), |len| draw(1, truncate(&entries[0], len).into())),
+        writer.largest_that_fits(1, entries.len(), |count| render(count, entries[..count].concat())).or_else(
+            |_| {
+                writer.largest_that_fits(1, entries[0].len(), |len| {
+                    render(1, truncate(&entries[0], len).into())
+                })
+            },
         )
     }
 }
@@ -180,19 +190,19 @@ fn lines_of(passage: &Passage, text: &[u8]) -> String {
 }
 
 fn written(title: &str, passage: &[u8]) -> String {
-    let lines =
-        numbered(passage.trim_ascii_end()).map(|line| tidy::shown(line.bytes, 2 * PASSAGE_LENS.end) + "\n");
+    let lines = numbered(passage.trim_ascii_end())
+        .map(|line| display::shown(line.bytes, 2 * PASSAGE_LENS.end) + "\n");
     format!("--- {title} ---\n{}", String::from_iter(lines))
 }
 
 fn passages<'a>(
     text: &'a [u8],
     first_line: usize,
-    grain: Grain,
+    unit: SearchUnit,
     outline: &'a Outline,
 ) -> impl Iterator<Item = Passage> {
     let pieces = lines_from(text, 0, first_line).flat_map(|line| {
-        // A long line is parted between sentences, or else between words.
+        // A long line is split between sentences, or else between words.
         let mut rest = line;
         std::iter::from_fn(move || {
             let start = head(rest.bytes, PASSAGE_LENS.end);
@@ -209,19 +219,19 @@ fn passages<'a>(
         })
     });
     let mut pieces =
-        pieces.filter(|piece| !piece.is_blank() && !encoded::is_wrapped_line(piece.bytes)).peekable();
+        pieces.filter(|piece| !piece.is_blank() && !base64::is_wrapped_line(piece.bytes)).peekable();
     std::iter::from_fn(move || {
         let first = pieces.next()?;
         let mut last = first;
         while let Some(next) = pieces.next_if(|next| {
-            let (len, is_titled) =
-                (last.start + last.bytes.len() - first.start, outline.starts_at(next.number));
-            let most = if next.number > last.number + 1 {
+            let len = last.start + last.bytes.len() - first.start;
+            let is_titled = outline.starts_at(next.number);
+            let max = if next.number > last.number + 1 {
                 PASSAGE_LENS.start
             } else {
                 PASSAGE_LENS.end.saturating_sub(next.bytes.len())
             };
-            grain == Grain::Passages && len < most && !is_titled && next.number <= last.number + 3
+            unit == SearchUnit::Passages && len < max && !is_titled && next.number <= last.number + 3
         }) {
             last = next;
         }
@@ -233,7 +243,8 @@ fn passages<'a>(
 type Record<'a> = (String, Value<'a>, Option<Passage>);
 
 fn rank_records<'a>(value: Value<'a>, steps: &mut Vec<Step<'a>>, ranking: &mut Ranking<Record<'a>>) {
-    let (len, path) = (value.raw().len(), |steps: &[Step]| crate::json::path::written(steps));
+    let len = value.raw().len();
+    let path = |steps: &[Step]| crate::json::path::written(steps);
     let (key, max_len) = match steps.last() {
         Some(Step::Key(key)) => (into_text(unescape(key)), VALUE_LEN),
         Some(_) if value.kind() == Kind::Object => ("".into(), RECORD_LEN),
@@ -243,7 +254,7 @@ fn rank_records<'a>(value: Value<'a>, steps: &mut Vec<Step<'a>>, ranking: &mut R
     if len > VALUE_LEN
         && let Some(text) = value.bytes()
     {
-        for passage in passages(&text, 1, Grain::Passages, &Outline::default()) {
+        for passage in passages(&text, 1, SearchUnit::Passages, &Outline::default()) {
             let words = decode_lossy(&text[passage.bytes.clone()]);
             ranking.add_with(|| (path(steps), value, Some(passage)), &[&words]);
         }

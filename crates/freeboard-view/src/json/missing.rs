@@ -30,7 +30,8 @@ pub(crate) fn in_filter(
     let at_the_opening = looks_wrong.then(|| explain(root, &opening()?.0)).flatten();
     at_the_opening.or_else(|| {
         let (name, instead) = absent?;
-        let (quoted, keys) = (quote(&truncate(name, 60)), nearest_listed(name, instead));
+        let quoted = quote(&truncate(name, 60));
+        let keys = nearest_listed(name, instead);
         Some(match elsewhere(root, name.as_bytes()) {
             Some(place) => format!("No key {quoted} is where the filter looked for it.{keys}{place}"),
             None => format!("No key {quoted} is anywhere in this result.{keys}"),

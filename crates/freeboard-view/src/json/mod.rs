@@ -1,13 +1,13 @@
 //! JSON: its map, its pages, and paths into it.
 
-pub(crate) mod contents;
+pub(crate) mod describe;
 pub(crate) mod map;
 pub(crate) mod missing;
 pub(crate) mod pages;
 pub(crate) mod path;
 pub(crate) mod profile;
 pub(crate) mod rows;
+pub(crate) mod stats;
 pub(crate) mod suggestions;
-pub(crate) mod tally;
-pub(crate) mod unkept;
+pub(crate) mod unstored;
 pub(crate) mod walk;

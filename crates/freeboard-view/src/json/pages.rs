@@ -4,13 +4,13 @@ use freeboard_json::{Kind, Token, Value, compact_within, tokens};
 use freeboard_util::format::{pluralize, thousands};
 
 use super::map;
-use super::path::{Base, Step};
-use crate::canvas::Canvas;
+use super::path::{BasePath, Step};
 use crate::text::NOT_UTF8;
+use crate::writer::ViewWriter;
 use crate::{Data, Query, View, ViewError};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Form {
+pub(crate) enum PageFormat {
     /// An array or object, as the entries came in.
     Container,
     /// One value a line.
@@ -18,23 +18,25 @@ pub(crate) enum Form {
 }
 
 /// A note on JSON that cannot be shown exactly; mostly empty.
-pub(crate) fn remark_on(json: &[u8]) -> &'static str {
-    if simdutf8::basic::from_utf8(json).is_ok() { "" } else { NOT_UTF8 }
+pub(crate) fn utf8_note(json: &[u8]) -> &'static str {
+    if freeboard_util::text::is_utf8(json) { "" } else { NOT_UTF8 }
 }
 
 /// Compact entries from some offset on: at least as many as fit a page.
 pub(crate) struct Entries {
     kind: Kind,
-    form: Form,
+    format: PageFormat,
     joined: String,
     ends: Vec<usize>,
-    pub(crate) remark: &'static str,
+    pub(crate) note: &'static str,
 }
 
 impl Entries {
-    pub(crate) fn collect(container: Value, form: Form, query: &Query, canvas: &Canvas) -> Self {
-        let (kind, budget, mut chars) = (container.kind(), canvas.budget(), 0);
-        let mut entries = Self { kind, form, joined: String::new(), ends: Vec::new(), remark: "" };
+    pub(crate) fn collect(container: Value, format: PageFormat, query: &Query, writer: &ViewWriter) -> Self {
+        let kind = container.kind();
+        let budget = writer.budget();
+        let mut chars = 0;
+        let mut entries = Self { kind, format, joined: String::new(), ends: Vec::new(), note: "" };
         for (key, value) in container.entries().skip(query.offset.unwrap_or(0)).take(query.page_len()) {
             let label = (kind == Kind::Object).then_some([Token::String(key), Token::Mark(b':')]);
             let Some(entry) =
@@ -46,10 +48,10 @@ impl Entries {
             if chars > budget.max_chars() + 1 {
                 break;
             }
-            entries.remark = entries.remark.max(remark_on(value.raw()));
+            entries.note = entries.note.max(utf8_note(value.raw()));
             entries.joined += &entry;
             entries.ends.push(entries.joined.len());
-            entries.joined.push(if form == Form::Lines { '\n' } else { ',' });
+            entries.joined.push(if format == PageFormat::Lines { '\n' } else { ',' });
         }
         entries
     }
@@ -61,60 +63,64 @@ impl Entries {
     /// The first `count` of them.
     pub(crate) fn data(&self, count: usize) -> Data {
         let joined = &self.joined[..count.checked_sub(1).map_or(0, |last| self.ends[last])];
-        Data::Json(match (self.form, self.kind) {
-            (Form::Lines, _) => format!("{joined}\n"),
-            (Form::Container, Kind::Object) => format!("{{{joined}}}"),
-            (Form::Container, _) => format!("[{joined}]"),
+        Data::Json(match (self.format, self.kind) {
+            (PageFormat::Lines, _) => format!("{joined}\n"),
+            (PageFormat::Container, Kind::Object) => format!("{{{joined}}}"),
+            (PageFormat::Container, _) => format!("[{joined}]"),
         })
     }
 }
 
-pub(crate) fn draw(
+pub(crate) fn render(
     container: Value,
-    form: Form,
-    base: &Base,
+    format: PageFormat,
+    base: &BasePath,
     query: &Query,
-    canvas: &Canvas,
+    writer: &ViewWriter,
 ) -> Result<View, ViewError> {
-    let (total, skipped) = (container.entries().count(), query.offset.unwrap_or(0));
-    let noun = match (form, container.kind()) {
-        (Form::Lines, _) => "value",
-        (Form::Container, Kind::Object) => "key",
-        (Form::Container, _) => "item",
+    let total = container.entries().count();
+    let skipped = query.offset.unwrap_or(0);
+    let noun = match (format, container.kind()) {
+        (PageFormat::Lines, _) => "value",
+        (PageFormat::Container, Kind::Object) => "key",
+        (PageFormat::Container, _) => "item",
     };
     if skipped > 0 && skipped >= total {
-        let (skipped, total) = (thousands(skipped), pluralize(total, noun));
+        let skipped = thousands(skipped);
+        let total = pluralize(total, noun);
         return Err(ViewError::BadQuery(format!(
             "offset {skipped} is past the end: there are {total}, counted from 0."
         )));
     }
     let next = |count: usize| {
         if skipped + count < total {
-            canvas.advice("Next", &query.continued(skipped + count))
+            writer.suggestion("Next", &query.continued(skipped + count))
         } else {
             String::new()
         }
     };
-    let entries = Entries::collect(container, form, query, canvas);
+    let entries = Entries::collect(container, format, query, writer);
     let page = |count: usize| {
-        let mut notice = entries.remark.to_owned();
+        let mut notice = entries.note.to_owned();
         if count < total {
-            let (count, total, skipped) = (thousands(count), pluralize(total, noun), thousands(skipped));
+            let count = thousands(count);
+            let total = pluralize(total, noun);
+            let skipped = thousands(skipped);
             notice = format!("{count} of {total}, from offset {skipped}.\n{notice}");
         }
-        canvas.view(notice + &next(count), Some(entries.data(count)))
+        writer.view(notice + &next(count), Some(entries.data(count)))
     };
     if (entries.len() > 0 || total == 0)
-        && let Ok(view) = canvas.most_that_fits(1, entries.len(), page)
+        && let Ok(view) = writer.largest_that_fits(1, entries.len(), page)
     {
         return Ok(view);
     }
-    let (key, entry) = container.entries().nth(skipped).ok_or_else(|| canvas.no_room())?;
+    let (key, entry) = container.entries().nth(skipped).ok_or_else(|| writer.budget_too_small())?;
     let step = if container.kind() == Kind::Object { Step::Key(key) } else { Step::Index(skipped as i64) };
     let opening =
         format!("Offset {} of {} is too large for a page. ", thousands(skipped), pluralize(total, noun));
-    let map_at = |base: &Base| map::of_entry(entry, base, &opening, &canvas.with_appendix(&next(1)));
+    let map_at = |base: &BasePath| map::of_entry(entry, base, &opening, &writer.with_appendix(&next(1)));
     // Where its key is too long to write, its position leads to it.
-    let by_position = || Base::filter(&format!("{} | [.[]][{skipped}]", base.leading_to("")));
+    let by_position = || BasePath::filter(&format!("{} | [.[]][{skipped}]", base.leading_to("")));
     map_at(&base.then(step)).or_else(|_| map_at(&by_position()))
 }

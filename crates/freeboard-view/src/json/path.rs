@@ -23,7 +23,8 @@ pub(crate) fn plain(filter: &str) -> Option<Vec<Step<'_>>> {
 
 /// The path that `filter` starts with, and what follows it.
 pub(crate) fn leading(filter: &str) -> Option<(Vec<Step<'_>>, &str)> {
-    let (mut steps, mut rest) = (Vec::new(), filter.trim_start());
+    let mut steps = Vec::new();
+    let mut rest = filter.trim_start();
     if !rest.starts_with('.') {
         return None;
     }
@@ -71,7 +72,8 @@ impl Step<'_> {
         match self {
             Self::Key(key) => {
                 // A key that is not UTF-8 is shown with U+FFFD, and so is asked for with that.
-                let (key, shown) = (unescape(key), |own| into_text(unescape(own)));
+                let key = unescape(key);
+                let shown = |own| into_text(unescape(own));
                 value
                     .get(&key)
                     .or_else(|| Some(value.members().find(|(own, _)| shown(own).as_bytes() == &*key)?.1))
@@ -120,14 +122,14 @@ pub fn path_below(path: &str, key: Option<&[u8]>) -> String {
 
 /// What chose the value that is being shown. Paths within that value follow it.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Base {
+pub(crate) struct BasePath {
     /// A filter that is more than a path.
     filter: Option<String>,
     /// Written steps, after the filter if there is one.
     steps: String,
 }
 
-impl Base {
+impl BasePath {
     pub(crate) fn path(steps: &[Step]) -> Self {
         Self { filter: None, steps: written(steps) }
     }

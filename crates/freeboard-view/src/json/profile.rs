@@ -5,7 +5,7 @@ use std::collections::HashMap;
 
 use freeboard_json::{Cursor, Kind, SyntaxError};
 
-use super::tally::{Distinct, Keep, Numbers, Sizes, Strings, is_same};
+use super::stats::{IntoStored, NumberStats, SizeStats, StringStats, ValueCounts, is_same};
 
 pub(crate) const DEFAULT_DEPTH: usize = 3;
 
@@ -33,12 +33,12 @@ pub(crate) struct Node<'a> {
     pub(crate) nulls: usize,
     pub(crate) trues: usize,
     pub(crate) falses: usize,
-    pub(crate) numbers: Numbers<'a>,
-    pub(crate) strings: Strings<'a>,
-    pub(crate) distinct: Distinct<'a>,
+    pub(crate) numbers: NumberStats<'a>,
+    pub(crate) strings: StringStats<'a>,
+    pub(crate) distinct: ValueCounts<'a>,
     /// The numbers of entries of its arrays, and of its objects.
-    pub(crate) arrays: Sizes,
-    pub(crate) objects: Sizes,
+    pub(crate) arrays: SizeStats,
+    pub(crate) objects: SizeStats,
     /// The items of its arrays, and the values of its objects if they are keyed.
     pub(crate) each: Option<Box<Node<'a>>>,
     /// By key, still escaped, in the order of first sight.
@@ -47,7 +47,7 @@ pub(crate) struct Node<'a> {
     /// Its objects' keys are names of things, not of fields.
     pub(crate) is_keyed: bool,
     /// It has entries that were not looked into.
-    pub(crate) is_cut: bool,
+    pub(crate) is_unopened: bool,
 }
 
 impl<'a> Profile<'a> {
@@ -84,7 +84,7 @@ impl<'a> Node<'a> {
     }
 
     #[inline(always)]
-    fn add<'v>(&mut self, kind: Kind, written: &'v [u8], start: usize, keep: impl Keep<'v, 'a>) {
+    fn add<'v>(&mut self, kind: Kind, written: &'v [u8], start: usize, keep: impl IntoStored<'v, 'a>) {
         match kind {
             Kind::Null => self.nulls += 1,
             Kind::Bool if written == b"true" => self.trues += 1,
@@ -97,13 +97,20 @@ impl<'a> Node<'a> {
     }
 
     #[inline(always)]
-    fn add_spelling<'v>(&mut self, kind: Kind, written: &'v [u8], start: usize, keep: impl Keep<'v, 'a>) {
+    fn add_spelling<'v>(
+        &mut self,
+        kind: Kind,
+        written: &'v [u8],
+        start: usize,
+        keep: impl IntoStored<'v, 'a>,
+    ) {
         // The counts of numbers are shown only if there are few.
         if kind == Kind::String || (kind == Kind::Number && !self.distinct.overflowed) {
             self.distinct.add(written, keep);
         }
         if written.len() > self.largest.len() {
-            (self.largest, self.largest_at) = (keep(written), start);
+            self.largest = keep(written);
+            self.largest_at = start;
         }
         self.count += 1;
         self.bytes += written.len();
@@ -143,7 +150,8 @@ impl<'a> Node<'a> {
     /// Marks the objects whose keys look like names. The fewer the keys, the more evidence that takes.
     /// Returns whether any was marked.
     fn mark_keyed(&mut self, keep_apart: bool) -> bool {
-        let (fields, objects) = (self.fields.len(), self.objects.count);
+        let fields = self.fields.len();
+        let objects = self.objects.count;
         let most_are = |count: fn(&Self) -> usize| {
             self.fields.iter().filter(|(_, field)| count(field) == field.count).count() * 10 >= fields * 9
         };
@@ -156,7 +164,9 @@ impl<'a> Node<'a> {
             _ => !has_common_key || is_uniform() || objects == 1,
         };
         if fields == MAX_FIELDS || (looks_keyed && !keep_apart) {
-            (self.is_keyed, self.fields, self.field_index) = (true, Vec::new(), HashMap::new());
+            self.is_keyed = true;
+            self.fields = Vec::new();
+            self.field_index = HashMap::new();
             return true;
         }
         self.children_mut().fold(false, |marked, child| child.mark_keyed(false) | marked)
@@ -198,7 +208,8 @@ struct Scan<'a> {
 impl<'a> Scan<'a> {
     #[inline(always)]
     fn value(&mut self, node: &mut Node<'a>, level: Level) -> Result<(), SyntaxError> {
-        let (start, kind) = (self.cursor.position(), self.cursor.kind());
+        let start = self.cursor.position();
+        let kind = self.cursor.kind();
         let written = if kind.is_container() {
             self.container(node, kind, level)?;
             self.cursor.since(start)
@@ -212,7 +223,8 @@ impl<'a> Scan<'a> {
     fn container(&mut self, node: &mut Node<'a>, kind: Kind, level: Level) -> Result<(), SyntaxError> {
         let is_list = kind == Kind::Array || node.is_keyed;
         let below = level.below(is_list);
-        let (mut entries, mut expected) = (0, 0);
+        let mut entries = 0;
+        let mut expected = 0;
         let mut more = self.cursor.enter(kind);
         while more {
             let key = if kind == Kind::Object { self.cursor.key()? } else { &[] };
@@ -225,13 +237,14 @@ impl<'a> Scan<'a> {
                 Some((child, below)) => self.value(child, below)?,
                 None => {
                     self.cursor.value()?;
-                    node.is_cut = true;
+                    node.is_unopened = true;
                 }
             }
             entries += 1;
             more = self.cursor.more(kind)?;
         }
-        if kind == Kind::Array { &mut node.arrays } else { &mut node.objects }.add(entries);
+        let sizes = if kind == Kind::Array { &mut node.arrays } else { &mut node.objects };
+        sizes.add(entries);
         Ok(())
     }
 

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use freeboard_util::format::thousands;
 
-use super::contents;
+use super::describe;
 use super::path::Step;
 use super::profile::Node;
 
@@ -35,8 +35,8 @@ pub(crate) struct Row<'a> {
 
 impl Row<'_> {
     pub(crate) fn written(&self, shown_path: &str) -> String {
-        let whole = self.is_whole.then(|| contents::whole(self.node)).flatten();
-        let mut text = whole.unwrap_or_else(|| contents::describe(self.node, self.key));
+        let whole = self.is_whole.then(|| describe::whole(self.node)).flatten();
+        let mut text = whole.unwrap_or_else(|| describe::describe(self.node, self.key));
         if self.presence.0 < self.presence.1 {
             text += &format!("; in {} of {}", thousands(self.presence.0), thousands(self.presence.1));
         }
@@ -44,7 +44,7 @@ impl Row<'_> {
             let names: Vec<_> = self.more_links.iter().map(|key| Step::Key(key).written()).collect();
             text += &format!("; links too: {}", names.join(" "));
         }
-        if self.is_cut() {
+        if self.is_unopened() {
             text += "; not opened";
         }
         let is_small =
@@ -57,8 +57,8 @@ impl Row<'_> {
         format!("| {shown_path} | {text} | {size}|\n")
     }
 
-    pub(crate) fn is_cut(&self) -> bool {
-        self.node.is_cut && !self.is_whole
+    pub(crate) fn is_unopened(&self) -> bool {
+        self.node.is_unopened && !self.is_whole
     }
 }
 
@@ -68,14 +68,14 @@ pub(crate) struct Rows<'a> {
     /// How many entries the top of the map has: the fields of the root, or of its records.
     pub(crate) entries: usize,
     /// How many paths are too long to show.
-    pub(crate) unwritable: usize,
+    pub(crate) too_long_paths: usize,
     window: std::ops::Range<usize>,
 }
 
 impl<'a> Rows<'a> {
     /// Only the entries in `window` get rows.
     pub(crate) fn of(root: &'a Node<'a>, window: std::ops::Range<usize>) -> Self {
-        let mut rows = Self { rows: Vec::new(), entries: 0, unwritable: 0, window };
+        let mut rows = Self { rows: Vec::new(), entries: 0, too_long_paths: 0, window };
         let top = Row {
             node: root,
             path: String::new(),
@@ -92,7 +92,7 @@ impl<'a> Rows<'a> {
         rows
     }
 
-    /// The indices of the rows, in the order in which they get room. What holds a row comes before it.
+    /// The indices of the rows, the most important first. What holds a row comes before it.
     pub(crate) fn by_priority(&self) -> Vec<usize> {
         let first_entry = self.rows.iter().position(|row| row.entry.is_some());
         let mut order: Vec<_> = (0..self.rows.len()).collect();
@@ -108,16 +108,19 @@ impl<'a> Rows<'a> {
     fn add(&mut self, mut row: Row<'a>, is_implied: bool) {
         let node = row.node;
         if row.path.len() > MAX_PATH_LEN {
-            return self.unwritable += 1;
+            self.too_long_paths += 1;
+            return;
         }
-        row.is_whole = !row.is_repeated && row.entry.is_some() && contents::whole(node).is_some();
+        row.is_whole = !row.is_repeated && row.entry.is_some() && describe::whole(node).is_some();
         let is_plain = node.objects.count == node.count
-            && !node.is_cut
+            && !node.is_unopened
             && !node.fields.is_empty()
             && row.presence.0 >= row.presence.1;
         let has_row = row.is_whole || !is_plain || !(is_implied || node.fields.len() <= 2);
-        let (path, is_repeated, entry, is_whole) =
-            (row.path.clone(), row.is_repeated, row.entry, row.is_whole);
+        let path = row.path.clone();
+        let is_repeated = row.is_repeated;
+        let entry = row.entry;
+        let is_whole = row.is_whole;
         let (parent, level) =
             if has_row { (Some(self.rows.len()), row.level + 1) } else { (row.parent, row.level) };
         let is_ever_absent = row.presence.0 < row.presence.1;
@@ -178,7 +181,7 @@ impl<'a> Rows<'a> {
                 );
                 let presence = (field.count, node.objects.count);
                 let more_links = if links.first() == Some(key) { links[1..].to_vec() } else { Vec::new() };
-                let level = level + usize::from(is_repeated && is_dull(field, presence.1));
+                let level = level + usize::from(is_repeated && is_low_value(field, presence.1));
                 self.add(
                     Row { more_links, ..child(field, path, is_repeated, Some(entry), key, presence, level) },
                     false,
@@ -196,7 +199,7 @@ impl<'a> Rows<'a> {
 }
 
 /// Links, fields that are always null, and rare ones: often the largest or the most, seldom what is wanted.
-fn is_dull(field: &Node, objects: usize) -> bool {
+fn is_low_value(field: &Node, objects: usize) -> bool {
     is_link(field) || field.nulls == field.count || field.count * 20 < objects
 }
 

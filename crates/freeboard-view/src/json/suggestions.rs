@@ -5,7 +5,7 @@ use std::num::NonZeroUsize;
 use freeboard_json::compact;
 use freeboard_util::text::decode_lossy;
 
-use super::path::{Base, Step, as_filter};
+use super::path::{BasePath, Step, as_filter};
 use super::profile::{Node, Profile};
 use super::rows::Row;
 use super::walk;
@@ -15,7 +15,7 @@ use crate::{Lines, Query};
 const MAX_COUNTED_BYTES: usize = 64 << 20;
 const MAX_COUNTED_RECORDS: usize = 500_000;
 
-const USUAL_CATEGORIES: [&[u8]; 8] =
+const CATEGORY_KEYS: [&[u8]; 8] =
     [b"state", b"status", b"type", b"kind", b"level", b"severity", b"category", b"language"];
 
 /// The written steps to the largest of a row's values.
@@ -34,8 +34,8 @@ pub(crate) fn bulk<'r, 'a>(rows: &'r [Row<'a>]) -> Option<&'r Row<'a>> {
         .max_by_key(|row| row.node.bytes)
 }
 
-/// Ways into the bulk of the document, the most useful first. There is always one.
-pub(crate) fn ways_in(rows: &[Row], profile: &Profile, base: &Base) -> Vec<(String, Query)> {
+/// Queries into the bulk of the document, the most useful first. There is always one.
+pub(crate) fn for_map(rows: &[Row], profile: &Profile, base: &BasePath) -> Vec<(String, Query)> {
     let at = |steps: &str| Query::jq(base.leading_to(steps));
     let as_text = |steps: &str| ("Read it".to_owned(), Query { lines: Some(Lines::ALL), ..at(steps) });
     let Some(row) = bulk(rows).filter(|row| row.node.bytes * 10 >= profile.root.bytes) else {
@@ -56,13 +56,13 @@ pub(crate) fn ways_in(rows: &[Row], profile: &Profile, base: &Base) -> Vec<(Stri
 }
 
 /// Reads all that `base` chose as text. Of all calls it is the one that needs no key.
-pub(crate) fn as_written(base: &Base) -> Query {
+pub(crate) fn as_written(base: &BasePath) -> Query {
     let jq = Some(base.leading_to("")).filter(|filter| filter != ".").map(|filter| filter + " | tojson");
     Query { jq, lines: Some(Lines::ALL), ..Query::default() }
 }
 
 /// A map of what `row` holds, at least as deep as this one.
-pub(crate) fn look_into(row: &Row, profile: &Profile, base: &Base) -> Query {
+pub(crate) fn map_of_row(row: &Row, profile: &Profile, base: &BasePath) -> Query {
     let max_depth = NonZeroUsize::new(profile.max_depth.max(super::profile::DEFAULT_DEPTH));
     Query { max_depth, ..Query::jq(base.leading_to(&path_to_largest(row, profile))) }
 }
@@ -81,24 +81,25 @@ pub(crate) fn by_category<'n>(
     let candidates = fields.filter(|(key, field)| {
         key.len() <= 40
             && field.strings.lengths.count == records
-            && field.strings.lengths.most <= 40
+            && field.strings.lengths.max <= 40
             && field.strings.dates.is_none()
     });
-    let is_usual = |key: &[u8]| USUAL_CATEGORIES.contains(&&*key.to_ascii_lowercase());
+    let is_category_key = |key: &[u8]| CATEGORY_KEYS.contains(&&*key.to_ascii_lowercase());
     let chosen = candidates
         .filter_map(|(key, field)| Some((groups(field)?, key, field)))
-        .min_by_key(|(groups, key, _)| (!is_usual(key), *groups));
+        .min_by_key(|(groups, key, _)| (!is_category_key(key), *groups));
     let Some((_, key, field)) = chosen.filter(|_| records <= MAX_COUNTED_RECORDS) else { return Vec::new() };
-    let (step, list) =
-        (Step::Key(key).written(), if list == "." { String::new() } else { format!("{list} | ") });
-    let (path, name) = (as_filter(&step), decode_lossy(key));
+    let step = Step::Key(key).written();
+    let list = if list == "." { String::new() } else { format!("{list} | ") };
+    let path = as_filter(&step);
+    let name = decode_lossy(key);
     let label = step.strip_prefix('.').filter(|&label| label != "n").unwrap_or("value");
     let count = format!("{list}group_by({path}) | map({{{label}: .[0]{step}, n: length}})");
     let rarest = field
         .distinct
         .by_count()
         .pop()
-        .filter(|(_, count)| is_usual(key) && *count <= 10 && count * 50 <= records);
+        .filter(|(_, count)| is_category_key(key) && *count <= 10 && count * 50 <= records);
     let rarest = rarest.map(|(value, _)| {
         (format!("The rarest {name}"), Query::jq(format!("{list}map(select({path} == {}))", compact(value))))
     });

@@ -9,7 +9,7 @@ use super::path::{self, Step};
 /// What is nested deeper is one leaf, which bounds the memory that a path takes.
 const MAX_DEPTH: usize = 200;
 
-pub(crate) struct Place<'a, 'json> {
+pub(crate) struct Visit<'a, 'json> {
     steps: &'a [Step<'json>],
     pub(crate) kind: Kind,
     /// Where the value starts.
@@ -18,7 +18,7 @@ pub(crate) struct Place<'a, 'json> {
     pub(crate) leaf: Option<&'json [u8]>,
 }
 
-impl<'json> Place<'_, 'json> {
+impl<'json> Visit<'_, 'json> {
     pub(crate) fn path(&self) -> String {
         path::written(self.steps)
     }
@@ -32,14 +32,16 @@ impl<'json> Place<'_, 'json> {
 /// Returns what `visit` stopped with.
 pub(crate) fn walk<'json, T>(
     json: &'json [u8],
-    mut visit: impl FnMut(&Place<'_, 'json>) -> ControlFlow<T>,
+    mut visit: impl FnMut(&Visit<'_, 'json>) -> ControlFlow<T>,
 ) -> Option<T> {
-    let (mut cursor, mut steps) = (Cursor::new(json), Vec::new());
+    let mut cursor = Cursor::new(json);
+    let mut steps = Vec::new();
     loop {
-        let (kind, offset) = (cursor.kind(), cursor.position());
+        let kind = cursor.kind();
+        let offset = cursor.position();
         let opens = kind.is_container() && steps.len() < MAX_DEPTH;
         let leaf = if opens { None } else { Some(cursor.value().ok()?) };
-        if let ControlFlow::Break(found) = visit(&Place { steps: &steps, kind, offset, leaf }) {
+        if let ControlFlow::Break(found) = visit(&Visit { steps: &steps, kind, offset, leaf }) {
             return Some(found);
         }
         if opens && cursor.enter(kind) {

@@ -5,11 +5,11 @@ use std::sync::LazyLock;
 use freeboard_util::format::pluralize;
 use regex::bytes::Regex;
 
-use super::{Sample, pattern};
 use crate::digest::Digest;
 use crate::outline::Outline;
+use crate::shapes::common::{Sample, pattern};
 use crate::text::ends::{self, Repeats};
-use crate::text::{Line, head, line_count, numbered, tidy};
+use crate::text::{Line, display, head, line_count, numbered};
 
 /// Definitions that are indented further are local ones.
 const MAX_INDENT: usize = 8;
@@ -60,7 +60,7 @@ fn unnumbered(line: &[u8]) -> &[u8] {
         .unwrap_or(line)
 }
 
-pub(super) fn is_like(sample: &Sample) -> bool {
+pub(super) fn detect(sample: &Sample) -> bool {
     let is_code = |line: &[u8]| !matches!(unnumbered(line).trim_ascii(), [] | [b'#', b' ', ..]);
     sample.percent(is_statement) * 4 >= sample.percent(is_code).max(40)
 }
@@ -82,7 +82,8 @@ pub(super) fn digest(text: &[u8]) -> Digest {
 }
 
 pub(super) fn outline(text: &[u8]) -> Outline {
-    let (mut outline, mut last_with_code) = (Outline::default(), 0);
+    let mut outline = Outline::default();
+    let mut last_with_code = 0;
     let lines = numbered(text).map(|line| Line { bytes: unnumbered(line.bytes), ..line });
     for line in lines.filter(|line| !line.is_blank()) {
         let code = line.bytes.trim_ascii();
@@ -104,7 +105,7 @@ pub(super) fn outline(text: &[u8]) -> Outline {
         if is_definition {
             outline.close(indent, last_with_code);
             let name = code.strip_suffix(b"{").unwrap_or(code);
-            outline.open(line.number, indent, || " ".repeat(indent / 2) + &tidy::shown(name, 100));
+            outline.open(line.number, indent, || " ".repeat(indent / 2) + &display::shown(name, 100));
         } else if code.starts_with(b"}") && !code.ends_with(b"{") || code == b"end" {
             outline.close(indent, line.number);
         // These go on with a signature, or stand at the margin wherever they are.

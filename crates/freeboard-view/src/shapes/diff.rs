@@ -4,25 +4,25 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use freeboard_util::format::{pluralize, span, thousands};
 
-use super::Sample;
-use crate::digest::{Digest, Role, Section};
+use crate::digest::{Digest, Section, SectionKind};
 use crate::outline::Outline;
-use crate::text::{ends, head, line_count, numbered, tidy};
+use crate::shapes::common::Sample;
+use crate::text::{display, ends, head, line_count, numbered};
 
 /// With more files than this, they are summed up by folder too.
 const MANY_FILES: usize = 80;
 
 #[derive(Default)]
-struct File {
+struct FileDiff {
     name: String,
     first: usize,
     added: usize,
     removed: usize,
-    fate: String,
+    change: String,
     has_names: bool,
 }
 
-pub(super) fn is_like(text: &[u8], sample: &Sample) -> bool {
+pub(super) fn detect(text: &[u8], sample: &Sample) -> bool {
     let marks: [&[u8]; 9] =
         [b" ", b"+", b"-", b"@@", b"diff ", b"index ", b"rename ", b"similarity ", b"new file"];
     sample.percent(|line| marks.iter().any(|mark| line.starts_with(mark))) >= 60
@@ -31,13 +31,14 @@ pub(super) fn is_like(text: &[u8], sample: &Sample) -> bool {
 
 pub(super) fn digest(text: &[u8]) -> Option<Digest> {
     let files = files(text);
-    let (outline, first) = (outline_of(&files, text), files.first()?.first);
+    let outline = outline_of(&files, text);
+    let first = files.first()?.first;
     let changes = |added: usize, removed: usize| format!("+{added} -{removed}");
     let mut largest_first = Vec::from_iter(files.iter().zip(&outline.parts));
     largest_first.sort_by_key(|(file, _)| std::cmp::Reverse(file.added + file.removed));
     let entries = largest_first.iter().map(|(file, part)| {
         let lines = span(part.first, part.last);
-        (file.first, format!("{lines}: {} {}{}", file.name, changes(file.added, file.removed), file.fate))
+        (file.first, format!("{lines}: {} {}{}", file.name, changes(file.added, file.removed), file.change))
     });
     let mut folders = BTreeMap::<&str, [usize; 3]>::new();
     for file in files.iter().filter(|_| files.len() > MANY_FILES) {
@@ -50,8 +51,9 @@ pub(super) fn digest(text: &[u8]) -> Option<Digest> {
     let folders = folders.iter().map(|(name, [count, added, removed])| {
         format!("{name} {} {}", pluralize(*count, "file"), changes(*added, *removed))
     });
-    let sum = |of: fn(&File) -> usize| files.iter().map(of).sum();
-    let (added, removed) = (pluralize(sum(|file| file.added), "line"), thousands(sum(|file| file.removed)));
+    let sum = |of: fn(&FileDiff) -> usize| files.iter().map(of).sum();
+    let added = pluralize(sum(|file| file.added), "line");
+    let removed = thousands(sum(|file| file.removed));
     let distinct = files.iter().map(|file| &file.name).collect::<BTreeSet<_>>().len();
     let repeats = if distinct < files.len() {
         format!(", in {}", pluralize(files.len(), "change"))
@@ -68,7 +70,7 @@ pub(super) fn digest(text: &[u8]) -> Option<Digest> {
         sections: vec![
             ends::opening(numbered(text).take(first - 1), 700),
             Section::list("folders", 800, folders),
-            Section::new("files", Role::List(files.len()), share).of(entries),
+            Section::new("files", SectionKind::List(files.len()), share).of(entries),
         ],
         calls: outline.example("One file", None).into_iter().collect(),
         text_at: None,
@@ -79,24 +81,29 @@ pub(super) fn outline(text: &[u8]) -> Outline {
     outline_of(&files(text), text)
 }
 
-fn outline_of(files: &[File], text: &[u8]) -> Outline {
+fn outline_of(files: &[FileDiff], text: &[u8]) -> Outline {
     let mut outline = Outline::default();
-    files.iter().for_each(|file| outline.open(file.first, 0, || file.name.clone()));
+    for file in files.iter() {
+        outline.open(file.first, 0, || file.name.clone());
+    }
     outline.close(0, line_count(text));
     outline
 }
 
-fn files(text: &[u8]) -> Vec<File> {
+fn files(text: &[u8]) -> Vec<FileDiff> {
     // The lines that the hunk has yet to give. Without them, a removed line of `-- x` would pass for a name.
-    let (mut files, mut old_left, mut new_left) = (Vec::<File>::new(), 0usize, 0usize);
-    let (mut old_name, mut is_merge) = (None, false);
+    let mut files = Vec::<FileDiff>::new();
+    let mut old_left = 0usize;
+    let mut new_left = 0usize;
+    let mut old_name = None;
+    let mut is_merge = false;
     for line in numbered(text) {
-        let bytes = &*tidy::plain(line.bytes);
+        let bytes = &*display::plain(line.bytes);
         if let Some(file) = files.last_mut().filter(|_| old_left + new_left > 0)
             && let mark @ (b' ' | b'+' | b'-' | b'\\') = bytes.first().copied().unwrap_or(b' ')
         {
-            (file.added, file.removed) =
-                (file.added + usize::from(mark == b'+'), file.removed + usize::from(mark == b'-'));
+            file.added += usize::from(mark == b'+');
+            file.removed += usize::from(mark == b'-');
             old_left = old_left.saturating_sub(usize::from(matches!(mark, b' ' | b'-')));
             new_left = new_left.saturating_sub(usize::from(matches!(mark, b' ' | b'+')));
             continue;
@@ -108,31 +115,37 @@ fn files(text: &[u8]) -> Vec<File> {
             file.removed += usize::from(head(bytes, 2).contains(&b'-'));
             continue;
         }
-        (old_left, new_left) = (0, 0);
+        old_left = 0;
+        new_left = 0;
         let before = old_name.take();
         if let Some(names) = bytes.strip_prefix(b"diff --git ") {
             // The two names are of one length unless the file is renamed, and then a later line tells.
-            files.push(File { name: name(&names[names.len() / 2..]), first: line.number, ..File::default() });
+            files.push(FileDiff {
+                name: name(&names[names.len() / 2..]),
+                first: line.number,
+                ..FileDiff::default()
+            });
         } else if let Some(names) =
-            bytes.strip_prefix(b"Binary files ").filter(|_| files.last().is_none_or(|it| it.has_names))
+            bytes.strip_prefix(b"Binary files ").filter(|_| files.last().is_none_or(|file| file.has_names))
         {
             let names = names.strip_suffix(b" differ").unwrap_or(names);
             let new = memchr::memmem::rfind(names, b" and ").map_or(names, |at| &names[at + 5..]);
-            files.push(File {
+            files.push(FileDiff {
                 name: name(new),
                 first: line.number,
-                fate: ", binary".into(),
+                change: ", binary".into(),
                 has_names: true,
-                ..File::default()
+                ..FileDiff::default()
             });
         } else if let Some(old) = bytes.strip_prefix(b"--- ") {
             old_name = Some(name(old));
         } else if let Some((new, old)) = bytes.strip_prefix(b"+++ ").map(name).zip(before) {
             if files.last().is_none_or(|file| file.has_names || file.first + 8 < line.number) {
-                files.push(File { first: line.number - 1, ..File::default() });
+                files.push(FileDiff { first: line.number - 1, ..FileDiff::default() });
             }
             let last = files.len() - 1;
-            (files[last].name, files[last].has_names) = (if new == "/dev/null" { old } else { new }, true);
+            files[last].name = if new == "/dev/null" { old } else { new };
+            files[last].has_names = true;
         } else if let Some(file) = files.last_mut() {
             (old_left, new_left) = hunk_lens(bytes).unwrap_or_default();
             file.note(bytes);
@@ -141,23 +154,25 @@ fn files(text: &[u8]) -> Vec<File> {
     files
 }
 
-impl File {
+impl FileDiff {
     fn note(&mut self, line: &[u8]) {
-        let fates =
+        let changes_by_sign =
             [("new file mode", ", new"), ("deleted file mode", ", deleted"), ("Binary files", ", binary")];
-        if let Some((_, fate)) = fates.iter().find(|(sign, _)| line.starts_with(sign.as_bytes())) {
-            self.fate = (*fate).into();
+        if let Some((_, change)) = changes_by_sign.iter().find(|(sign, _)| line.starts_with(sign.as_bytes()))
+        {
+            self.change = (*change).into();
         } else if let Some(old) = line.strip_prefix(b"rename from ") {
-            self.fate = format!(", renamed from {}", tidy::shown(old, 200));
+            self.change = format!(", renamed from {}", display::shown(old, 200));
         } else if let Some(new) = line.strip_prefix(b"rename to ") {
-            self.name = tidy::shown(new, 200);
+            self.name = display::shown(new, 200);
         }
     }
 }
 
 /// Without git's prefix and quotes, and without the time that `diff` puts after it.
 fn name(written: &[u8]) -> String {
-    let name = tidy::shown(written.trim_ascii().split(|&byte| byte == b'\t').next().unwrap_or_default(), 200);
+    let name =
+        display::shown(written.trim_ascii().split(|&byte| byte == b'\t').next().unwrap_or_default(), 200);
     let name = name.trim_matches('"');
     name.strip_prefix("a/").or(name.strip_prefix("b/")).unwrap_or(name).into()
 }

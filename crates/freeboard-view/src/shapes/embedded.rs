@@ -4,9 +4,10 @@ use freeboard_json::{Cursor, Json, Kind, Value, quote};
 use freeboard_util::format::thousands;
 use freeboard_util::text::char_start;
 
-use super::{Reading, log};
+use super::log;
 use crate::json::path::{self, Step};
-use crate::text::{head, line_breaks, tidy};
+use crate::shapes::common::JsonProjection;
+use crate::text::{display, head, line_breaks};
 
 /// How many brackets in the words before it are tried.
 const MAX_TRIES: usize = 200;
@@ -15,41 +16,44 @@ const WORDS_LEN: usize = 700;
 const WRAPPER_LEN: usize = 2 * WORDS_LEN;
 
 /// One array or object that is most of `text`.
-pub(crate) fn among_words(text: &[u8]) -> Option<Reading<'_>> {
-    let (latest, mut at) = (text.len() / 3, 0);
+pub(crate) fn in_text(text: &[u8]) -> Option<JsonProjection<'_>> {
+    let latest = text.len() / 3;
+    let mut at = 0;
     for _ in 0..MAX_TRIES {
         at += memchr::memchr2(b'{', b'[', text.get(at..latest)?)?;
         match Cursor::new(&text[at..]).value() {
             Ok(json) if json.len() >= text.len() - latest => {
                 let first = line_breaks(&text[..at]) + 1;
                 let summary = format!("Most of it is JSON, from line {}: jq sees that.\n", thousands(first));
-                let (before, after) = (&text[..at], &text[at + json.len()..]);
+                let before = &text[..at];
+                let after = &text[at + json.len()..];
                 let sides = [(before, 1), (after, first + line_breaks(json))]
                     .into_iter()
                     .filter(|(side, _)| side.len() > WORDS_LEN);
-                let remarks = around(before, after)
+                let notes = around(before, after)
                     + &String::from_iter(sides.map(|(side, line)| log::rarest_errors(side, line)));
-                return Some(Reading { json: json.into(), summary, remarks, caveat: None });
+                return Some(JsonProjection { json: json.into(), summary, notes, caveat: None });
             }
             Ok(small) => at += small.len(),
             // What is within a broken document must not pass for the whole.
-            Err(fault)
-                if fault.offset > 40 && matches!(text[at + 1..].trim_ascii_start(), [b'"' | b'{', ..]) =>
+            Err(error)
+                if error.offset > 40 && matches!(text[at + 1..].trim_ascii_start(), [b'"' | b'{', ..]) =>
             {
                 return None;
             }
-            Err(fault) => at += fault.offset.max(1),
+            Err(error) => at += error.offset.max(1),
         }
     }
     None
 }
 
 /// The array or object in a string that is all of `root`, or all but a small wrapper.
-pub(crate) fn in_string(root: Value<'_>) -> Option<Reading<'static>> {
-    let least = root.raw().len().saturating_sub(WRAPPER_LEN).max(root.raw().len() / 2);
-    let is_bulk = |entry: &Value| entry.raw().len() >= least;
-    let layers =
-        std::iter::successors(Some(root), |outer| outer.entries().map(|(_, it)| it).take(50).find(is_bulk));
+pub(crate) fn in_string(root: Value<'_>) -> Option<JsonProjection<'static>> {
+    let min = root.raw().len().saturating_sub(WRAPPER_LEN).max(root.raw().len() / 2);
+    let is_bulk = |entry: &Value| entry.raw().len() >= min;
+    let layers = std::iter::successors(Some(root), |outer| {
+        outer.entries().map(|(_, entry)| entry).take(50).find(is_bulk)
+    });
     let string = layers.take(5).find(|layer| layer.kind() == Kind::String)?;
     if !matches!(head(string.escaped()?, 16).iter().find(|byte| !br" \nrt".contains(byte)), Some(b'{' | b'['))
     {
@@ -58,11 +62,11 @@ pub(crate) fn in_string(root: Value<'_>) -> Option<Reading<'static>> {
     let json = string.bytes()?.into_owned();
     Json::parse(&json).ok()?;
     let start = string.span().start - root.span().start;
-    let remarks = around(&root.raw()[..start], &root.raw()[start + string.raw().len()..]);
-    Some(Reading {
+    let notes = around(&root.raw()[..start], &root.raw()[start + string.raw().len()..]);
+    Some(JsonProjection {
         json: json.into(),
         summary: "It is JSON within a string: jq sees that JSON.\n".into(),
-        remarks,
+        notes,
         caveat: None,
     })
 }
@@ -71,7 +75,7 @@ pub(crate) fn in_string(root: Value<'_>) -> Option<Reading<'static>> {
 pub(crate) fn means_wrapper(filter: &str, wrapper: Value, inner: Value) -> bool {
     let key = path::leading(filter)
         .and_then(|(steps, _)| steps.first().copied())
-        .filter(|it| matches!(it, Step::Key(_)));
+        .filter(|step| matches!(step, Step::Key(_)));
     key.map_or(filter.trim_start().starts_with("fromjson"), |key| {
         key.take(wrapper).is_some() && (key.take(inner).is_none() || filter.contains("fromjson"))
     })
@@ -82,15 +86,15 @@ fn around(before: &[u8], after: &[u8]) -> String {
         let text = text.trim_ascii();
         let shown = |text: &[u8]| {
             let lines =
-                Vec::from_iter(text.split(|&byte| byte == b'\n').map(|line| tidy::shown(line, WORDS_LEN)));
+                Vec::from_iter(text.split(|&byte| byte == b'\n').map(|line| display::shown(line, WORDS_LEN)));
             quote(&lines.join("\n"))
         };
         match text.len() {
             0 => String::new(),
             1..=WORDS_LEN => format!("{side} it: {}\n", shown(text)),
             len => {
-                let (start, end) =
-                    (head(text, WORDS_LEN / 2), &text[char_start(text, len - WORDS_LEN / 2)..]);
+                let start = head(text, WORDS_LEN / 2);
+                let end = &text[char_start(text, len - WORDS_LEN / 2)..];
                 format!("{side} it, {} bytes: {} … {}\n", thousands(len), shown(start), shown(end))
             }
         }

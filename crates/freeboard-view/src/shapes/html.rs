@@ -10,10 +10,11 @@ use html5gum::emitters::callback::{CallbackEmitter, CallbackEvent};
 use html5gum::{Span, Tokenizer};
 use regex::bytes::Regex;
 
-use super::{markdown, pattern};
+use super::markdown;
 use crate::digest::Digest;
 use crate::outline::Outline;
-use crate::text::{ends, head, line_breaks, line_count, numbered, tidy};
+use crate::shapes::common::pattern;
+use crate::text::{display, ends, head, line_breaks, line_count, numbered};
 use crate::{Lines, Query};
 
 /// Where jq finds the readable text.
@@ -21,7 +22,7 @@ pub(crate) const TEXT_AT: &str = ".text";
 /// Anything larger is read as text, which needs no copies of it.
 const MAX_LEN: usize = 64 << 20;
 
-const UNREAD: [&[u8]; 8] =
+const SKIPPED_ELEMENTS: [&[u8]; 8] =
     [b"script", b"style", b"svg", b"template", b"noscript", b"iframe", b"select", b"title"];
 const PARAGRAPHS: [&[u8]; 12] = [
     b"p",
@@ -50,22 +51,23 @@ static OPENING: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 
-pub(super) fn is_like(text: &[u8]) -> bool {
+pub(super) fn detect(text: &[u8]) -> bool {
     // Markdown often starts with a few tags.
-    let has_many_tags = || bytecount::count(text, b'<') * 400 > text.len() && !markdown::is_like(text);
+    let has_many_tags = || bytecount::count(text, b'<') * 400 > text.len() && !markdown::detect(text);
     let found = OPENING.find(head(text, 4096)).filter(|_| text.len() <= MAX_LEN);
     found.is_some_and(|found| {
-        found.as_bytes().to_ascii_lowercase().windows(4).any(|it| it == b"html") || has_many_tags()
+        found.as_bytes().to_ascii_lowercase().windows(4).any(|word| word == b"html") || has_many_tags()
     })
 }
 
 pub(super) fn digest(html: &[u8]) -> Option<Digest> {
     let page = Page::read(html)?;
-    let (text, outline) = (page.text.as_bytes(), page.outline());
+    let text = page.text.as_bytes();
+    let outline = page.outline();
     let title = if page.title.is_empty() {
         String::new()
     } else {
-        format!(", titled: {}", tidy::shown(page.title.as_bytes(), 200))
+        format!(", titled: {}", display::shown(page.title.as_bytes(), 200))
     };
     let content = numbered(text).skip(page.content_line);
     let all = Query { lines: Some(Lines::ALL), ..Query::jq(TEXT_AT.into()) };
@@ -99,23 +101,24 @@ pub(crate) struct Page {
 impl Page {
     /// `None` if it has no text to read.
     pub(crate) fn read(html: &[u8]) -> Option<Self> {
-        let mut writer = Writer::default();
+        let mut extractor = TextExtractor::default();
         let mut emitter = CallbackEmitter::new(|event: CallbackEvent<'_>, _: Span<()>| {
-            writer.take(event);
+            extractor.take(event);
             None::<Infallible>
         });
         emitter.naively_switch_states(true);
         let Ok(()) = Tokenizer::new_with_emitter(html, emitter).finish();
-        writer.end_line(1);
-        let paragraph = || numbered(&writer.text).find(|line| line.bytes.len() > 150).map(|line| line.start);
-        let start = writer
+        extractor.end_line(1);
+        let paragraph =
+            || numbered(&extractor.text).find(|line| line.bytes.len() > 150).map(|line| line.start);
+        let start = extractor
             .main
-            .or(writer.first_heading)
+            .or(extractor.first_heading)
             .or_else(paragraph)
-            .filter(|&start| start < writer.text.len() / 2);
-        let content_line = line_breaks(&writer.text[..start.unwrap_or(0)]);
-        let title = Vec::from_iter(decode_lossy(&writer.title).split_whitespace()).join(" ");
-        let text = into_text(writer.text.into()).into_owned();
+            .filter(|&start| start < extractor.text.len() / 2);
+        let content_line = line_breaks(&extractor.text[..start.unwrap_or(0)]);
+        let title = Vec::from_iter(decode_lossy(&extractor.title).split_whitespace()).join(" ");
+        let text = into_text(extractor.text.into()).into_owned();
         (!text.is_empty()).then_some(Self { title, text, content_line })
     }
 
@@ -129,7 +132,7 @@ impl Page {
 }
 
 #[derive(Default)]
-struct Writer {
+struct TextExtractor {
     text: Vec<u8>,
     title: Vec<u8>,
     /// The start tag that is being read, the attribute that is, and the value of its `href` or `alt`.
@@ -137,7 +140,7 @@ struct Writer {
     is_wanted_attribute: bool,
     attribute: Vec<u8>,
     /// The element whose content is being passed over, and how many of its name are open.
-    unread: Option<(Vec<u8>, usize)>,
+    skipped: Option<(Vec<u8>, usize)>,
     /// What goes before the next text, if any comes: a space, a heading's marks, a link's bracket.
     pending: Vec<u8>,
     link: Option<Vec<u8>>,
@@ -148,7 +151,7 @@ struct Writer {
     first_heading: Option<usize>,
 }
 
-impl Writer {
+impl TextExtractor {
     fn take(&mut self, event: CallbackEvent) {
         match event {
             CallbackEvent::OpenStartTag { name } => {
@@ -161,21 +164,21 @@ impl Writer {
             CallbackEvent::AttributeValue { value } if self.is_wanted_attribute => {
                 value.clone_into(&mut self.attribute)
             }
-            CallbackEvent::CloseStartTag { self_closing } => match &mut self.unread {
+            CallbackEvent::CloseStartTag { self_closing } => match &mut self.skipped {
                 Some((name, open)) => *open += usize::from(*name == self.tag && !self_closing),
-                None if UNREAD.contains(&&*self.tag) => {
-                    self.unread = (!self_closing).then(|| (self.tag.clone(), 1))
+                None if SKIPPED_ELEMENTS.contains(&&*self.tag) => {
+                    self.skipped = (!self_closing).then(|| (self.tag.clone(), 1))
                 }
                 None => self.start(&self.tag.clone()),
             },
-            CallbackEvent::EndTag { name } => match &mut self.unread {
+            CallbackEvent::EndTag { name } => match &mut self.skipped {
                 Some((own, open)) => {
                     *open -= usize::from(own == name);
-                    self.unread.take_if(|(_, open)| *open == 0);
+                    self.skipped.take_if(|(_, open)| *open == 0);
                 }
                 None => self.end(name),
             },
-            CallbackEvent::String { value } => match &self.unread {
+            CallbackEvent::String { value } => match &self.skipped {
                 Some((name, _)) if name == b"title" && self.title.is_empty() => {
                     self.title = head(value, 1000).into()
                 }
@@ -188,12 +191,12 @@ impl Writer {
     }
 
     fn start(&mut self, name: &[u8]) {
-        self.part(name);
+        self.break_at(name);
         match name {
             [b'h', level @ b'1'..=b'6'] => {
                 self.first_heading = self.first_heading.or((*level == b'1').then_some(self.text.len()));
-                (self.pending, self.is_in_heading) =
-                    ([&b"######"[..usize::from(level - b'0')], b" "].concat(), true);
+                self.pending = [&b"######"[..usize::from(level - b'0')], b" "].concat();
+                self.is_in_heading = true;
             }
             b"main" | b"article" => self.main = self.main.or(Some(self.text.len())),
             b"li" => self.pending = b"- ".into(),
@@ -234,11 +237,11 @@ impl Writer {
             }
             _ => {}
         }
-        self.part(name);
+        self.break_at(name);
     }
 
     /// Breaks the text where an element of this name starts or ends.
-    fn part(&mut self, name: &[u8]) {
+    fn break_at(&mut self, name: &[u8]) {
         if PARAGRAPHS.contains(&name) || matches!(name, b"pre" | [b'h', b'1'..=b'6']) {
             self.is_in_heading = false;
             self.end_line(2);

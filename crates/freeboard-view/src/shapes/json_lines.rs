@@ -3,15 +3,21 @@
 use freeboard_json::Cursor;
 use freeboard_util::format::{pluralize, thousands};
 
-use super::{Reading, log};
-use crate::text::{Line, head, line_breaks, line_count, tidy};
+use super::log;
+use crate::shapes::common::JsonProjection;
+use crate::text::{Line, display, head, line_breaks, line_count};
 
 /// This many lines that are no records are let pass anywhere: a title, a fence, a warning.
-const FEW_STRAYS: usize = 5;
+const MAX_STRAY_LINES: usize = 5;
 
-pub(super) fn read(text: &[u8]) -> Option<Reading<'_>> {
-    let (mut json, mut records, mut at) = (Vec::new(), 0, 0);
-    let (mut strays, mut first_stray, mut largest, mut wasted) = (0, None, 0, 0);
+pub(super) fn read(text: &[u8]) -> Option<JsonProjection<'_>> {
+    let mut json = Vec::new();
+    let mut records = 0;
+    let mut at = 0;
+    let mut strays = 0;
+    let mut first_stray = None;
+    let mut largest = 0;
+    let mut wasted = 0;
     let mut broken = 0;
     loop {
         at = text.len() - text[at..].trim_ascii_start().len();
@@ -24,17 +30,21 @@ pub(super) fn read(text: &[u8]) -> Option<Reading<'_>> {
                 json.reserve_exact(if records == 16 { text.len() } else { 0 });
                 json.push(if records == 0 { b'[' } else { b',' });
                 json.extend_from_slice(record);
-                (records, largest, at) = (records + 1, largest.max(record.len()), at + record.len());
+                records += 1;
+                largest = largest.max(record.len());
+                at += record.len();
             }
             _ if at == text.len() => break,
             _ => {
-                wasted += value.map_or(0, |value| value.map_or_else(|fault| fault.offset, <[u8]>::len));
-                (strays, first_stray) = (strays + 1, first_stray.or(Some(at)));
-                if strays > FEW_STRAYS + records / 20 || wasted > text.len() / 2 {
+                wasted += value.map_or(0, |value| value.map_or_else(|error| error.offset, <[u8]>::len));
+                strays += 1;
+                first_stray = first_stray.or(Some(at));
+                if strays > MAX_STRAY_LINES + records / 20 || wasted > text.len() / 2 {
                     return None;
                 }
                 let next = Line::at(text, at, 0).1.min(text.len());
-                (broken, at) = (broken + usize::from(text[at] == b'{' && next < text.len()), next);
+                broken += usize::from(text[at] == b'{' && next < text.len());
+                at = next;
             }
         }
     }
@@ -43,9 +53,10 @@ pub(super) fn read(text: &[u8]) -> Option<Reading<'_>> {
         return None;
     }
     json.push(b']');
-    let remarks = first_stray.map(|at| {
+    let notes = first_stray.map(|at| {
         let line = Line::at(text, at, line_breaks(&text[..at]) + 1).0;
-        let (number, shown) = (thousands(line.number), tidy::shown(line.bytes, 160));
+        let number = thousands(line.number);
+        let shown = display::shown(line.bytes, 160);
         match strays {
             1 if line.number == line_count(text) && line.bytes.starts_with(b"{") => {
                 format!("The last line, {number}, is torn, and is left out: {shown}\n")
@@ -64,5 +75,5 @@ pub(super) fn read(text: &[u8]) -> Option<Reading<'_>> {
     let caveat =
         (broken > 0).then(|| format!("jq does not see {}: not valid JSON.\n", pluralize(broken, "line")));
     let summary = format!("It is JSON Lines: jq sees an array of {}.\n", pluralize(records, "record"));
-    Some(Reading { json: json.into(), summary, remarks: remarks.unwrap_or_default() + &errors, caveat })
+    Some(JsonProjection { json: json.into(), summary, notes: notes.unwrap_or_default() + &errors, caveat })
 }

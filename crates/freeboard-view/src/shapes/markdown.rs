@@ -5,20 +5,24 @@ use freeboard_util::format::pluralize;
 use super::code;
 use crate::digest::Digest;
 use crate::outline::Outline;
-use crate::text::{Line, ends, head, line_count, numbered, tidy};
+use crate::text::{Line, display, ends, head, line_count, numbered};
 
 /// It has headings, and they are not the comments of a program.
-pub(super) fn is_like(text: &[u8]) -> bool {
+pub(super) fn detect(text: &[u8]) -> bool {
     let start = head(text, 256 << 10);
-    let (mut lines, mut statements, mut marked, mut set_apart, mut before) = (0, 0, 0, 0, &b""[..]);
+    let mut lines = 0;
+    let mut statements = 0;
+    let mut marked = 0;
+    let mut set_apart = 0;
+    let mut before = &b""[..];
     for (line, is_fenced) in visible(start).take(3000) {
         let bytes = line.bytes;
         if !is_fenced && !line.is_blank() {
             let is_prose = bytes.starts_with(b"    ")
                 || bytes.contains(&b'`')
                 || b"*-#|>[".contains(&bytes.trim_ascii()[0]);
-            (lines, statements) =
-                (lines + 1, statements + usize::from(!is_prose && code::is_statement(bytes)));
+            lines += 1;
+            statements += usize::from(!is_prose && code::is_statement(bytes));
             // Comments come in runs, and headings stand alone.
             marked += usize::from(bytes.starts_with(b"#"));
             set_apart += usize::from(bytes.starts_with(b"#") && !before.starts_with(b"# "));
@@ -46,7 +50,8 @@ pub(super) fn digest(text: &[u8]) -> Digest {
 }
 
 pub(super) fn outline(text: &[u8]) -> Outline {
-    let (mut outline, mut before) = (Outline::default(), [None::<Line>; 2]);
+    let mut outline = Outline::default();
+    let mut before = [None::<Line>; 2];
     for (line, is_fenced) in visible(text) {
         let bytes = line.bytes.trim_ascii_end();
         let marks = bytes.iter().take_while(|&&byte| byte == b'#').count();
@@ -62,11 +67,11 @@ pub(super) fn outline(text: &[u8]) -> Outline {
             before = [Some(line); 2];
             continue;
         } else if (1..=6).contains(&marks) && bytes.get(marks) == Some(&b' ') {
-            outline.open(line.number, marks, || tidy::shown(bytes, 120));
+            outline.open(line.number, marks, || display::shown(bytes, 120));
         } else if let Some(title) = underlined.filter(|_| is_rule(b'=') || is_rule(b'-')) {
             let level = if is_rule(b'=') { 1 } else { 2 };
             outline.open(title.number, level, || {
-                format!("{} {}", "#".repeat(level), tidy::shown(title.bytes, 120))
+                format!("{} {}", "#".repeat(level), display::shown(title.bytes, 120))
             });
         }
         before = [before[1], Some(line)];
@@ -77,7 +82,8 @@ pub(super) fn outline(text: &[u8]) -> Outline {
 
 /// The lines outside comments, and whether each is in a code fence.
 fn visible(text: &[u8]) -> impl Iterator<Item = (Line<'_>, bool)> {
-    let (mut fence, mut is_in_comment) = (None::<&[u8]>, false);
+    let mut fence = None::<&[u8]>;
+    let mut is_in_comment = false;
     numbered(text).filter_map(move |line| {
         let bytes = line.bytes.trim_ascii();
         if is_in_comment || (fence.is_none() && bytes.starts_with(b"<!--")) {

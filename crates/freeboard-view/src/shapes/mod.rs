@@ -1,9 +1,10 @@
 //! Tells the shape of content that is not JSON, from the content alone. Each shape has a file of its own.
 
+mod binary;
 mod code;
+pub(crate) mod common;
 mod diff;
 pub(crate) mod embedded;
-pub(crate) mod encoded;
 pub(crate) mod html;
 mod json_lines;
 mod log;
@@ -16,17 +17,18 @@ mod yaml;
 use std::borrow::Cow;
 
 use freeboard_json::without_bom;
-use regex::bytes::{Regex, RegexBuilder};
 
+use crate::ViewError;
 use crate::digest::Digest;
 use crate::outline::Outline;
-use crate::text::{head, numbered, tidy};
+use crate::text::file_type;
+use common::{JsonProjection, Sample};
 
 #[derive(Debug)]
 pub(crate) enum Shape<'a> {
     Binary,
     /// JSON Lines, YAML, or JSON with something around it.
-    Data(Reading<'a>),
+    Data(JsonProjection<'a>),
     Table(Box<table::Table<'a>>),
     Html,
     Xml,
@@ -38,50 +40,37 @@ pub(crate) enum Shape<'a> {
     Text,
 }
 
-/// Content that jq sees as JSON.
-#[derive(Debug)]
-pub(crate) struct Reading<'a> {
-    /// Valid.
-    pub(crate) json: Cow<'a, [u8]>,
-    /// One short sentence on what it is.
-    pub(crate) summary: String,
-    /// Lines on how it was read, and on what jq does not see.
-    pub(crate) remarks: String,
-    /// A line that every answer needs, since records are missing from it.
-    pub(crate) caveat: Option<String>,
-}
-
 impl<'a> Shape<'a> {
     /// The surest signs are tried first.
     pub(crate) fn of(bytes: &'a [u8]) -> Self {
         let text = without_bom(bytes);
-        if encoded::is_binary(text) {
+        if file_type::is_binary(text) {
             return Self::Binary;
         }
-        if let Some(reading) = json_lines::read(text).or_else(|| embedded::among_words(text)) {
-            return Self::Data(reading);
+        if let Some(projection) = json_lines::read(text).or_else(|| embedded::in_text(text)) {
+            return Self::Data(projection);
         }
         let sample = Sample::of(text);
-        let is_log = log::is_like(&sample);
-        if html::is_like(text) {
+        let is_log = log::detect(&sample);
+        if html::detect(text) {
             Self::Html
-        } else if xml::is_like(text) {
+        } else if xml::detect(text) {
             Self::Xml
-        } else if diff::is_like(text, &sample) {
+        } else if diff::detect(text, &sample) {
             Self::Diff
         } else if tree::is_snapshot(&sample) {
             Self::Tree
         } else if let Some(table) = table::Table::read(text, is_log) {
             Self::Table(table.into())
-        } else if let Some(reading) = yaml::read(text) {
-            Self::Data(reading)
-        } else if markdown::is_like(text) && !log::is_timed(&sample) {
+        } else if let Some(projection) = yaml::read(text) {
+            Self::Data(projection)
+        } else if markdown::detect(text) && !log::is_timed(&sample) {
             Self::Markdown
         } else if is_log {
             Self::Log
-        } else if code::is_like(&sample) {
+        } else if code::detect(&sample) {
             Self::Code
-        } else if tree::is_like(&sample) {
+        } else if tree::detect(&sample) {
             Self::Tree
         } else {
             Self::Text
@@ -93,7 +82,7 @@ impl<'a> Shape<'a> {
         let text = without_bom(bytes);
         let digest = match self {
             Self::Data(_) => return None,
-            Self::Binary => Some(encoded::of_binary(text)),
+            Self::Binary => Some(binary::digest(text)),
             Self::Table(table) => Some(table.digest()),
             Self::Html => html::digest(text),
             Self::Xml => xml::digest(text),
@@ -104,13 +93,13 @@ impl<'a> Shape<'a> {
             Self::Tree => tree::digest(text),
             Self::Text => log::digest(text, false),
         };
-        digest.or_else(|| encoded::of_text(text))
+        digest.or_else(|| binary::digest_with_base64(text))
     }
 
     /// What jq sees, if that is not one string. The error says why it cannot be had.
-    pub(crate) fn json(&self, bytes: &[u8]) -> Option<Result<Cow<'_, [u8]>, String>> {
+    pub(crate) fn json(&self, bytes: &[u8]) -> Option<Result<Cow<'_, [u8]>, ViewError>> {
         match self {
-            Self::Data(reading) => Some(Ok(Cow::Borrowed(&reading.json))),
+            Self::Data(projection) => Some(Ok(Cow::Borrowed(&projection.json))),
             Self::Table(table) => Some(table.json().map(Cow::Owned)),
             Self::Html => html::Page::read(without_bom(bytes)).map(|page| Ok(page.json().into())),
             _ => None,
@@ -125,33 +114,4 @@ impl<'a> Shape<'a> {
             _ => Outline::default(),
         }
     }
-}
-
-/// Lines from a few places all through a text, plain, and none of them blank.
-pub(crate) struct Sample<'a>(Vec<Cow<'a, [u8]>>);
-
-impl<'a> Sample<'a> {
-    pub(crate) fn of(text: &'a [u8]) -> Self {
-        const PLACES: usize = 4;
-        let lines = (0..PLACES).flat_map(|place| {
-            let window = head(&text[text.len() / PLACES * place..], (text.len() / PLACES).min(6000));
-            numbered(window).skip(usize::from(place > 0)).take(100)
-        });
-        let lines = lines.map(|line| tidy::plain(head(line.bytes, 400)));
-        Self(lines.filter(|line| !line.trim_ascii().is_empty()).collect())
-    }
-
-    /// How many lines in a hundred `holds` is true of.
-    fn percent(&self, holds: impl Fn(&[u8]) -> bool) -> usize {
-        self.0.iter().filter(|line| holds(line)).count() * 100 / self.0.len().max(1)
-    }
-}
-
-/// One of our own patterns. White space in it means nothing, and its classes are ASCII, which is much faster.
-fn pattern(source: &str) -> Regex {
-    RegexBuilder::new(source)
-        .unicode(false)
-        .ignore_whitespace(true)
-        .build()
-        .expect("the tests build each pattern")
 }

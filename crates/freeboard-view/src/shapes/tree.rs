@@ -4,10 +4,10 @@ use std::collections::HashMap;
 
 use freeboard_util::format::{pluralize, span, thousands};
 
-use super::Sample;
 use crate::Query;
-use crate::digest::{Digest, Role, Section};
-use crate::text::{Line, head, line_count, numbered, tidy};
+use crate::digest::{Digest, Section, SectionKind};
+use crate::shapes::common::Sample;
+use crate::text::{Line, display, head, line_count, numbered};
 
 /// Bounds the memory. A longer text is read as plain text.
 const MAX_LINES: usize = 1_000_000;
@@ -20,12 +20,13 @@ const BRANCHES: [&str; 11] = [" ", "\t", "\u{a0}", "│", "├", "└", "─", "
 fn split(mut line: &[u8]) -> (usize, &[u8]) {
     let mut width = 0;
     while let Some(mark) = BRANCHES.iter().find(|mark| line.starts_with(mark.as_bytes())) {
-        (width, line) = (width + if mark.is_ascii() { mark.len() } else { 1 }, &line[mark.len()..]);
+        width += if mark.is_ascii() { mark.len() } else { 1 };
+        line = &line[mark.len()..];
     }
     (width, line)
 }
 
-pub(crate) fn is_like(sample: &Sample) -> bool {
+pub(crate) fn detect(sample: &Sample) -> bool {
     let mut widths = Vec::from_iter(sample.0.iter().map(|line| split(line).0));
     widths.sort_unstable();
     widths.dedup();
@@ -44,16 +45,17 @@ pub(super) fn is_snapshot(sample: &Sample) -> bool {
 pub(crate) fn ancestors<'a>(text: &'a [u8], line: Line<'a>, floor: usize) -> impl Iterator<Item = Line<'a>> {
     let mut width = split(line.bytes).0;
     let earlier = line.preceding(text).take_while(move |earlier| earlier.number > floor);
-    let holders = earlier.map_while(move |earlier| {
-        let (own, is_at_top) = (split(earlier.bytes).0, width == 0);
+    let ancestors = earlier.map_while(move |earlier| {
+        let own = split(earlier.bytes).0;
+        let is_at_top = width == 0;
         let holds = own < width && !earlier.is_blank();
         width = if holds { own } else { width };
         (!is_at_top).then_some(holds.then_some(earlier))
     });
-    holders.flatten().take(SHOWN_ANCESTORS)
+    ancestors.flatten().take(SHOWN_ANCESTORS)
 }
 
-struct Node {
+struct TreeNode {
     number: u32,
     start: u32,
     parent: Option<u32>,
@@ -66,12 +68,13 @@ struct Node {
 pub(super) fn digest(text: &[u8]) -> Option<Digest> {
     let count =
         Some(line_count(text)).filter(|&count| count <= MAX_LINES && u32::try_from(text.len()).is_ok())?;
-    let (nodes, kinds) = read(text, count);
-    let size = |node: &Node| (node.last - node.number + 1) as f32;
-    let content = |node: &Node| split(Line::at(text, node.start as usize, 0).0.bytes).1;
+    let (nodes, kinds) = parse(text, count);
+    let size = |node: &TreeNode| (node.last - node.number + 1) as f32;
+    let content = |node: &TreeNode| split(Line::at(text, node.start as usize, 0).0.bytes).1;
     // A chain of wrappers costs little, so the view gets through to the content. Of many siblings, the first and
     // the largest come first.
-    let (mut costs, mut depths) = (Vec::<f32>::new(), Vec::<usize>::new());
+    let mut costs = Vec::<f32>::new();
+    let mut depths = Vec::<usize>::new();
     for node in &nodes {
         let parent = node.parent.map(|parent| parent as usize);
         let whole = parent.map_or(count as f32, |parent| size(&nodes[parent]));
@@ -92,9 +95,9 @@ pub(super) fn digest(text: &[u8]) -> Option<Digest> {
         } else {
             String::new()
         };
-        let (lines, margin) =
-            (span(node.number as usize, node.last as usize), " ".repeat(depths[index].min(30)));
-        (index, format!("{lines}: {margin}{}{children}", tidy::shown(content(node), 130)))
+        let lines = span(node.number as usize, node.last as usize);
+        let margin = " ".repeat(depths[index].min(30));
+        (index, format!("{lines}: {margin}{}{children}", display::shown(content(node), 130)))
     });
     let common = kinds.iter().take(12).filter(|(_, count)| *count > 1);
     let common = Vec::from_iter(common.map(|(kind, count)| format!("{kind} ×{}", thousands(*count))));
@@ -109,7 +112,8 @@ pub(super) fn digest(text: &[u8]) -> Option<Digest> {
             pluralize(nodes.len(), "node")
         ),
         sections: vec![
-            Section::new("nodes, with the lines that they span", Role::List(nodes.len()), 6000).of(entries),
+            Section::new("nodes, with the lines that they span", SectionKind::List(nodes.len()), 6000)
+                .of(entries),
         ],
         calls: vec![(
             "A match, with its ancestors".into(),
@@ -120,9 +124,11 @@ pub(super) fn digest(text: &[u8]) -> Option<Digest> {
 }
 
 /// The nodes in order, and the words that they start with, the most common first.
-fn read(text: &[u8], line_count: usize) -> (Vec<Node>, Vec<(&str, usize)>) {
-    let (mut nodes, mut open) = (Vec::<Node>::new(), Vec::<(usize, usize)>::new());
-    let (mut kinds, mut roots) = (HashMap::<&str, usize>::new(), 0);
+fn parse(text: &[u8], line_count: usize) -> (Vec<TreeNode>, Vec<(&str, usize)>) {
+    let mut nodes = Vec::<TreeNode>::new();
+    let mut open = Vec::<(usize, usize)>::new();
+    let mut kinds = HashMap::<&str, usize>::new();
+    let mut roots = 0;
     for line in numbered(text).filter(|line| !line.is_blank()) {
         let (width, content) = split(line.bytes);
         while let Some((_, closed)) = open.pop_if(|(own, _)| *own >= width) {
@@ -132,15 +138,18 @@ fn read(text: &[u8], line_count: usize) -> (Vec<Node>, Vec<(&str, usize)>) {
         let siblings = parent.map_or(&mut roots, |parent| &mut nodes[parent].children);
         let position = std::mem::replace(siblings, *siblings + 1);
         open.push((width, nodes.len()));
-        let (number, start, parent) =
-            (line.number as u32, line.start as u32, parent.map(|parent| parent as u32));
-        nodes.push(Node { number, start, parent, position, children: 0, last: line_count as u32 });
+        let number = line.number as u32;
+        let start = line.start as u32;
+        let parent = parent.map(|parent| parent as u32);
+        nodes.push(TreeNode { number, start, parent, position, children: 0, last: line_count as u32 });
 
         let mut words = head(content, 60).split(|byte| b" :'\"".contains(byte));
         let word = words.find(|word| word.len() > 1 && !word.starts_with(b"uid="));
         let word =
             word.filter(|word| width > 0 && word.iter().all(u8::is_ascii_alphabetic) && kinds.len() < 1000);
-        word.and_then(|word| str::from_utf8(word).ok()).inspect(|word| *kinds.entry(word).or_default() += 1);
+        if let Some(word) = word.and_then(|word| str::from_utf8(word).ok()) {
+            *kinds.entry(word).or_default() += 1;
+        }
     }
     // Counts that stopped early would be wrong.
     let mut kinds =

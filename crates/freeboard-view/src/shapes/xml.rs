@@ -8,26 +8,26 @@ use freeboard_util::format::{pluralize, span, thousands, truncate};
 use quick_xml::Reader;
 use quick_xml::events::{BytesStart, Event};
 
-use crate::digest::{Digest, Role, Section};
-use crate::json::contents;
+use crate::digest::{Digest, Section, SectionKind};
+use crate::json::describe;
 use crate::json::profile::Node;
-use crate::text::{head, line_breaks, line_count, tidy};
+use crate::text::{display, head, line_breaks, line_count};
 use crate::{Lines, Query};
 
 /// These bound the memory. Beyond them it is read as text.
 const MAX_PATHS: usize = 5000;
 const MAX_DEPTH: usize = 200;
 const MAX_ATTRIBUTES: usize = 12;
-/// An element is an exception, and each is shown, if at most this many are among ten times as many parents.
-const MAX_EXCEPTIONS: usize = 20;
+/// An element is rare, and each is shown, if at most this many are among ten times as many parents.
+const MAX_RARE: usize = 20;
 
-pub(super) fn is_like(text: &[u8]) -> bool {
+pub(super) fn detect(text: &[u8]) -> bool {
     let text = text.trim_ascii();
     matches!(text, [b'<', b'?' | b'!' | b'a'..=b'z' | b'A'..=b'Z' | 0x80.., .., b'>'])
 }
 
 #[derive(Default)]
-struct Path<'a> {
+struct ElementPath<'a> {
     name: String,
     parent: usize,
     depth: usize,
@@ -45,7 +45,9 @@ pub(super) fn digest(text: &[u8]) -> Option<Digest> {
     let mut order = Vec::new();
     let mut unvisited = vec![0];
     while let Some(index) = unvisited.pop() {
-        order.extend((index > 0).then_some((order.len(), &paths[index])));
+        if index > 0 {
+            order.push((order.len(), &paths[index]));
+        }
         let start = unvisited.len();
         unvisited.extend(paths[index].children.values());
         unvisited[start..].sort_unstable_by(|a, b| b.cmp(a));
@@ -53,15 +55,18 @@ pub(super) fn digest(text: &[u8]) -> Option<Digest> {
     order.sort_by_key(|(_, path)| path.depth);
     let elements = order.iter().map(|(place, path)| {
         let described =
-            |(name, node): (&str, &Node)| format!("; {name} {}", contents::describe(node, name.as_bytes()));
+            |(name, node): (&str, &Node)| format!("; {name} {}", describe::describe(node, name.as_bytes()));
         let values =
             path.attributes.iter().map(|(name, node)| (name.as_str(), node)).chain([("text", &path.text)]);
         let values = String::from_iter(values.filter(|(_, node)| node.count > 0).map(described));
-        let (first, count) = (line(path.places[0].0), thousands(path.count));
+        let first = line(path.places[0].0);
+        let count = thousands(path.count);
         (*place, format!("{first}: {} ×{count}{}", written(&paths, path), truncate(&values, 600)))
     });
     let mut rare = Vec::from_iter(
-        paths[1..].iter().filter(|it| it.count <= MAX_EXCEPTIONS && it.count * 10 <= paths[it.parent].count),
+        paths[1..]
+            .iter()
+            .filter(|path| path.count <= MAX_RARE && path.count * 10 <= paths[path.parent].count),
     );
     rare.sort_by_key(|path| path.count);
     // Up to the next `end`, on one line.
@@ -69,13 +74,13 @@ pub(super) fn digest(text: &[u8]) -> Option<Digest> {
         let rest = head(&text[at..], 900);
         let rest = &rest
             [..memchr::memmem::find(rest, end).map_or(rest.len(), |found| found + usize::from(end == b">"))];
-        tidy::shown(
-            &Vec::from_iter(rest.split(u8::is_ascii_whitespace).filter(|it| !it.is_empty())).join(&b' '),
+        display::shown(
+            &Vec::from_iter(rest.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty())).join(&b' '),
             max_len,
         )
     };
     let places = Vec::from_iter(rare.iter().flat_map(|path| &path.places));
-    let exceptions = places.iter().map(|&&(at, parent)| {
+    let rare_elements = places.iter().map(|&&(at, parent)| {
         let own = piece(at, b">", 200);
         let own = if own.ends_with("/>") { own } else { piece(at, b"</", 200) };
         (at, format!("{}: {} {own}", span(line(parent), line(at)), piece(parent, b">", 200)))
@@ -88,10 +93,14 @@ pub(super) fn digest(text: &[u8]) -> Option<Digest> {
     Some(Digest {
         summary: format!("It is XML with {count}.\n"),
         sections: vec![
-            Section::new("elements by path, from the line of the first", Role::List(order.len()), 4500)
-                .of(elements),
-            Section::new("rare elements, each after its parent's tag", Role::List(places.len()), 2000)
-                .of(exceptions),
+            Section::new(
+                "elements by path, from the line of the first",
+                SectionKind::List(order.len()),
+                4500,
+            )
+            .of(elements),
+            Section::new("rare elements, each after its parent's tag", SectionKind::List(places.len()), 2000)
+                .of(rare_elements),
         ],
         calls: vec![
             ("Those of one name".into(), Query { grep, ..Query::default() }),
@@ -102,7 +111,7 @@ pub(super) fn digest(text: &[u8]) -> Option<Digest> {
 }
 
 /// The last few steps to `path`.
-fn written(paths: &[Path], path: &Path) -> String {
+fn written(paths: &[ElementPath], path: &ElementPath) -> String {
     let steps = std::iter::successors(Some(path), |path| Some(&paths[path.parent])).take(path.depth.min(4));
     let steps = Vec::from_iter(steps.map(|path| format!("/{}", truncate(&path.name, 60))));
     let opening = if path.depth > steps.len() { "…" } else { "" };
@@ -110,10 +119,12 @@ fn written(paths: &[Path], path: &Path) -> String {
 }
 
 /// The first is the document itself. `None` if it is not well-formed.
-fn read(text: &str) -> Option<Vec<Path<'static>>> {
-    let (mut reader, mut paths) = (Reader::from_str(text), vec![Path::default()]);
-    // Each open element's path and place, and the text in the innermost, which entities part into pieces.
-    let (mut open, mut content) = (vec![(0, 0)], String::new());
+fn read(text: &str) -> Option<Vec<ElementPath<'static>>> {
+    let mut reader = Reader::from_str(text);
+    let mut paths = vec![ElementPath::default()];
+    // Each open element's path and place, and the text in the innermost, which entities split into pieces.
+    let mut open = vec![(0, 0)];
+    let mut content = String::new();
     loop {
         let at = reader.buffer_position() as usize;
         let (parent, parent_at) =
@@ -123,7 +134,9 @@ fn read(text: &str) -> Option<Vec<Path<'static>>> {
             Event::Start(tag) | Event::Empty(tag) => {
                 let index = child(&mut paths, parent, tag.name().0);
                 paths[index].add(tag, (at, parent_at))?;
-                open.extend(matches!(event, Event::Start(_)).then_some((index, at)));
+                if matches!(event, Event::Start(_)) {
+                    open.push((index, at));
+                }
                 content.clear();
             }
             Event::End(_) => {
@@ -141,19 +154,22 @@ fn read(text: &str) -> Option<Vec<Path<'static>>> {
     }
 }
 
-fn child(paths: &mut Vec<Path>, parent: usize, name: &str) -> usize {
+fn child(paths: &mut Vec<ElementPath>, parent: usize, name: &str) -> usize {
     paths[parent].children.get(name).copied().unwrap_or_else(|| {
-        let (index, depth) = (paths.len(), paths[parent].depth + 1);
+        let index = paths.len();
+        let depth = paths[parent].depth + 1;
         paths[parent].children.insert(name.into(), index);
-        paths.push(Path { name: name.into(), parent, depth, ..Path::default() });
+        paths.push(ElementPath { name: name.into(), parent, depth, ..ElementPath::default() });
         index
     })
 }
 
-impl Path<'_> {
+impl ElementPath<'_> {
     fn add(&mut self, tag: &BytesStart, place: (usize, usize)) -> Option<()> {
         self.count += 1;
-        self.places.extend((self.places.len() < MAX_EXCEPTIONS).then_some(place));
+        if self.places.len() < MAX_RARE {
+            self.places.push(place);
+        }
         for attribute in tag.attributes().with_checks(false) {
             let attribute = attribute.ok()?;
             let name = attribute.key.0;

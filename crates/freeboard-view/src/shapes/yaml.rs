@@ -9,7 +9,8 @@ use freeboard_util::text::decode_lossy;
 use regex::bytes::Regex;
 use saphyr_parser::{Event, Parser, ScalarStyle};
 
-use super::{Reading, markdown, pattern};
+use super::markdown;
+use crate::shapes::common::{JsonProjection, pattern};
 use crate::text::numbered;
 
 /// Anything larger is read as text: the parser may hold many times its input.
@@ -23,7 +24,7 @@ static OPENING: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r#"^\s*( --- | %YAML | -(\s|$) | ([\w$./@-]+ | "[^"]*" | '[^']*' | [\x80-\xff]+):(\s|$) )"#)
 });
 
-pub(super) fn read(text: &[u8]) -> Option<Reading<'static>> {
+pub(super) fn read(text: &[u8]) -> Option<JsonProjection<'static>> {
     let mut lines =
         numbered(text).filter(|line| !line.is_blank() && !line.bytes.trim_ascii().starts_with(b"#"));
     let mut first = lines.next().filter(|_| text.len() <= MAX_LEN)?;
@@ -35,47 +36,47 @@ pub(super) fn read(text: &[u8]) -> Option<Reading<'static>> {
     if !OPENING.is_match(first.bytes) {
         return None;
     }
-    let mut writer = Writer { room: MAX_EXPANSION + text.len(), ..Writer::default() };
+    let mut builder = JsonBuilder { bytes_left: MAX_EXPANSION + text.len(), ..JsonBuilder::default() };
     for event in Parser::new_from_str(simdutf8::basic::from_utf8(body).ok()?) {
-        writer.take(event.ok()?.0)?;
+        builder.take(event.ok()?.0)?;
     }
     // Prose with colons and lists of words are valid YAML too.
-    if writer.wordy_keys * 2 >= writer.keys
-        && (writer.deepest < 3 || writer.wordy_keys * 10 >= writer.keys * 9)
+    if builder.wordy_keys * 2 >= builder.keys
+        && (builder.deepest < 3 || builder.wordy_keys * 10 >= builder.keys * 9)
     {
         return None;
     }
     // So is Markdown with front matter and lists.
-    if writer.documents == 2 && text.starts_with(b"---") && markdown::is_like(text) {
+    if builder.documents == 2 && text.starts_with(b"---") && markdown::detect(text) {
         return None;
     }
-    let (json, summary) = match writer.documents {
-        1 => (writer.json, "It is YAML: jq sees it as JSON.\n".into()),
+    let (json, summary) = match builder.documents {
+        1 => (builder.json, "It is YAML: jq sees it as JSON.\n".into()),
         count => (
-            [b"[", &writer.json[..], b"]"].concat(),
+            [b"[", &builder.json[..], b"]"].concat(),
             format!("It is YAML: jq sees an array of its {}.\n", pluralize(count, "document")),
         ),
     };
-    let remarks = [
-        (writer.unexpanded > 0)
-            .then(|| format!("Aliases grow too large: {} not expanded.\n", thousands(writer.unexpanded))),
-        writer.has_tags.then(|| "Its tags are left out.\n".into()),
+    let notes = [
+        (builder.unexpanded > 0)
+            .then(|| format!("Aliases grow too large: {} not expanded.\n", thousands(builder.unexpanded))),
+        builder.has_tags.then(|| "Its tags are left out.\n".into()),
     ];
-    Some(Reading {
+    Some(JsonProjection {
         json: json.into(),
         summary,
-        remarks: remarks.into_iter().flatten().collect(),
+        notes: notes.into_iter().flatten().collect(),
         caveat: None,
     })
 }
 
 #[derive(Default)]
-struct Writer {
+struct JsonBuilder {
     json: Vec<u8>,
-    open: Vec<Open>,
+    open: Vec<OpenCollection>,
     anchors: HashMap<usize, Vec<u8>>,
     /// How many more bytes anchors and aliases may take.
-    room: usize,
+    bytes_left: usize,
     merged_len: usize,
     documents: usize,
     keys: usize,
@@ -86,7 +87,7 @@ struct Writer {
 }
 
 #[derive(Default)]
-struct Open {
+struct OpenCollection {
     start: usize,
     anchor: usize,
     entries: usize,
@@ -99,7 +100,7 @@ struct Open {
     merged: Vec<Vec<u8>>,
 }
 
-impl Writer {
+impl JsonBuilder {
     /// `None` for what JSON cannot hold, or YAML forbids.
     fn take(&mut self, event: Event) -> Option<()> {
         let wants_key = self.open.last().is_some_and(|open| open.keys.is_some() && !open.has_key);
@@ -118,18 +119,18 @@ impl Writer {
             }
             Event::Alias(anchor) => {
                 let start = self.begin_value();
-                let value = self.anchors.get(&anchor).filter(|value| value.len() <= self.room);
-                self.room -= value.map_or(0, Vec::len);
+                let value = self.anchors.get(&anchor).filter(|value| value.len() <= self.bytes_left);
+                self.bytes_left -= value.map_or(0, Vec::len);
                 self.unexpanded += usize::from(value.is_none());
                 self.json.extend_from_slice(value.map_or(UNEXPANDED, Vec::as_slice));
                 self.end_value(start, 0);
             }
             Event::SequenceStart(anchor, ref tag) | Event::MappingStart(anchor, ref tag) => {
                 self.has_tags |= tag.as_ref().is_some_and(|tag| !tag.is_yaml_core_schema());
-                let (start, keys) =
-                    (self.begin_value(), matches!(event, Event::MappingStart(..)).then(HashSet::new));
+                let start = self.begin_value();
+                let keys = matches!(event, Event::MappingStart(..)).then(HashSet::new);
                 self.json.push(if keys.is_some() { b'{' } else { b'[' });
-                self.open.push(Open { start, anchor, keys, ..Open::default() });
+                self.open.push(OpenCollection { start, anchor, keys, ..OpenCollection::default() });
                 self.deepest = Some(self.deepest.max(self.open.len())).filter(|&depth| depth <= MAX_DEPTH)?;
             }
             Event::SequenceEnd | Event::MappingEnd => {
@@ -145,11 +146,12 @@ impl Writer {
 
     fn key(&mut self, text: &str, style: ScalarStyle) -> Option<()> {
         let open = self.open.last_mut()?;
-        (open.has_key, open.is_merging) = (true, text == "<<" && style == ScalarStyle::Plain);
+        open.has_key = true;
+        open.is_merging = text == "<<" && style == ScalarStyle::Plain;
         if !open.is_merging {
             self.keys += 1;
             self.wordy_keys +=
-                usize::from(text.contains(' ') || text.starts_with(|it: char| it.is_ascii_digit()));
+                usize::from(text.contains(' ') || text.starts_with(|c: char| c.is_ascii_digit()));
             open.add_key(quote(text), &mut self.json).then_some(())?;
         }
         Some(())
@@ -158,36 +160,40 @@ impl Writer {
     /// Returns where the value starts.
     fn begin_value(&mut self) -> usize {
         let count = match self.open.last_mut() {
-            Some(Open { keys: Some(_), .. }) => return self.json.len(),
+            Some(OpenCollection { keys: Some(_), .. }) => return self.json.len(),
             Some(sequence) => &mut sequence.entries,
             None => &mut self.documents,
         };
-        self.json.extend((*count > 0).then_some(b','));
+        if *count > 0 {
+            self.json.push(b',');
+        }
         *count += 1;
         self.json.len()
     }
 
     fn end_value(&mut self, start: usize, anchor: usize) {
         if anchor != 0
-            && let Some(room) = self.room.checked_sub(self.json.len() - start)
+            && let Some(bytes_left) = self.bytes_left.checked_sub(self.json.len() - start)
         {
-            self.room = room;
+            self.bytes_left = bytes_left;
             self.anchors.insert(anchor, self.json[start..].into());
         }
         if let Some(open) = self.open.last_mut() {
             open.has_key = false;
-            open.merged.extend(std::mem::take(&mut open.is_merging).then(|| self.json.split_off(start)));
+            if std::mem::take(&mut open.is_merging) {
+                open.merged.push(self.json.split_off(start));
+            }
         }
     }
 
     /// Adds what `<<` named, except where the mapping has a key of its own.
-    fn merge(&mut self, mapping: &mut Open) -> Option<()> {
+    fn merge(&mut self, mapping: &mut OpenCollection) -> Option<()> {
         for merged in std::mem::take(&mut mapping.merged) {
             // Merges within merges copy the same bytes again and again.
             self.merged_len = self
                 .merged_len
                 .checked_add(merged.len())
-                .filter(|len| *len / 8 <= self.room + self.json.len())?;
+                .filter(|len| *len / 8 <= self.bytes_left + self.json.len())?;
             let json = Json::parse(&merged).ok()?;
             let sources =
                 json.root().items().chain([json.root()]).filter(|source| source.kind() == Kind::Object);
@@ -201,14 +207,16 @@ impl Writer {
     }
 }
 
-impl Open {
+impl OpenCollection {
     /// Writes `quoted`, unless the mapping has it already.
     fn add_key(&mut self, quoted: String, json: &mut Vec<u8>) -> bool {
         let keys = self.keys.get_or_insert_default();
         if keys.contains(&quoted) {
             return false;
         }
-        json.extend((!keys.is_empty()).then_some(b','));
+        if !keys.is_empty() {
+            json.push(b',');
+        }
         json.extend_from_slice(quoted.as_bytes());
         json.push(b':');
         keys.insert(quoted)
@@ -221,14 +229,14 @@ fn typed(text: &str) -> Option<String> {
     match text {
         "" | "~" | "null" | "Null" | "NULL" => Some("null".into()),
         "true" | "True" | "TRUE" | "false" | "False" | "FALSE" => Some(text.to_lowercase()),
-        _ if !text.starts_with(|it: char| it.is_ascii_digit() || "+-.".contains(it)) => None,
+        _ if !text.starts_with(|c: char| c.is_ascii_digit() || "+-.".contains(c)) => None,
         _ => {
             in_radix("0x", 16).or_else(|| in_radix("0o", 8)).map(|number| number.to_string()).or_else(|| {
                 let (sign, digits) = text
                     .strip_prefix('-')
-                    .map_or(("", text.strip_prefix('+').unwrap_or(text)), |it| ("-", it));
+                    .map_or(("", text.strip_prefix('+').unwrap_or(text)), |rest| ("-", rest));
                 let number = format!("{sign}{}{digits}", if digits.starts_with('.') { "0" } else { "" });
-                let is_number = digits.starts_with(|it: char| it.is_ascii_digit() || it == '.')
+                let is_number = digits.starts_with(|c: char| c.is_ascii_digit() || c == '.')
                     && Json::parse(number.as_bytes()).is_ok_and(|json| json.root().kind() == Kind::Number);
                 is_number.then_some(number)
             })

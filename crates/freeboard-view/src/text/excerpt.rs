@@ -4,22 +4,23 @@ use freeboard_util::format::thousands;
 use freeboard_util::text::{char_start, decode_lossy};
 
 use super::{line_breaks, line_count, line_start};
-use crate::canvas::Canvas;
-use crate::overview::Heading;
+use crate::writer::{Heading, ViewWriter};
 use crate::{Lines, Query, View, ViewError};
 
-/// With less than this to show, the heading gives way.
-const WORTHWHILE_LEN: usize = 600;
+/// With less than this to show, the heading is shortened.
+const MIN_USEFUL_LEN: usize = 600;
 
-pub(crate) fn draw(text: &[u8], heading: &Heading, canvas: &Canvas) -> Result<View, ViewError> {
-    let (canvas, lines) = (canvas.for_overview(), line_count(text));
-    let most = canvas.longest_notice().min(text.len());
-    let draw = |opening: &str, len: usize| {
-        let (head, tail) = (&text[..head_end(text, len / 2)], &text[tail_start(text, len / 2)..]);
-        let unread = Lines { first: lines.min(line_breaks(head) + 1), last: None };
+pub(crate) fn render(text: &[u8], heading: &Heading, writer: &ViewWriter) -> Result<View, ViewError> {
+    let writer = writer.for_first_view();
+    let lines = line_count(text);
+    let max = writer.max_notice_bytes().min(text.len());
+    let render = |opening: &str, len: usize| {
+        let head = &text[..head_end(text, len / 2)];
+        let tail = &text[tail_start(text, len / 2)..];
+        let skipped = Lines { first: lines.min(line_breaks(head) + 1), last: None };
         // The call comes before the excerpt, where nothing in the text can pose as it.
         let mut notice = opening.to_owned();
-        notice += &canvas.advice("Next", &Query { lines: Some(unread), ..Query::default() });
+        notice += &writer.suggestion("Next", &Query { lines: Some(skipped), ..Query::default() });
         if !head.is_empty() {
             let last = line_count(head);
             let cut = if head.ends_with(b"\n") { "" } else { ", cut short" };
@@ -30,14 +31,14 @@ pub(crate) fn draw(text: &[u8], heading: &Heading, canvas: &Canvas) -> Result<Vi
             let cut = if text[..text.len() - tail.len()].ends_with(b"\n") { "" } else { ", from partway" };
             push_section(&mut notice, &format!("{}{cut}", range(first, lines)), tail);
         }
-        canvas.notice(notice)
+        writer.notice(notice)
     };
     let full =
         format!("{}Here are its start and its end: a snapshot, not text to write back.\n", heading.full);
     let terse = format!("{}A snapshot, not to write back.\n", heading.terse);
-    canvas
-        .most_that_fits(WORTHWHILE_LEN, most, |len| draw(&full, len))
-        .or_else(|_| canvas.most_that_fits(0, most, |len| draw(&terse, len)))
+    writer
+        .largest_that_fits(MIN_USEFUL_LEN, max, |len| render(&full, len))
+        .or_else(|_| writer.largest_that_fits(0, max, |len| render(&terse, len)))
 }
 
 fn range(first: usize, last: usize) -> String {

@@ -6,22 +6,24 @@ use freeboard_util::format::{pluralize, thousands};
 use freeboard_util::text::{char_start, decode_lossy};
 
 use super::{NOT_UTF8, after_lines, line_breaks, line_count, line_start};
-use crate::canvas::Canvas;
+use crate::writer::ViewWriter;
 use crate::{Data, Lines, Query, View, ViewError};
 
 /// The bytes of `lines`. Fails if the text ends before they start.
 pub(crate) fn select(text: &[u8], lines: Lines) -> Result<&[u8], ViewError> {
     let rest = &text[after_lines(text, lines.first - 1)..];
     if rest.is_empty() {
-        let (first, total) = (thousands(lines.first), pluralize(line_count(text), "line"));
+        let first = thousands(lines.first);
+        let total = pluralize(line_count(text), "line");
         return Err(ViewError::BadQuery(format!("There is no line {first}: the text has {total}.")));
     }
     Ok(lines.last.map_or(rest, |last| &rest[..after_lines(rest, last - lines.first + 1)]))
 }
 
 /// As many whole lines as fit. A line that does not fit by itself comes in pieces, continued by `offset`.
-pub(crate) fn page(text: &[u8], query: &Query, canvas: &Canvas) -> Result<View, ViewError> {
-    let (lines, total) = (query.lines.unwrap_or(Lines::ALL), line_count(text));
+pub(crate) fn page(text: &[u8], query: &Query, writer: &ViewWriter) -> Result<View, ViewError> {
+    let lines = query.lines.unwrap_or(Lines::ALL);
+    let total = line_count(text);
     let asked = select(text, lines)?;
     let skipped = char_start(asked, query.offset.unwrap_or(0));
     if skipped == asked.len() {
@@ -30,12 +32,13 @@ pub(crate) fn page(text: &[u8], query: &Query, canvas: &Canvas) -> Result<View, 
             "With lines, offset counts bytes, and these lines have {len}."
         )));
     }
-    let (rest, first) = (&asked[skipped..], lines.first + line_breaks(&asked[..skipped]));
+    let rest = &asked[skipped..];
+    let first = lines.first + line_breaks(&asked[..skipped]);
     let column = skipped - line_start(asked, skipped);
-    let window = &rest[..char_start(rest, canvas.budget().max_len())];
+    let window = &rest[..char_start(rest, writer.budget().max_len())];
     let window = &window[..after_lines(window, query.page_len())];
 
-    let draw = |len: usize| {
+    let render = |len: usize| {
         let whole_lines = if len == rest.len() { len } else { line_start(rest, len) };
         let shown = &rest[..if whole_lines > 0 { whole_lines } else { char_start(rest, len) }];
         let last = first + line_count(shown) - 1;
@@ -43,7 +46,9 @@ pub(crate) fn page(text: &[u8], query: &Query, canvas: &Canvas) -> Result<View, 
         let mut notice = String::new();
         if !is_whole_answer {
             let from = if column > 0 { format!(", from byte {}", thousands(column)) } else { String::new() };
-            let (first, last, total) = (thousands(first), thousands(last), thousands(total));
+            let first = thousands(first);
+            let last = thousands(last);
+            let total = thousands(total);
             let cut = if whole_lines > 0 { "" } else { ", cut short" };
             notice = format!("Lines {first}-{last} of {total}{from}{cut}, verbatim.\n");
         }
@@ -54,13 +59,15 @@ pub(crate) fn page(text: &[u8], query: &Query, canvas: &Canvas) -> Result<View, 
         if shown.len() < rest.len() {
             let (first, offset) =
                 if whole_lines > 0 { (last + 1, None) } else { (last, Some(column + shown.len())) };
-            notice += &canvas
-                .advice("Next", &Query { lines: Some(Lines { first, ..lines }), offset, ..query.clone() });
+            notice += &writer.suggestion(
+                "Next",
+                &Query { lines: Some(Lines { first, ..lines }), offset, ..query.clone() },
+            );
         }
-        canvas.view(notice, Some(Data::Text(data.into_owned())))
+        writer.view(notice, Some(Data::Text(data.into_owned())))
     };
     // Most text has about one byte to a character, which saves counting a window four times too large.
-    let likely = char_start(window, canvas.budget().max_chars());
-    let most = if window[..likely].is_ascii() { likely } else { window.len() };
-    canvas.most_that_fits(char::MAX.len_utf8(), most, draw)
+    let likely = char_start(window, writer.budget().max_chars());
+    let max = if window[..likely].is_ascii() { likely } else { window.len() };
+    writer.largest_that_fits(char::MAX.len_utf8(), max, render)
 }

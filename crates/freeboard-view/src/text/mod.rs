@@ -1,9 +1,11 @@
 //! Plain text, which any content can be read as.
 
+pub(crate) mod base64;
+pub(crate) mod display;
 pub(crate) mod ends;
 pub(crate) mod excerpt;
+pub(crate) mod file_type;
 pub(crate) mod lines;
-pub(crate) mod tidy;
 
 pub(crate) const NOT_UTF8: &str = "Bytes that are not UTF-8 are shown as \u{fffd}.\n";
 
@@ -59,7 +61,7 @@ pub(crate) fn lines_from(
     })
 }
 
-/// Whether blank lines part it, or its lines are too long to be records.
+/// Whether blank lines divide it, or its lines are too long to be records.
 pub(crate) fn has_paragraphs(text: &[u8]) -> bool {
     let start = head(text, 64 << 10);
     numbered(start).filter(|line| line.is_blank() || line.bytes.len() > 1000).count() * 50

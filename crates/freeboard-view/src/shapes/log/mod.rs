@@ -9,13 +9,13 @@ use foldhash::fast::FixedState;
 use freeboard_util::format::{pluralize, thousands};
 
 use crate::digest::{Digest, Section};
+use crate::text::display::{SIGNATURE_LEN, plain, shown, signature};
 use crate::text::ends::{self, Repeats};
-use crate::text::tidy::{SIGNATURE_LEN, plain, shown, signature};
 use crate::text::{Line, head, line_count, numbered};
 use crate::{Lines, Query};
 use severity::Severity;
 
-pub(super) use severity::{is_like, is_timed};
+pub(super) use severity::{detect, is_timed};
 
 /// Bounds the memory: this many forms of ordinary lines, and of each severity.
 const MAX_FORMS: usize = 20_000;
@@ -57,7 +57,8 @@ impl Form<'_> {
 
 /// Unless it `is_surely` a log, it is taken for one only if it reports a problem or is drawn for a terminal.
 pub(super) fn digest(text: &[u8], is_surely: bool) -> Option<Digest> {
-    let ((forms, untold), line_count) = (forms(text), line_count(text));
+    let (forms, untold) = forms(text);
+    let line_count = line_count(text);
     let [errors, warnings, doubts] = Severity::ALL.map(|severity| problems(&forms, severity));
     let is_drawn = || memchr::memmem::find(text, b"\x1b[").is_some() || is_redrawn(text);
     if !is_surely && errors.is_empty() && warnings.is_empty() && !is_drawn() {
@@ -77,8 +78,8 @@ pub(super) fn digest(text: &[u8], is_surely: bool) -> Option<Digest> {
         usual.into_iter().flatten().chain(ordinary.iter().rev().take(3).copied().filter(is_common)),
     );
     let [start, end] = ends::both(text, 900, Repeats::Folded);
-    let rare = Vec::from_iter(rare.into_iter().filter(|form| form.first.number > start.last_place()));
-    let end_start = end.last_place();
+    let rare = Vec::from_iter(rare.into_iter().filter(|form| form.first.number > start.last_position()));
+    let end_start = end.last_position();
     let rare = Vec::from_iter(rare.into_iter().filter(|form| form.first.number < end_start));
 
     let explained = errors.iter().enumerate().map(|(rank, form)| {
@@ -90,8 +91,8 @@ pub(super) fn digest(text: &[u8], is_surely: bool) -> Option<Digest> {
         pluralize(forms.iter().map(|form| form.count).sum::<usize>() + untold[severity as usize], noun)
     };
     let around = errors.iter().chain(&warnings).next().map(|form| {
-        let (first, last) =
-            (form.first.number.saturating_sub(5).max(1), line_count.min(form.first.number + 20));
+        let first = form.first.number.saturating_sub(5).max(1);
+        let last = line_count.min(form.first.number + 20);
         (
             "Around the rarest".to_owned(),
             Query { lines: Some(Lines { first, last: Some(last) }), ..Query::default() },
@@ -134,8 +135,10 @@ pub(super) fn rarest_errors(text: &[u8], first: usize) -> String {
 
 /// In the order of their first lines. Also, by severity and then for the rest, how many lines found no room.
 fn forms(text: &[u8]) -> (Vec<Form<'_>>, [usize; 4]) {
-    let (mut forms, mut known) = (Vec::<Form>::new(), HashMap::<u64, usize, FixedState>::default());
-    let (mut kept, mut untold) = ([0; 4], [0; 4]);
+    let mut forms = Vec::<Form>::new();
+    let mut known = HashMap::<u64, usize, FixedState>::default();
+    let mut kept = [0; 4];
+    let mut untold = [0; 4];
     for line in numbered(text) {
         let bytes = plain(line.bytes);
         let own = signature(&bytes);
@@ -162,7 +165,8 @@ fn forms(text: &[u8]) -> (Vec<Form<'_>>, [usize; 4]) {
 
 /// The distinct problems of one severity, the rarest first. One message from many places is one problem.
 fn problems<'a>(forms: &[Form<'a>], wanted: Severity) -> Vec<Form<'a>> {
-    let (mut merged, mut by_message) = (Vec::<(u64, Form)>::new(), HashMap::new());
+    let mut merged = Vec::<(u64, Form)>::new();
+    let mut by_message = HashMap::new();
     let mut kinds = HashMap::<u64, usize>::new();
     for form in forms {
         let Some((_, at)) = form.severity.filter(|(severity, _)| *severity == wanted) else { continue };
@@ -198,7 +202,8 @@ fn gist(message: &[u8]) -> u64 {
 /// The indented lines after an error: its place, its values, the top of its stack.
 fn details<'a>(text: &'a [u8], error: Line<'a>) -> impl Iterator<Item = Line<'a>> {
     let margin = |line: &Line| plain(line.bytes).iter().take_while(|byte| byte.is_ascii_whitespace()).count();
-    let (own, is_continued) = (margin(&error), plain(error.bytes).ends_with(b":"));
+    let own = margin(&error);
+    let is_continued = plain(error.bytes).ends_with(b":");
     let after = error.following(text).take(8).filter(|line| !line.is_blank());
     after.take_while(move |line| margin(line) > own || (is_continued && line.number == error.number + 1))
 }

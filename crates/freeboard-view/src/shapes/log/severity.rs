@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::bytes::Regex;
 
-use crate::shapes::{Sample, pattern};
+use crate::shapes::common::{Sample, pattern};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Severity {
@@ -61,7 +61,7 @@ static SUCCESS: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 
-pub(in crate::shapes) fn is_like(sample: &Sample) -> bool {
+pub(in crate::shapes) fn detect(sample: &Sample) -> bool {
     sample.percent(|line| LOG_LINE.is_match(line)) >= 35
 }
 

@@ -1,4 +1,4 @@
-//! Which delimiter and quoting part the start of a text most evenly.
+//! Which delimiter and quoting split the start of a text most evenly.
 
 use csv::{ByteRecord, Reader, ReaderBuilder};
 
@@ -26,7 +26,8 @@ pub(super) fn join_at_escaped_bars(record: &mut ByteRecord, delimiter: u8) {
     if delimiter != b'|' || !record.as_slice().contains(&b'\\') {
         return;
     }
-    let (mut joined, mut cell) = (ByteRecord::new(), Vec::new());
+    let mut joined = ByteRecord::new();
+    let mut cell = Vec::new();
     for (index, piece) in record.iter().enumerate() {
         cell.extend_from_slice(piece);
         match cell.last_mut() {
@@ -41,7 +42,7 @@ pub(super) fn join_at_escaped_bars(record: &mut ByteRecord, delimiter: u8) {
 }
 
 /// One way to read the start of a text.
-pub(super) struct Candidate {
+pub(super) struct Dialect {
     pub(super) delimiter: u8,
     pub(super) has_quotes: bool,
     /// Without the empty ones.
@@ -53,12 +54,12 @@ pub(super) struct Candidate {
     agreement: usize,
 }
 
-impl Candidate {
+impl Dialect {
     pub(super) fn best(text: &[u8]) -> Option<Self> {
         let ways =
             DELIMITERS.iter().map(|(delimiter, _)| (*delimiter, *delimiter != b'|')).chain([(b'\t', false)]);
         ways.filter_map(|(delimiter, has_quotes)| Self::of(text, delimiter, has_quotes))
-            .max_by_key(|it| it.merit(text))
+            .max_by_key(|dialect| dialect.score(text))
     }
 
     fn of(text: &[u8], delimiter: u8, has_quotes: bool) -> Option<Self> {
@@ -67,7 +68,9 @@ impl Candidate {
         let rows = reader(start, delimiter, has_quotes).into_byte_records().map_while(Result::ok);
         let is_rule = |row: &ByteRecord| row.as_slice().iter().all(|byte| b"-+:= \t".contains(byte));
         let mut rows = Vec::from_iter(rows.filter(|row| !is_rule(row)).take(SAMPLED_ROWS));
-        rows.iter_mut().for_each(|row| join_at_escaped_bars(row, delimiter));
+        for row in &mut rows {
+            join_at_escaped_bars(row, delimiter);
+        }
         // The last may be cut short, or be a note.
         rows.pop().filter(|_| rows.len() >= 3)?;
         let count = |width: usize| rows.iter().filter(|row| row.len() == width).count();
@@ -90,7 +93,7 @@ impl Candidate {
         let is_names = |row: &ByteRecord| {
             (width - 1..=width).contains(&row.len())
                 && filled(row) >= 2
-                && !row.iter().any(|it| is_typed(it) || it.starts_with(b" "))
+                && !row.iter().any(|cell| is_typed(cell) || cell.starts_with(b" "))
         };
         let first = first.checked_sub(1).filter(|&above| is_names(&rows[above])).unwrap_or(first);
         let agreement =
@@ -98,9 +101,9 @@ impl Candidate {
         (agreement >= 85).then_some(Self { delimiter, has_quotes, rows, first, width, agreement })
     }
 
-    /// Decimal commas part each line as evenly as the semicolons between them do, but not the header. A quote that
+    /// Decimal commas split each line as evenly as the semicolons between them do, but not the header. A quote that
     /// opens a cell and does not close it shows that quotes are ordinary text.
-    fn merit(&self, text: &[u8]) -> impl Ord + use<> {
+    fn score(&self, text: &[u8]) -> impl Ord + use<> {
         let is_stray = |cell: &[u8]| cell.starts_with(b"\"") && !cell.ends_with(b"\"");
         let cells = head(text, 16 << 10).split(|byte| b"\t\r\n".contains(byte));
         let has_stray = self.delimiter == b'\t' && cells.rev().skip(1).any(is_stray);
@@ -110,7 +113,7 @@ impl Candidate {
             others.into_iter().any(|(other, _)| self.rows.iter().all(|row| row.as_slice().contains(other)));
         let is_likely = self.delimiter != b','
             || !holds_other
-            || (self.first == 0 && self.rows[0].iter().all(|it| !is_typed(it)));
+            || (self.first == 0 && self.rows[0].iter().all(|cell| !is_typed(cell)));
         (
             self.agreement / 5,
             is_likely,

@@ -14,7 +14,7 @@ pub(super) enum Header {
     Absent,
 }
 
-pub(super) struct Finding {
+pub(super) struct HeaderPosition {
     pub(super) header: Header,
     /// The index of the header, and that of the first row of data. Without a header they are the same.
     pub(super) top: usize,
@@ -23,12 +23,12 @@ pub(super) struct Finding {
     pub(super) typed_columns: usize,
 }
 
-pub(super) fn find(rows: &[Row], width: usize) -> Finding {
+pub(super) fn find(rows: &[Row], width: usize) -> HeaderPosition {
     let column = |index: usize| {
         rows[1..].iter().map(move |row| row.cell(index)).filter(|cell| !cell.is_empty() && !is_missing(cell))
     };
     let most_are = |index: usize, is: fn(&[u8]) -> bool| {
-        column(index).filter(|it| is(it)).count() * 10 > column(index).count() * 8
+        column(index).filter(|cell| is(cell)).count() * 10 > column(index).count() * 8
     };
     let typed = Vec::from_iter((0..width).filter(|&index| most_are(index, is_typed)));
     let dateless = Vec::from_iter(typed.iter().map(|&index| most_are(index, |cell| !is_date(cell))));
@@ -38,8 +38,8 @@ pub(super) fn find(rows: &[Row], width: usize) -> Finding {
         let is_name = |(cell, is_dateless): &(&[u8], bool)| {
             !cell.is_empty() && !is_missing(cell) && (!is_typed(cell) || (*is_dateless && is_date(cell)))
         };
-        let (names, numbers) =
-            (cells().filter(is_name).count(), cells().filter(|it| !is_name(it) && is_typed(it.0)));
+        let names = cells().filter(is_name).count();
+        let numbers = cells().filter(|cell| !is_name(cell) && is_typed(cell.0));
         let numbers = Vec::from_iter(numbers.map(|(cell, _)| cell));
         (0..width).all(|index| row.cell(index).len() <= 200 && !row.cell(index).contains(&b'{'))
             && (names > numbers.len() || is_series(&numbers, row.cell(0).is_empty()))
@@ -53,9 +53,9 @@ pub(super) fn find(rows: &[Row], width: usize) -> Finding {
         (row.cell(0).is_empty() || row.cell(0).starts_with(b"("))
             && typed.iter().all(|&index| row.cell(index).len() <= 8)
     };
-    let found = |header, top, data| Finding { header, top, data, typed_columns: typed.len() };
+    let found = |header, top, data| HeaderPosition { header, top, data, typed_columns: typed.len() };
     let is_word = |name: &[u8]| {
-        name.len() <= 40 && !is_typed(name) && name.iter().filter(|it| it.is_ascii_digit()).count() <= 2
+        name.len() <= 40 && !is_typed(name) && name.iter().filter(|byte| byte.is_ascii_digit()).count() <= 2
     };
     let is_own_word =
         |index: usize| is_word(rows[0].cell(index)) && column(index).all(|cell| cell != rows[0].cell(index));

@@ -5,10 +5,10 @@ use std::collections::{HashMap, HashSet};
 use csv::ByteRecord;
 use freeboard_util::text::decode_or_windows_1252;
 
-use super::dialect::{Candidate, DELIMITERS, MAX_TITLE_ROWS};
-use super::header::{self, Finding, Header};
+use super::dialect::{DELIMITERS, Dialect, MAX_TITLE_ROWS};
+use super::header::{self, Header, HeaderPosition};
 use super::rows::{Row, start_of};
-use crate::text::{head, line_breaks, line_start, tidy};
+use crate::text::{display, head, line_breaks, line_start};
 
 #[derive(Debug)]
 pub(super) struct Layout<'a> {
@@ -25,17 +25,17 @@ pub(super) struct Layout<'a> {
     pub(super) body: &'a [u8],
     pub(super) first_line: usize,
     /// Which reading was taken.
-    pub(super) remarks: String,
+    pub(super) notes: String,
 }
 
 impl<'a> Layout<'a> {
     pub(super) fn of(text: &'a [u8], is_like_log: bool) -> Option<Self> {
-        let Candidate { delimiter, has_quotes, rows, first, .. } = Candidate::best(text)?;
+        let Dialect { delimiter, has_quotes, rows, first, .. } = Dialect::best(text)?;
         let rows = &rows[first..];
         let is_framed = delimiter == b'|' && rows.iter().all(|row| row[0].trim_ascii().is_empty());
-        let is_padded = rows.iter().filter(|row| row.iter().skip(1).any(|it| it.starts_with(b" "))).count()
-            * 2
-            > rows.len();
+        let is_padded =
+            rows.iter().filter(|row| row.iter().skip(1).any(|cell| cell.starts_with(b" "))).count() * 2
+                > rows.len();
         let mut layout = Self {
             delimiter,
             has_quotes,
@@ -45,7 +45,7 @@ impl<'a> Layout<'a> {
             names: Vec::new(),
             body: text,
             first_line: 1,
-            remarks: String::new(),
+            notes: String::new(),
         };
         let sample = Vec::from_iter(rows.iter().map(|row| Row(row, &layout)));
         let usual = sample[sample.len() / 2].0.len();
@@ -55,7 +55,7 @@ impl<'a> Layout<'a> {
             .map(Row::len)
             .max()
             .filter(|_| rows.len() > 1)?;
-        let Finding { header, top, data, typed_columns } = header::find(&sample, width);
+        let HeaderPosition { header, top, data, typed_columns } = header::find(&sample, width);
         let below = &rows[data..];
         let cell_len =
             below.iter().map(|row| row.as_slice().len()).sum::<usize>() / (below.len() * width).max(1);
@@ -71,8 +71,9 @@ impl<'a> Layout<'a> {
             return None;
         }
 
-        let (top_at, start, has_header) =
-            (start_of(&rows[top], text), start_of(below.first()?, text), header != Header::Absent);
+        let top_at = start_of(&rows[top], text);
+        let start = start_of(below.first()?, text);
+        let has_header = header != Header::Absent;
         let end = start + layout.rows_len(&text[start..]);
         // R gives the column of row names no name, and no cell for one.
         let is_shifted = rows[top].len() + 1 == usual && width == usual;
@@ -91,10 +92,10 @@ impl<'a> Layout<'a> {
             lines => {
                 let lines =
                     Vec::from_iter(head(lines, 2000).split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii));
-                format!("{place} it, and no row: {}\n", tidy::shown(&lines.join(&b' '), 300))
+                format!("{place} it, and no row: {}\n", display::shown(&lines.join(&b' '), 300))
             }
         };
-        layout.remarks = [
+        layout.notes = [
             match header {
                 Header::Sure => format!("Cells are parted by {by}, and line {line} is the header.\n"),
                 Header::Likely => format!(
@@ -114,8 +115,10 @@ impl<'a> Layout<'a> {
             aside("Below", &text[end..]),
         ]
         .concat();
-        (layout.names, layout.header) = (names, has_header.then(|| rows[top].clone()));
-        (layout.body, layout.first_line) = (&text[start..end], line_breaks(&text[..start]) + 1);
+        layout.names = names;
+        layout.header = has_header.then(|| rows[top].clone());
+        layout.body = &text[start..end];
+        layout.first_line = line_breaks(&text[..start]) + 1;
         Some(layout)
     }
 
@@ -130,7 +133,7 @@ impl<'a> Layout<'a> {
             }
             len = body[..start].trim_ascii_end().len();
         }
-        // Empty cells at the end of the last row are white space if tabs part them.
+        // Empty cells at the end of the last row are white space if tabs separate them.
         len + body[len..].iter().take_while(|byte| !b"\r\n".contains(byte)).count()
     }
 }
@@ -142,7 +145,8 @@ fn is_level(cell: &[u8]) -> bool {
 /// Also says whether any had to change.
 fn unique_names(written: impl Iterator<Item = String>) -> (Vec<String>, bool) {
     let written = Vec::from_iter(written);
-    let (mut taken, mut numbers) = (HashSet::<String>::from_iter(written.clone()), HashMap::new());
+    let mut taken = HashSet::<String>::from_iter(written.clone());
+    let mut numbers = HashMap::new();
     let names = Vec::from_iter(written.iter().enumerate().map(|(index, name)| {
         let number = numbers.entry(name).or_insert(0);
         *number = if name.is_empty() { index.max(*number) + 1 } else { *number + 1 };

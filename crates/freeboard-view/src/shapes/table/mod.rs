@@ -11,16 +11,16 @@ use freeboard_json::{Kind, quote};
 use freeboard_util::format::{pluralize, thousands, truncate};
 use freeboard_util::text::{decode_lossy, decode_or_windows_1252};
 
-use crate::Query;
 use crate::digest::{Digest, Section};
 use crate::json::path::{self, Step};
 use crate::json::profile::Node;
-use crate::json::tally::short_decimal;
-use crate::json::{contents, suggestions};
-use crate::text::{line_breaks, numbered, tidy};
-use cells::{Evidence, Style};
+use crate::json::stats::short_decimal;
+use crate::json::{describe, suggestions};
+use crate::text::{display, line_breaks, numbered};
+use crate::{Query, ViewError};
+use cells::{CellCounts, ColumnType};
 use layout::Layout;
-use rows::{Oddities, Row, start_of};
+use rows::{IrregularRows, Row, start_of};
 
 /// The most JSON that a table is made into. Each row repeats every name, so it can be many times the table.
 const MAX_JSON_LEN: usize = 1 << 30;
@@ -32,11 +32,11 @@ const TOTALS: [&str; 6] = ["total", "grand total", "sum", "gesamt", "合計", "�
 #[derive(Debug)]
 pub(crate) struct Table<'a> {
     layout: Layout<'a>,
-    styles: Vec<Style>,
+    column_types: Vec<ColumnType>,
     columns: Vec<Node<'static>>,
-    evidence: Vec<Evidence>,
+    counts: Vec<CellCounts>,
     rows: usize,
-    oddities: Oddities,
+    irregular: IrregularRows,
     /// Where its last row starts in the body.
     last_row: usize,
     /// A row of names comes after an empty line.
@@ -47,63 +47,68 @@ impl<'a> Table<'a> {
     /// The lines of a log can have a few commas each. If it `is_like_log`, it needs a header to be a table.
     pub(super) fn read(text: &'a [u8], is_like_log: bool) -> Option<Self> {
         let layout = Layout::of(text, is_like_log)?;
-        let styles = vec![Style::Text; layout.names.len()];
-        let (columns, evidence, oddities) = Default::default();
+        let column_types = vec![ColumnType::Text; layout.names.len()];
         let mut table = Self {
             layout,
-            styles,
-            columns,
-            evidence,
+            column_types,
+            columns: Vec::new(),
+            counts: Vec::new(),
             rows: 0,
-            oddities,
+            irregular: IrregularRows::default(),
             last_row: 0,
             has_second_table: false,
         };
-        table.settle();
-        if table.oddities.is_torn {
+        table.infer_types();
+        if table.irregular.has_unclosed_quote {
             table.layout.has_quotes = false;
-            table.layout.remarks += "A quote is left open, so quotes were read as text.\n";
-            table.settle();
+            table.layout.notes += "A quote is left open, so quotes were read as text.\n";
+            table.infer_types();
         }
         if table.rows > 2 && table.ends_with_totals() {
             let (rows, totals) = table.layout.body.split_at(table.last_row);
-            table.layout.remarks += &format!("Below it, and no row: {}\n", tidy::shown(totals, 200));
+            table.layout.notes += &format!("Below it, and no row: {}\n", display::shown(totals, 200));
             table.layout.body = rows;
-            table.settle();
+            table.infer_types();
         }
-        (table.rows >= 2 && table.oddities.are_few(table.rows) && !table.has_second_table).then_some(table)
+        (table.rows >= 2 && table.irregular.are_few(table.rows) && !table.has_second_table).then_some(table)
     }
 
     /// Tallies all rows, with the styles that they turn out to need.
-    fn settle(&mut self) {
+    fn infer_types(&mut self) {
         for max_rows in [GUESSED_ROWS, usize::MAX, usize::MAX] {
             self.tally(max_rows);
-            let styles = cells::styles(&self.evidence, self.layout.delimiter);
-            if std::mem::replace(&mut self.styles, styles) == self.styles && max_rows == usize::MAX {
+            let column_types = cells::column_types(&self.counts, self.layout.delimiter);
+            if std::mem::replace(&mut self.column_types, column_types) == self.column_types
+                && max_rows == usize::MAX
+            {
                 break;
             }
         }
     }
 
     fn tally(&mut self, max_rows: usize) {
-        self.columns = self.styles.iter().map(|_| Node::default()).collect();
-        (self.evidence, self.has_second_table) = (vec![Evidence::default(); self.styles.len()], false);
-        let (mut written, body) = (Vec::new(), self.layout.body);
-        let numeric = self.styles.iter().filter(|style| **style != Style::Text).count();
-        (self.rows, self.oddities) = self.layout.each_row(max_rows, |row| {
+        self.columns = self.column_types.iter().map(|_| Node::default()).collect();
+        self.counts = vec![CellCounts::default(); self.column_types.len()];
+        self.has_second_table = false;
+        let mut written = Vec::new();
+        let body = self.layout.body;
+        let numeric =
+            self.column_types.iter().filter(|column_type| **column_type != ColumnType::Text).count();
+        (self.rows, self.irregular) = self.layout.each_row(max_rows, |row| {
             let mut words = 0;
-            for (index, (column, evidence)) in self.columns.iter_mut().zip(&mut self.evidence).enumerate() {
-                let (cell, style) = (row.cell(index), self.styles[index]);
-                if style == Style::Decimal(b'.')
+            for (index, (column, counts)) in self.columns.iter_mut().zip(&mut self.counts).enumerate() {
+                let cell = row.cell(index);
+                let column_type = self.column_types[index];
+                if column_type == ColumnType::Decimal(b'.')
                     && let Some(short) = short_decimal(cell)
                 {
-                    evidence.note_short(short);
+                    counts.note_short(short);
                     column.add_short_copy(cell, short);
                     continue;
                 }
                 written.clear();
-                let kind = cells::write(cell, style, evidence, &mut written);
-                words += usize::from(kind == Kind::String && style != Style::Text);
+                let kind = cells::write(cell, column_type, counts, &mut written);
+                words += usize::from(kind == Kind::String && column_type != ColumnType::Text);
                 column.add_copy(kind, &written);
             }
             self.last_row = start_of(row.0, body);
@@ -117,25 +122,29 @@ impl<'a> Table<'a> {
 
     /// A row may be named `total` by chance. One of totals also has a column's sum, or leaves cells empty.
     fn ends_with_totals(&self) -> bool {
-        let (layout, mut record) = (&self.layout, ByteRecord::new());
+        let layout = &self.layout;
+        let mut record = ByteRecord::new();
         dialect::reader(&layout.body[self.last_row..], layout.delimiter, layout.has_quotes)
             .read_byte_record(&mut record)
             .ok();
-        let (row, width) = (Row(&record, layout), self.columns.len());
+        let row = Row(&record, layout);
+        let width = self.columns.len();
         let is_named = (0..width.min(3)).any(|index| {
             let label = decode_or_windows_1252(row.cell(index).trim_ascii()).to_lowercase();
             TOTALS.iter().any(|word| {
                 label.starts_with(word)
-                    && label.split([' ', ':']).next().is_some_and(|it| it.len() <= word.len() + 2)
+                    && label.split([' ', ':']).next().is_some_and(|first| first.len() <= word.len() + 2)
             })
         });
-        let has_sum = self.columns.iter().zip(&self.styles).enumerate().any(|(index, (column, style))| {
-            let mut written = Vec::new();
-            let is_number =
-                cells::write(row.cell(index), *style, &mut Evidence::default(), &mut written) == Kind::Number;
-            is_number
-                && decode_lossy(&written).parse().is_ok_and(|own| column.numbers.is_sum_of_the_rest(own))
-        });
+        let has_sum =
+            self.columns.iter().zip(&self.column_types).enumerate().any(|(index, (column, column_type))| {
+                let mut written = Vec::new();
+                let is_number =
+                    cells::write(row.cell(index), *column_type, &mut CellCounts::default(), &mut written)
+                        == Kind::Number;
+                is_number
+                    && decode_lossy(&written).parse().is_ok_and(|own| column.numbers.is_sum_of_the_rest(own))
+            });
         let is_unusually_empty = |index: usize| row.cell(index).is_empty() && self.columns[index].nulls == 1;
         if is_named {
             has_sum || (0..width).any(is_unusually_empty)
@@ -144,17 +153,19 @@ impl<'a> Table<'a> {
         }
     }
 
-    pub(super) fn json(&self) -> Result<Vec<u8>, String> {
+    pub(super) fn json(&self) -> Result<Vec<u8>, ViewError> {
         let keys = Vec::from_iter(self.layout.names.iter().map(|name| format!("{}:", quote(name))));
         let len = self.rows.saturating_mul(keys.iter().map(|key| key.len() + 1).sum::<usize>() + 2)
             + self.columns.iter().map(|column| column.bytes).sum::<usize>();
         if len > MAX_JSON_LEN {
-            let (len, limit) = (thousands(len), MAX_JSON_LEN >> 30);
-            return Err(format!(
+            let len = thousands(len);
+            let limit = MAX_JSON_LEN >> 30;
+            return Err(ViewError::BadQuery(format!(
                 "As JSON this table takes {len} bytes; the limit is {limit} GiB. Use lines or grep."
-            ));
+            )));
         }
-        let (mut json, mut unused) = (Vec::with_capacity(len + 2), Evidence::default());
+        let mut json = Vec::with_capacity(len + 2);
+        let mut unused = CellCounts::default();
         self.layout.each_row(usize::MAX, |row| {
             json.push(if json.is_empty() { b'[' } else { b',' });
             for index in 0..keys.len().max(row.len()) {
@@ -163,8 +174,8 @@ impl<'a> Table<'a> {
                     Some(key) => json.extend_from_slice(key.as_bytes()),
                     None => json.extend_from_slice(format!(r#""extra_{}":"#, index + 1).as_bytes()),
                 }
-                let style = self.styles.get(index).copied().unwrap_or(Style::Text);
-                cells::write(row.cell(index), style, &mut unused, &mut json);
+                let column_type = self.column_types.get(index).copied().unwrap_or(ColumnType::Text);
+                cells::write(row.cell(index), column_type, &mut unused, &mut json);
             }
             json.push(b'}');
         });
@@ -180,17 +191,16 @@ impl<'a> Table<'a> {
             format!(
                 "{}: {}",
                 truncate(&path::as_filter(&Step::Key(key).written()), 200),
-                contents::describe(column, key)
+                describe::describe(column, key)
             )
         });
         let first = self.layout.first_line;
         // Where carriage returns alone end the rows, all are on one line.
         let first_row = |line: &'a [u8]| line.split(|&byte| byte == b'\r').next().unwrap_or_default();
         let rows = numbered(self.layout.body).filter(|line| !line.is_blank()).take(3);
-        let rows =
-            Vec::from_iter(rows.map(|line| {
-                format!("{}: {}", line.number + first - 1, tidy::shown(first_row(line.bytes), 300))
-            }));
+        let rows = Vec::from_iter(rows.map(|line| {
+            format!("{}: {}", line.number + first - 1, display::shown(first_row(line.bytes), 300))
+        }));
 
         let mut calls = vec![("One row".to_owned(), Query::jq(".[0]".into()))];
         calls.extend(suggestions::by_category(".", fields(), self.rows));
@@ -203,9 +213,9 @@ impl<'a> Table<'a> {
                 "It is a table of {} and {}: jq sees an array of objects.\n{}{}{}",
                 pluralize(self.rows, "row"),
                 pluralize(keys.len(), "column"),
-                self.layout.remarks,
-                self.oddities.remarks(&self.layout),
-                cells::remarks(&self.layout.names, &self.styles, &self.evidence)
+                self.layout.notes,
+                self.irregular.notes(&self.layout),
+                cells::notes(&self.layout.names, &self.column_types, &self.counts)
             ),
             sections: vec![
                 Section::list("columns", 6000, columns),

@@ -9,14 +9,14 @@ use crate::text::line_breaks;
 
 /// The rows that were not as the others.
 #[derive(Debug, Default)]
-pub(super) struct Oddities {
+pub(super) struct IrregularRows {
     /// How many, and where the first starts in the body.
     short: (usize, usize),
     long: (usize, usize),
     tall: (usize, usize),
     headers: usize,
     /// A stray quote has swallowed the rows after it.
-    pub(super) is_torn: bool,
+    pub(super) has_unclosed_quote: bool,
 }
 
 /// A record's own position is before the line ends that lead up to it.
@@ -66,10 +66,12 @@ impl Row<'_> {
 
 impl Layout<'_> {
     /// Returns how many rows `visit` got.
-    pub(super) fn each_row(&self, max_rows: usize, mut visit: impl FnMut(&Row)) -> (usize, Oddities) {
-        let (mut reader, mut record) =
-            (reader(self.body, self.delimiter, self.has_quotes), ByteRecord::new());
-        let (mut rows, mut oddities, width) = (0, Oddities::default(), self.names.len());
+    pub(super) fn each_row(&self, max_rows: usize, mut visit: impl FnMut(&Row)) -> (usize, IrregularRows) {
+        let mut reader = reader(self.body, self.delimiter, self.has_quotes);
+        let mut record = ByteRecord::new();
+        let mut rows = 0;
+        let mut irregular = IrregularRows::default();
+        let width = self.names.len();
         while rows < max_rows && reader.read_byte_record(&mut record).unwrap_or(false) {
             join_at_escaped_bars(&mut record, self.delimiter);
             let row = Row(&record, self);
@@ -82,25 +84,28 @@ impl Layout<'_> {
                 .as_ref()
                 .is_some_and(|header| header.as_slice() == record.as_slice() && *header == record)
             {
-                oddities.headers += 1;
+                irregular.headers += 1;
                 continue;
             }
             let note = |(count, first): &mut (usize, usize)| {
-                (*count, *first) =
-                    (*count + 1, if *count == 0 { start_of(&record, self.body) } else { *first });
+                if *count == 0 {
+                    *first = start_of(&record, self.body);
+                }
+                *count += 1;
             };
             let is_short = record.len() < width + usize::from(self.is_framed);
             if is_short || len > width {
-                note(if is_short { &mut oddities.short } else { &mut oddities.long });
-                if rows > 1000 && !oddities.are_few(2 * rows) {
+                note(if is_short { &mut irregular.short } else { &mut irregular.long });
+                if rows > 1000 && !irregular.are_few(2 * rows) {
                     break;
                 }
             }
             if self.has_quotes && memchr::memchr(b'\n', record.as_slice()).is_some() {
-                note(&mut oddities.tall);
+                note(&mut irregular.tall);
                 // Each swallowed row has brought its delimiters along.
-                oddities.is_torn |= record.iter().any(|cell| {
-                    let (lines, delimiters) = (line_breaks(cell), bytecount::count(cell, self.delimiter));
+                irregular.has_unclosed_quote |= record.iter().any(|cell| {
+                    let lines = line_breaks(cell);
+                    let delimiters = bytecount::count(cell, self.delimiter);
                     (lines >= 3 || is_short)
                         && lines > 0
                         && delimiters > 0
@@ -116,16 +121,16 @@ impl Layout<'_> {
             visit(&row);
             rows += 1;
         }
-        (rows, oddities)
+        (rows, irregular)
     }
 }
 
-impl Oddities {
+impl IrregularRows {
     pub(super) fn are_few(&self, rows: usize) -> bool {
-        !self.is_torn && (self.short.0 + self.long.0) * 7 <= rows
+        !self.has_unclosed_quote && (self.short.0 + self.long.0) * 7 <= rows
     }
 
-    pub(super) fn remarks(&self, layout: &Layout) -> String {
+    pub(super) fn notes(&self, layout: &Layout) -> String {
         let odd = |(count, at): (usize, usize), how: &str| {
             let line = || thousands(layout.first_line + line_breaks(&layout.body[..at]));
             (count > 0)
@@ -133,10 +138,8 @@ impl Oddities {
         };
         let headers = (self.headers > 0)
             .then(|| format!("The header comes {} more, and is no row.\n", pluralize(self.headers, "time")));
-        let (short, long) = (
-            odd(self.short, "too few cells, which are null"),
-            odd(self.long, "too many cells, named extra_N"),
-        );
+        let short = odd(self.short, "too few cells, which are null");
+        let long = odd(self.long, "too many cells, named extra_N");
         [short, long, odd(self.tall, "a quoted line break"), headers].into_iter().flatten().collect()
     }
 }

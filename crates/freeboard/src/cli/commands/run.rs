@@ -33,7 +33,8 @@ pub(super) fn run(arguments: &ArgMatches, settings: &Settings) -> Outcome {
     let name = Path::new(&program).file_name().unwrap_or_default().to_string_lossy();
     let words: Vec<_> =
         command.get_args().map(|word| shell_quote(&word.to_string_lossy()).into_owned()).collect();
-    let (origin, policy) = (Origin::new(&name, &words.join(" ")), engine.policies().of(&name));
+    let origin = Origin::new(&name, &words.join(" "));
+    let policy = engine.policies().of(&name);
 
     let (status, [stdout, stderr]) =
         capture(command).map_err(|error| console::cannot_start(&program, &error))?;
@@ -77,7 +78,8 @@ impl Output {
 
 /// Runs `command` to its end. Returns its stdout and its stderr.
 fn capture(mut command: process::Command) -> io::Result<(ExitStatus, [Output; 2])> {
-    let ((stdout, to_stdout), (stderr, to_stderr)) = (io::pipe()?, io::pipe()?);
+    let (stdout, to_stdout) = io::pipe()?;
+    let (stderr, to_stderr) = io::pipe()?;
     // Where both streams would end up together, one pipe keeps their order.
     command
         .stderr(if streams_are_joined() { to_stdout.try_clone()? } else { to_stderr.try_clone()? })
@@ -89,7 +91,8 @@ fn capture(mut command: process::Command) -> io::Result<(ExitStatus, [Output; 2]
 
     let (ended, endings) = mpsc::channel::<()>();
     let outputs = [stdout, stderr].map(|mut pipe| {
-        let (output, ended) = (Arc::new(Mutex::new(Output::default())), ended.clone());
+        let output = Arc::new(Mutex::new(Output::default()));
+        let ended = ended.clone();
         let shared = Arc::clone(&output);
         thread::spawn(move || {
             let mut buffer = vec![0; 64 << 10];

@@ -27,7 +27,7 @@ impl CallSyntax {
     pub fn call(&self, handle: &str, query: &Query) -> String {
         let texts = [
             ("jq", query.jq.clone()),
-            ("lines", query.lines.map(|it| it.to_string())),
+            ("lines", query.lines.map(|lines| lines.to_string())),
             ("grep", query.grep.clone()),
             ("search", query.search.clone()),
         ];

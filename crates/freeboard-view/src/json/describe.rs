@@ -5,8 +5,8 @@ use freeboard_util::format::{between, pluralize, thousands};
 use freeboard_util::text::{char_start, decode_lossy};
 
 use super::profile::Node;
-use super::tally::{MAX_DISTINCT, Sizes};
-use crate::shapes::encoded;
+use super::stats::{MAX_DISTINCT, SizeStats};
+use crate::text::base64;
 
 /// The longest lone value that is shown in full: enough for a cursor or a link.
 const WHOLE_SCALAR_LEN: usize = 400;
@@ -20,7 +20,7 @@ pub(crate) fn whole(node: &Node) -> Option<String> {
     let is_container = node.arrays.count + node.objects.count > 0;
     let max_len = if is_container { WHOLE_CONTAINER_LEN } else { WHOLE_SCALAR_LEN };
     compact_within(tokens(&node.largest), max_len)
-        .filter(|_| node.count == 1 && !encoded::is_file(&node.largest))
+        .filter(|_| node.count == 1 && !base64::is_file(&node.largest))
 }
 
 /// `key` is what the values stand under, if they are fields.
@@ -57,18 +57,18 @@ fn times(value: &str, count: usize, node: &Node) -> String {
     if count == node.count { format!("always {value}") } else { format!("{value} ×{}", thousands(count)) }
 }
 
-fn entries(sizes: Sizes, noun: &str) -> String {
-    if sizes.least == sizes.most {
-        pluralize(sizes.most, noun)
+fn entries(sizes: SizeStats, noun: &str) -> String {
+    if sizes.min == sizes.max {
+        pluralize(sizes.max, noun)
     } else {
-        format!("{} {noun}s", between(sizes.least, sizes.most))
+        format!("{} {noun}s", between(sizes.min, sizes.max))
     }
 }
 
 fn arrays(node: &Node) -> String {
     match node.arrays {
-        Sizes { most: 0, .. } => "empty array".into(),
-        sizes if sizes.least == sizes.most => format!("array of {}", entries(sizes, entry_noun(node))),
+        SizeStats { max: 0, .. } => "empty array".into(),
+        sizes if sizes.min == sizes.max => format!("array of {}", entries(sizes, entry_noun(node))),
         sizes => format!("array of {}, {} in all", entries(sizes, entry_noun(node)), thousands(sizes.total)),
     }
 }
@@ -108,8 +108,9 @@ fn listed(node: &Node) -> Option<String> {
 fn numbers(node: &Node, key: &[u8]) -> String {
     let numbers = &node.numbers;
     let kind = if numbers.has_fractions { "number" } else { "integer" };
-    let (least, most) = (sample(&numbers.least.1), sample(&numbers.most.1));
-    let range = if least == most { least } else { format!("{least} to {most}") };
+    let min = sample(&numbers.min.1);
+    let max = sample(&numbers.max.1);
+    let range = if min == max { min } else { format!("{min} to {max}") };
     // Nobody wants the sum of identifiers, times or codes.
     let last_word = key.iter().rposition(|byte| !byte.is_ascii_lowercase()).unwrap_or(0);
     let last_word = if key.ends_with(b"ID") { b"id".into() } else { key[last_word..].to_ascii_lowercase() };
@@ -117,21 +118,22 @@ fn numbers(node: &Node, key: &[u8]) -> String {
     let is_label = ["id", "pid", "uid", "gid", "number", "index", "year", "code", "status", "port", "line"]
         .contains(&last_word.trim_start_matches(|mark: char| !mark.is_ascii_alphabetic()));
     let sum =
-        numbers.sum().filter(|_| !is_label && !key.is_empty() && numbers.count > 1 && numbers.most.0 < 1e9);
+        numbers.sum().filter(|_| !is_label && !key.is_empty() && numbers.count > 1 && numbers.max.0 < 1e9);
     let sum = sum.map(|sum| format!(", sum {sum}")).unwrap_or_default();
     format!("{kind}, {range}{sum}")
 }
 
 fn strings(node: &Node) -> String {
-    let (lengths, counts) = (node.strings.lengths, node.distinct.by_count());
+    let lengths = node.strings.lengths;
+    let counts = node.distinct.by_count();
     if let Some([earliest, latest]) = &node.strings.dates {
         return format!("{} to {}", sample(earliest), sample(latest));
     }
-    if let Some(described) = encoded::of_strings(&node.largest, lengths.count) {
+    if let Some(described) = base64::of_strings(&node.largest, lengths.count) {
         return described;
     }
     let mut text = String::from("string");
-    if node.count == 1 && lengths.most <= SAMPLE_LEN {
+    if node.count == 1 && lengths.max <= SAMPLE_LEN {
         return sample(&node.largest);
     }
     if node.count == 1 {
@@ -146,15 +148,15 @@ fn strings(node: &Node) -> String {
         return format!("string of {}: {}", pluralize(lines, "line"), sample(&node.largest));
     }
     let counts: Vec<_> = counts.into_iter().filter(|(value, _)| value.starts_with(b"\"")).collect();
-    if lengths.most > 2 * SAMPLE_LEN {
-        text += &format!(" of {} bytes", between(lengths.least, lengths.most));
+    if lengths.max > 2 * SAMPLE_LEN {
+        text += &format!(" of {} bytes", between(lengths.min, lengths.max));
     }
     if !node.distinct.overflowed {
         text += &format!(", {}", pluralize(counts.len(), "value"));
     } else if counts.len() == MAX_DISTINCT && counts[0].1 > 1 {
         text += &format!(", over {MAX_DISTINCT} values");
     }
-    // Counts are worth their room where some values stand out.
+    // Counts are worth showing where some values stand out.
     let stands_out = |&&(value, count): &&(&[u8], usize)| {
         count > 1 && count * counts.len() * 2 > lengths.count * 3 && value.len() <= SAMPLE_LEN
     };

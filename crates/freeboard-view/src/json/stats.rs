@@ -4,10 +4,10 @@ use std::borrow::Cow;
 
 use freeboard_util::format::group_digits;
 
-/// Makes a value last as long as the tally: JSON's are borrowed, and a table's are copied.
-pub(crate) trait Keep<'v, 'a>: Fn(&'v [u8]) -> Cow<'a, [u8]> + Copy {}
+/// Makes a value last as long as the statistics: JSON's are borrowed, and a table's are copied.
+pub(crate) trait IntoStored<'v, 'a>: Fn(&'v [u8]) -> Cow<'a, [u8]> + Copy {}
 
-impl<'v, 'a, F: Fn(&'v [u8]) -> Cow<'a, [u8]> + Copy> Keep<'v, 'a> for F {}
+impl<'v, 'a, F: Fn(&'v [u8]) -> Cow<'a, [u8]> + Copy> IntoStored<'v, 'a> for F {}
 
 /// Sums are exact to this many decimals, and are not given if a number has more.
 const SUM_DECIMALS: u32 = 4;
@@ -17,7 +17,7 @@ pub(crate) const MAX_DISTINCT: usize = 64;
 
 /// Counts of the first values seen, by their spelling. Each count is exact.
 #[derive(Debug, Default)]
-pub(crate) struct Distinct<'a> {
+pub(crate) struct ValueCounts<'a> {
     counts: Vec<(Cow<'a, [u8]>, usize)>,
     /// An open-addressed index into `counts`, from 1.
     slots: Vec<u8>,
@@ -27,15 +27,15 @@ pub(crate) struct Distinct<'a> {
     abandoned: bool,
 }
 
-impl<'a> Distinct<'a> {
+impl<'a> ValueCounts<'a> {
     #[inline]
-    pub(crate) fn add<'v>(&mut self, value: &'v [u8], keep: impl Keep<'v, 'a>) {
+    pub(crate) fn add<'v>(&mut self, value: &'v [u8], keep: impl IntoStored<'v, 'a>) {
         if !self.abandoned {
             self.count(value, keep);
         }
     }
 
-    fn count<'v>(&mut self, value: &'v [u8], keep: impl Keep<'v, 'a>) {
+    fn count<'v>(&mut self, value: &'v [u8], keep: impl IntoStored<'v, 'a>) {
         if self.slots.is_empty() {
             self.slots = vec![0; 256];
         }
@@ -47,7 +47,8 @@ impl<'a> Distinct<'a> {
         while let Some(index) = self.slots[usize::from(slot)].checked_sub(1) {
             let (known, count) = &mut self.counts[usize::from(index)];
             if is_same(known, value) {
-                return *count += 1;
+                *count += 1;
+                return;
             }
             slot = slot.wrapping_add(1);
         }
@@ -85,38 +86,38 @@ pub(crate) fn is_same(one: &[u8], other: &[u8]) -> bool {
 
 /// The least and the greatest of some sizes.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Sizes {
+pub(crate) struct SizeStats {
     pub(crate) count: usize,
     pub(crate) total: usize,
-    pub(crate) least: usize,
-    pub(crate) most: usize,
+    pub(crate) min: usize,
+    pub(crate) max: usize,
 }
 
-impl Sizes {
+impl SizeStats {
     #[inline]
     pub(crate) fn add(&mut self, size: usize) {
-        self.least = if self.count == 0 { size } else { self.least.min(size) };
-        self.most = self.most.max(size);
+        self.min = if self.count == 0 { size } else { self.min.min(size) };
+        self.max = self.max.max(size);
         self.total += size;
         self.count += 1;
     }
 }
 
 #[derive(Debug, Default)]
-pub(crate) struct Numbers<'a> {
+pub(crate) struct NumberStats<'a> {
     pub(crate) count: usize,
     /// Each with its spelling.
-    pub(crate) least: (f64, Cow<'a, [u8]>),
-    pub(crate) most: (f64, Cow<'a, [u8]>),
+    pub(crate) min: (f64, Cow<'a, [u8]>),
+    pub(crate) max: (f64, Cow<'a, [u8]>),
     pub(crate) has_fractions: bool,
     sum_is_partial: bool,
     /// In units of the last decimal.
     sum: i128,
 }
 
-impl<'a> Numbers<'a> {
+impl<'a> NumberStats<'a> {
     #[inline]
-    pub(crate) fn add<'v>(&mut self, written: &'v [u8], keep: impl Keep<'v, 'a>) {
+    pub(crate) fn add<'v>(&mut self, written: &'v [u8], keep: impl IntoStored<'v, 'a>) {
         self.add_read(written, short_decimal(written), keep);
     }
 
@@ -126,7 +127,7 @@ impl<'a> Numbers<'a> {
         &mut self,
         written: &'v [u8],
         short: Option<(i64, u32)>,
-        keep: impl Keep<'v, 'a>,
+        keep: impl IntoStored<'v, 'a>,
     ) {
         let value = match short {
             Some((digits, decimals)) => {
@@ -147,7 +148,7 @@ impl<'a> Numbers<'a> {
         };
         self.count += 1;
         // Nearly every number is well within what has been seen.
-        if self.least.0 <= value && value <= self.most.0 && value.abs() < 9e15 && self.count > 1 {
+        if self.min.0 <= value && value <= self.max.0 && value.abs() < 9e15 && self.count > 1 {
             return;
         }
         let beyond = |(known, spelling): &(f64, Cow<[u8]>), sign: f64| {
@@ -155,11 +156,11 @@ impl<'a> Numbers<'a> {
             value * sign > known * sign
                 || (value == *known && value.abs() > 9e15 && (written > &**spelling) == (value * sign > 0.0))
         };
-        if self.count == 1 || beyond(&self.least, -1.0) {
-            self.least = (value, keep(written));
+        if self.count == 1 || beyond(&self.min, -1.0) {
+            self.min = (value, keep(written));
         }
-        if self.count == 1 || beyond(&self.most, 1.0) {
-            self.most = (value, keep(written));
+        if self.count == 1 || beyond(&self.max, 1.0) {
+            self.max = (value, keep(written));
         }
     }
 
@@ -171,7 +172,8 @@ impl<'a> Numbers<'a> {
 
     /// The sum, if it is known exactly.
     pub(crate) fn sum(&self) -> Option<String> {
-        let (size, unit) = (self.sum.unsigned_abs(), 10u128.pow(SUM_DECIMALS));
+        let size = self.sum.unsigned_abs();
+        let unit = 10u128.pow(SUM_DECIMALS);
         let whole = group_digits(&format!("{}{}", if self.sum < 0 { "-" } else { "" }, size / unit));
         let fraction = format!(".{:0width$}", size % unit, width = SUM_DECIMALS as usize);
         (!self.sum_is_partial).then(|| whole + fraction.trim_end_matches('0').trim_end_matches('.'))
@@ -179,9 +181,11 @@ impl<'a> Numbers<'a> {
 }
 
 const POWERS_OF_TEN: [i64; 19] = {
-    let (mut powers, mut at) = ([1; 19], 1);
+    let mut powers = [1; 19];
+    let mut at = 1;
     while at < powers.len() {
-        (powers[at], at) = (powers[at - 1] * 10, at + 1);
+        powers[at] = powers[at - 1] * 10;
+        at += 1;
     }
     powers
 };
@@ -193,7 +197,8 @@ pub(crate) fn short_decimal(written: &[u8]) -> Option<(i64, u32)> {
     if digits.len() > 18 || matches!(digits, [] | [b'0', b'0'..=b'9', ..] | [b'.', ..] | [.., b'.']) {
         return None;
     }
-    let (mut value, mut decimals) = (0, 0);
+    let mut value = 0;
+    let mut decimals = 0;
     for (at, &byte) in digits.iter().enumerate() {
         match byte {
             b'0'..=b'9' => value = value * 10 + i64::from(byte - b'0'),
@@ -205,16 +210,16 @@ pub(crate) fn short_decimal(written: &[u8]) -> Option<(i64, u32)> {
 }
 
 #[derive(Debug, Default)]
-pub(crate) struct Strings<'a> {
+pub(crate) struct StringStats<'a> {
     /// Their lengths in bytes, as written.
-    pub(crate) lengths: Sizes,
+    pub(crate) lengths: SizeStats,
     /// The earliest and the latest, for as long as all are dates, which sort as text.
     pub(crate) dates: Option<[Cow<'a, [u8]>; 2]>,
 }
 
-impl<'a> Strings<'a> {
+impl<'a> StringStats<'a> {
     #[inline]
-    pub(crate) fn add<'v>(&mut self, written: &'v [u8], keep: impl Keep<'v, 'a>) {
+    pub(crate) fn add<'v>(&mut self, written: &'v [u8], keep: impl IntoStored<'v, 'a>) {
         if self.lengths.count == 0 && written.len() <= 40 {
             self.dates = Some([keep(written), keep(written)]);
         }

@@ -1,8 +1,8 @@
 //! Ranks texts by BM25, in one pass and with no index.
 
-/// How soon more of one word stops counting, and how much a text's length counts against it: the usual values.
-const SATURATION: f32 = 1.2;
-const LENGTH_WEIGHT: f32 = 0.75;
+/// BM25's parameters: how soon more of one word stops counting, and how much a text's length counts against it: the usual values.
+const K1: f32 = 1.2;
+const B: f32 = 0.75;
 const MAX_TERMS: usize = 64;
 
 /// Takes texts one by one, and then says which match a query best.
@@ -10,7 +10,7 @@ const MAX_TERMS: usize = 64;
 pub struct Ranking<T> {
     terms: Vec<String>,
     /// How many texts have each term.
-    spread: Vec<usize>,
+    document_frequency: Vec<usize>,
     texts: usize,
     words: usize,
     /// Each text that has a term: what it is known by, its length, and the end of its part of `counts`.
@@ -24,14 +24,14 @@ impl<T> Ranking<T> {
     pub fn new(query: &str) -> Option<Self> {
         let mut terms = Vec::new();
         for_each_term(query, |term| {
-            terms.extend(
-                (terms.len() < MAX_TERMS && !terms.iter().any(|own| own == term)).then(|| term.into()),
-            )
+            if terms.len() < MAX_TERMS && !terms.iter().any(|known| known == term) {
+                terms.push(term.into());
+            }
         });
-        let spread = vec![0; terms.len()];
+        let document_frequency = vec![0; terms.len()];
         (!terms.is_empty()).then(|| Self {
             terms,
-            spread,
+            document_frequency,
             texts: 0,
             words: 0,
             found: Vec::new(),
@@ -46,21 +46,27 @@ impl<T> Ranking<T> {
 
     /// For a key that is worth making only if the text matches.
     pub(crate) fn add_with(&mut self, key: impl FnOnce() -> T, parts: &[&str]) {
-        let (start, mut words) = (self.counts.len(), 0);
+        let start = self.counts.len();
+        let mut words = 0;
         let mut count = |term: &str| {
             words += 1;
-            let Some(index) = self.terms.iter().position(|own| own == term) else { return };
-            match self.counts[start..].iter_mut().find(|(own, _)| usize::from(*own) == index) {
+            let Some(index) = self.terms.iter().position(|known| known == term) else { return };
+            match self.counts[start..].iter_mut().find(|(known, _)| usize::from(*known) == index) {
                 Some((_, count)) => *count += 1,
                 None => {
                     self.counts.push((index as u8, 1));
-                    self.spread[index] += 1;
+                    self.document_frequency[index] += 1;
                 }
             }
         };
-        parts.iter().for_each(|part| for_each_term(part, &mut count));
-        (self.texts, self.words) = (self.texts + 1, self.words + words);
-        self.found.extend((self.counts.len() > start).then(|| (key(), words, self.counts.len())));
+        for part in parts.iter() {
+            for_each_term(part, &mut count);
+        }
+        self.texts += 1;
+        self.words += words;
+        if self.counts.len() > start {
+            self.found.push((key(), words, self.counts.len()));
+        }
     }
 
     /// How many texts were added.
@@ -70,18 +76,17 @@ impl<T> Ranking<T> {
 
     /// The keys of the texts that have any of the words, best first; of equals, the earlier.
     pub fn best_first(self) -> Vec<T> {
-        let (usual_len, mut start) = (self.words as f32 / self.texts.max(1) as f32, 0);
-        let rarity = |term: u8| {
-            let spread = self.spread[usize::from(term)] as f32;
-            ((self.texts as f32 - spread + 0.5) / (spread + 0.5)).ln_1p()
+        let average_len = self.words as f32 / self.texts.max(1) as f32;
+        let mut start = 0;
+        let idf = |term: u8| {
+            let document_frequency = self.document_frequency[usize::from(term)] as f32;
+            ((self.texts as f32 - document_frequency + 0.5) / (document_frequency + 0.5)).ln_1p()
         };
         let mut scored = Vec::from_iter(self.found.into_iter().map(|(key, words, end)| {
-            let damping = SATURATION * (1.0 - LENGTH_WEIGHT + LENGTH_WEIGHT * words as f32 / usual_len);
+            let damping = K1 * (1.0 - B + B * words as f32 / average_len);
             let counts = self.counts[std::mem::replace(&mut start, end)..end].iter();
             (
-                counts
-                    .map(|&(term, count)| rarity(term) * count as f32 / (count as f32 + damping))
-                    .sum::<f32>(),
+                counts.map(|&(term, count)| idf(term) * count as f32 / (count as f32 + damping)).sum::<f32>(),
                 key,
             )
         }));
@@ -93,7 +98,8 @@ impl<T> Ranking<T> {
 /// Words in lower case without their endings, with `camelCase` split. Chinese, Japanese and Korean put no spaces
 /// between words, so there each character and each pair is a term.
 fn for_each_term(text: &str, mut visit: impl FnMut(&str)) {
-    let (mut word, mut previous) = (String::new(), (0, ' '));
+    let mut word = String::new();
+    let mut previous = (0, ' ');
     for (at, character) in text.char_indices().chain([(text.len(), ' ')]) {
         let is_in_word = character.is_alphanumeric() && !is_unspaced(character);
         if !word.is_empty() && (!is_in_word || (character.is_uppercase() && previous.1.is_lowercase())) {

@@ -1,4 +1,4 @@
-//! Base64 and binary data. A view says what they are and how large, and never shows the characters.
+//! Finds and describes base64, so that a view need not show it.
 
 use base64::Engine;
 use base64::engine::DecodePaddingMode;
@@ -6,93 +6,12 @@ use base64::engine::general_purpose::{GeneralPurpose, GeneralPurposeConfig};
 use freeboard_util::format::{pluralize, thousands};
 use freeboard_util::text::char_start;
 
-use crate::digest::Digest;
-use crate::text::ends::{self, Repeats};
-use crate::text::{head, numbered};
-use crate::{Lines, Query};
+use super::{file_type, head};
 
 /// A shorter run may be a cursor, a key or a hash, which the reader needs.
-const LEAST_RUN: usize = 200;
+const MIN_BASE64_LEN: usize = 200;
 /// Mail wraps at 76 characters, certificates at 64, and other programs in between.
 const WRAPPED_LENS: [usize; 5] = [60, 64, 70, 72, 76];
-
-/// Where a mark stands, the mark, and what it shows.
-type Signature = (usize, &'static [u8], &'static str);
-
-/// These may be a cursor as well as a file.
-const COMPRESSED: [Signature; 2] =
-    [(0, b"\x1f\x8b\x08", "gzip data"), (0, b"\x28\xb5\x2f\xfd", "Zstandard data")];
-
-const FILES: [Signature; 19] = [
-    (0, b"\x89PNG\r\n", "a PNG image"),
-    (0, b"\xff\xd8\xff", "a JPEG image"),
-    (0, b"GIF87a", "a GIF image"),
-    (0, b"GIF89a", "a GIF image"),
-    (8, b"WEBPVP8", "a WebP image"),
-    (8, b"WAVEfmt", "a WAV sound"),
-    (0, b"ID3\x03", "an MP3 sound"),
-    (0, b"ID3\x04", "an MP3 sound"),
-    (0, b"OggS\0", "an Ogg stream"),
-    (0, b"\0\0\0\x18ftyp", "an MP4 file"),
-    (0, b"\0\0\0\x20ftyp", "an MP4 file"),
-    (0, b"%PDF-", "a PDF document"),
-    (0, b"PK\x03\x04", "a ZIP archive or Office document"),
-    (257, b"ustar\0", "a tar archive"),
-    (0, b"\x7fELF", "an ELF program"),
-    (0, b"\0asm", "a WebAssembly module"),
-    (0, b"SQLite format 3\0", "an SQLite database"),
-    (0, b"PAR1\x15", "a Parquet file"),
-    (0, b"wOF2\0", "a font"),
-];
-
-fn signature(bytes: &[u8]) -> Option<&'static str> {
-    signature_among(&FILES, bytes).or_else(|| signature_among(&COMPRESSED, bytes))
-}
-
-fn signature_among(known: &[Signature], bytes: &[u8]) -> Option<&'static str> {
-    let has = |at: usize, mark: &[u8]| bytes.get(at..).is_some_and(|rest| rest.starts_with(mark));
-    known.iter().find(|(at, mark, _)| has(*at, mark)).map(|(_, _, kind)| *kind)
-}
-
-pub(super) fn is_binary(bytes: &[u8]) -> bool {
-    let start = head(bytes, 8192);
-    let controls = start.iter().filter(|byte| matches!(byte, 0..=6 | 0x0e..=0x1a | 0x1c..=0x1d)).count();
-    signature(bytes).is_some() || controls * 25 > start.len()
-}
-
-/// What starts with `bytes`.
-fn kind(bytes: &[u8]) -> String {
-    let is_text = || !is_binary(bytes) && str::from_utf8(head(bytes, bytes.len().saturating_sub(4))).is_ok();
-    match (signature(bytes), imagesize::blob_size(bytes)) {
-        (Some(kind), Ok(size)) => format!("{kind} of {}×{} pixels", size.width, size.height),
-        (Some(kind), _) => kind.into(),
-        (None, _) => if is_text() { "text" } else { "binary data" }.into(),
-    }
-}
-
-pub(super) fn of_binary(bytes: &[u8]) -> Digest {
-    let first_line = Query { lines: Some(Lines { first: 1, last: Some(1) }), ..Query::default() };
-    Digest {
-        summary: format!("It is {}, which is not shown.\n", kind(bytes)),
-        calls: vec![("Its first bytes, as if they were text".into(), first_line)],
-        ..Digest::default()
-    }
-}
-
-/// For text whose excerpt would have base64 in it.
-pub(super) fn of_text(text: &[u8]) -> Option<Digest> {
-    const EXCERPT_LEN: usize = 4500;
-    let has_base64 = |part: &[u8]| {
-        masked(part, part.len()).0 != part
-            || numbered(part).filter(|line| is_wrapped_line(line.bytes)).count() >= 3
-    };
-    let ends = [head(text, EXCERPT_LEN), &text[text.len().saturating_sub(EXCERPT_LEN)..]];
-    ends.into_iter().any(has_base64).then(|| Digest {
-        summary: "It has base64, which is described and not shown.\n".into(),
-        sections: ends::both(text, 3000, Repeats::Shown).into(),
-        ..Digest::default()
-    })
-}
 
 fn is_in_alphabet(byte: &u8) -> bool {
     byte.is_ascii_alphanumeric() || matches!(byte, b'+' | b'/' | b'-' | b'_' | b'=')
@@ -100,8 +19,8 @@ fn is_in_alphabet(byte: &u8) -> bool {
 
 /// Long words, rules and hexadecimal have only some of the alphabet.
 fn is_varied(run: &[u8]) -> bool {
-    let has = |is: fn(&u8) -> bool| head(run, LEAST_RUN).iter().filter(|byte| is(byte)).count();
-    has(u8::is_ascii_uppercase) * 8 > run.len().min(LEAST_RUN) && has(u8::is_ascii_lowercase) >= 3
+    let has = |is: fn(&u8) -> bool| head(run, MIN_BASE64_LEN).iter().filter(|byte| is(byte)).count();
+    has(u8::is_ascii_uppercase) * 8 > run.len().min(MIN_BASE64_LEN) && has(u8::is_ascii_lowercase) >= 3
 }
 
 pub(crate) fn is_all_base64(line: &[u8]) -> bool {
@@ -132,13 +51,13 @@ pub fn from_base64(escaped: &[u8], max_len: usize) -> Option<Vec<u8>> {
     base64.retain(|byte| !byte.is_ascii_whitespace());
     base64.truncate((max_len / 3).saturating_mul(4));
     // Google's clients use the alphabet for URLs.
-    base64.iter_mut().for_each(|byte| {
+    for byte in &mut base64 {
         *byte = match *byte {
             b'-' => b'+',
             b'_' => b'/',
             other => other,
-        }
-    });
+        };
+    }
     let config = GeneralPurposeConfig::new()
         .with_decode_padding_mode(DecodePaddingMode::Indifferent)
         .with_decode_allow_trailing_bits(true);
@@ -147,7 +66,7 @@ pub fn from_base64(escaped: &[u8], max_len: usize) -> Option<Vec<u8>> {
 
 /// Base64 that starts with `start` and has `len` characters, its padding among them.
 pub(crate) fn described(start: &[u8], len: usize) -> String {
-    format!("base64 of {}, {} characters", kind(&decoded(start)), thousands(len))
+    format!("base64 of {}, {} characters", file_type::describe(&decoded(start)), thousands(len))
 }
 
 fn decoded(start: &[u8]) -> Vec<u8> {
@@ -161,11 +80,15 @@ fn in_string(escaped: &[u8]) -> Option<(Vec<u8>, usize)> {
     let mut start = Vec::new();
     for (at, &byte) in head(&escaped[prefix..], 8192).iter().enumerate() {
         let is_escaped = at > 0 && escaped[prefix + at - 1] == b'\\';
-        start.extend((byte != b'\\' && !(is_escaped && matches!(byte, b'n' | b'r'))).then_some(byte));
+        if byte != b'\\' && !(is_escaped && matches!(byte, b'n' | b'r')) {
+            start.push(byte);
+        }
     }
     let first_line = memchr::memmem::find(head(escaped, 200), b"\\n").unwrap_or(usize::MAX);
-    let is_base64 =
-        start.len() >= LEAST_RUN && first_line >= 60 && start.iter().all(is_in_alphabet) && is_varied(&start);
+    let is_base64 = start.len() >= MIN_BASE64_LEN
+        && first_line >= 60
+        && start.iter().all(is_in_alphabet)
+        && is_varied(&start);
     is_base64.then(|| (start, escaped.len() - prefix))
 }
 
@@ -175,14 +98,15 @@ fn of_string(escaped: &[u8]) -> Option<String> {
 
 /// The first `max_len` bytes or so of `text` once its base64 is described, and how many bytes of it are left.
 pub(crate) fn masked(text: &[u8], max_len: usize) -> (Vec<u8>, usize) {
-    let (mut shown, mut at) = (Vec::new(), 0);
+    let mut shown = Vec::new();
+    let mut at = 0;
     while at < text.len() && shown.len() < max_len {
         let rest = &text[at..];
         let run = &rest[..rest.iter().take_while(|byte| is_in_alphabet(byte) || **byte == b'\\').count()];
         // What stands before an equals sign is a name, and not part of the value.
         let name_len = head(run, 40).iter().position(|&byte| byte == b'=').map(|at| at + 1);
         if let Some(described) =
-            (name_len.is_none() && run.len() >= LEAST_RUN).then(|| of_string(run)).flatten()
+            (name_len.is_none() && run.len() >= MIN_BASE64_LEN).then(|| of_string(run)).flatten()
         {
             shown.extend_from_slice(format!("[{described}]").as_bytes());
             at += run.len();
@@ -200,7 +124,7 @@ pub(crate) fn masked(text: &[u8], max_len: usize) -> (Vec<u8>, usize) {
 /// Whether a JSON string is the base64 of a file of a kind that we know, and so is no cursor or key.
 pub(crate) fn is_file(written: &[u8]) -> bool {
     let base64 = unquoted(written).and_then(in_string);
-    base64.is_some_and(|(start, _)| signature_among(&FILES, &decoded(&start)).is_some())
+    base64.is_some_and(|(start, _)| file_type::is_known_file(&decoded(&start)))
 }
 
 /// For the values at one path of a map, of which `largest` is one.
@@ -211,7 +135,7 @@ pub(crate) fn of_strings(largest: &[u8], count: usize) -> Option<String> {
         return Some(format!(
             "{} of base64, of {}",
             pluralize(count, "line"),
-            kind(&from_base64(line, usize::MAX)?)
+            file_type::describe(&from_base64(line, usize::MAX)?)
         ));
     }
     let described = of_string(escaped)?;

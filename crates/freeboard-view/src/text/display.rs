@@ -6,7 +6,7 @@ use freeboard_util::format::pluralize;
 use freeboard_util::text::decode_lossy;
 
 use super::head;
-use crate::shapes::encoded;
+use crate::text::base64;
 
 const ESCAPE: u8 = 0x1b;
 const BACKSPACE: u8 = 0x08;
@@ -20,7 +20,8 @@ pub(crate) fn plain(line: &[u8]) -> Cow<'_, [u8]> {
 }
 
 fn redrawn(mut rest: &[u8]) -> Vec<u8> {
-    let (mut shown, mut is_at_start) = (Vec::new(), false);
+    let mut shown = Vec::new();
+    let mut is_at_start = false;
     loop {
         let len = memchr::memchr3(ESCAPE, b'\r', BACKSPACE, rest).unwrap_or(rest.len());
         if len > 0 && std::mem::take(&mut is_at_start) {
@@ -55,8 +56,8 @@ fn redrawn(mut rest: &[u8]) -> Vec<u8> {
 /// For a digest: plain, with base64 described, and at most about `max_len` bytes.
 pub(crate) fn shown(line: &[u8], max_len: usize) -> String {
     let line = plain(line);
-    let (start, rest) = encoded::masked(line.trim_ascii_end(), max_len);
-    let text = decode_lossy(&start).replace(|it: char| it.is_control() && it != '\t', " ");
+    let (start, rest) = base64::masked(line.trim_ascii_end(), max_len);
+    let text = decode_lossy(&start).replace(|c: char| c.is_control() && c != '\t', " ");
     match rest {
         0 => text,
         1..1000 => text + "…",
@@ -66,7 +67,8 @@ pub(crate) fn shown(line: &[u8], max_len: usize) -> String {
 
 /// By byte: 1 for a letter, 3 for a digit, 0 for the rest.
 const CLASSES: [u8; 256] = {
-    let (mut classes, mut byte) = ([0; 256], 0);
+    let mut classes = [0; 256];
+    let mut byte = 0;
     while byte < 128 {
         classes[byte] = (byte as u8).is_ascii_alphanumeric() as u8 + 2 * (byte as u8).is_ascii_digit() as u8;
         byte += 1;
@@ -78,11 +80,15 @@ const CLASSES: [u8; 256] = {
 #[inline]
 pub(crate) fn signature(line: &[u8]) -> u64 {
     let line = &line[..line.len().min(SIGNATURE_LEN)];
-    let (mut hash, mut at) = (0u64, 0);
+    let mut hash = 0u64;
+    let mut at = 0;
     while at < line.len() {
-        let (start, mut word, mut classes) = (at, 0u64, 0);
+        let start = at;
+        let mut word = 0u64;
+        let mut classes = 0;
         while let Some(&byte) = line.get(at).filter(|&&byte| CLASSES[usize::from(byte)] != 0) {
-            (word, classes) = (word.rotate_left(7) ^ u64::from(byte), classes | CLASSES[usize::from(byte)]);
+            word = word.rotate_left(7) ^ u64::from(byte);
+            classes |= CLASSES[usize::from(byte)];
             at += 1;
         }
         if classes == 3 {

@@ -1,64 +1,38 @@
-//! The room that a view has, and the search for the most that fits in it.
+//! Builds views within a budget, and finds the largest one that fits.
 
 use freeboard_tokens::Budget;
 use freeboard_util::NOTICE_PREFIX;
 
-use crate::{CallSyntax, Query, StorageStatus, ViewError};
+use crate::{CallSyntax, Data, Query, StorageStatus, View, ViewError};
 
 /// The size of a map or an excerpt. No client that we know of cuts a result of this size again.
-const OVERVIEW_BYTES: usize = 8000;
+const MAX_FIRST_VIEW_LEN: usize = 8000;
 
-/// What the model is given in the place of content.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct View {
-    /// Starts with `[freeboard]` and ends with a line break. An answer that is whole may have none.
-    pub notice: Option<String>,
-    /// What was asked for, exactly. Never empty.
-    pub data: Option<Data>,
+/// The share that a map or a digest has if the rest cannot be asked for. The rest goes to content.
+pub(crate) const UNSTORED_SUMMARY_SHARE: f64 = 0.4;
+
+/// The opening of a notice, at two lengths.
+pub(crate) struct Heading {
+    pub(crate) full: String,
+    pub(crate) terse: String,
 }
 
-/// The exact part of a view.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Data {
-    /// Compact JSON values, one a line.
-    Json(String),
-    /// Text.
-    Text(String),
-}
-
-impl Data {
-    /// Its characters.
-    pub fn as_str(&self) -> &str {
-        let (Self::Json(text) | Self::Text(text)) = self;
-        text
+impl Heading {
+    /// One that cannot be shortened.
+    pub(crate) fn fixed(text: String) -> Self {
+        Self { full: text.clone(), terse: text }
     }
 }
 
-impl View {
-    /// For a result of which no view fits `budget`.
-    pub fn none_fits(budget: &Budget) -> Self {
-        let (tokens, chars) = (budget.max_tokens(), budget.max_chars());
-        let notice = format!(
-            "{NOTICE_PREFIX}No view of this result fits {tokens} tokens and {chars} characters. Ask for less.\n"
-        );
-        Self { notice: Some(notice), data: None }
-    }
-
-    /// The notice and the data, in that order.
-    pub fn texts(&self) -> impl Iterator<Item = &str> {
-        self.notice.as_deref().into_iter().chain(self.data.as_ref().map(Data::as_str))
-    }
-}
-
-/// How a view is sent: the texts of each field that carries it. Each field has the whole budget.
+/// Gives the texts of each field that would carry a view when it is sent. Each field has the whole budget.
 pub type Measure<'a> = &'a dyn Fn(&View) -> Vec<Vec<String>>;
 
-/// Who a view is for.
+/// The limits and the call syntax of the reader that a view is for.
 #[derive(Clone, Copy)]
 pub struct ViewOptions<'a> {
-    /// What they can take.
+    /// The most that the view may hold.
     pub budget: &'a Budget,
-    /// How they can ask for more.
+    /// How suggested calls are spelt.
     pub call_syntax: &'a CallSyntax,
     /// What is counted, if that is more than the view's own texts.
     pub measure: Option<Measure<'a>>,
@@ -71,19 +45,21 @@ impl ViewOptions<'_> {
             .map_or_else(|| vec![view.texts().map(String::from).collect()], |measure| measure(view));
         if view.texts().count() > 1 {
             // Clients join blocks, with a separator or without, which can cost a token or two.
-            fields.iter_mut().for_each(|texts| texts.extend(["\n".into(), "\n".into()]));
+            for texts in &mut fields {
+                texts.extend(["\n".into(), "\n".into()]);
+            }
         }
         fields
     }
 
-    /// A notice of as much of `message` as fits, followed by `ending` if there is room for that.
+    /// A notice of as much of `message` as fits, followed by `ending` if that fits too.
     pub fn message(&self, message: &str, ending: &str) -> String {
         let storage = StorageStatus::NotStored(String::new());
-        let canvas = Canvas::new(self, &storage);
+        let writer = ViewWriter::new(self, &storage);
         let longest = message.len().min(self.budget.max_len());
-        let attempt = |least: usize, ending: &str| {
-            canvas.most_that_fits(least, longest, |len| {
-                canvas.notice(format!("{}\n{ending}", freeboard_util::format::truncate(message, len)))
+        let attempt = |min: usize, ending: &str| {
+            writer.largest_that_fits(min, longest, |len| {
+                writer.notice(format!("{}\n{ending}", freeboard_util::format::truncate(message, len)))
             })
         };
         let fitted = attempt(longest.min(80), ending).or_else(|_| attempt(0, ""));
@@ -91,21 +67,21 @@ impl ViewOptions<'_> {
     }
 }
 
-/// Composes views for one audience and says whether they fit.
+/// Composes views for one reader and says whether they fit.
 #[derive(Clone)]
-pub(crate) struct Canvas<'a> {
+pub(crate) struct ViewWriter<'a> {
     options: &'a ViewOptions<'a>,
     pub(crate) storage: &'a StorageStatus,
     /// The share of the budget that may be used.
-    portion: f64,
+    share_of_budget: f64,
     max_notice_len: usize,
     /// Lines that end every notice.
     appendix: String,
 }
 
-impl<'a> Canvas<'a> {
+impl<'a> ViewWriter<'a> {
     pub(crate) fn new(options: &'a ViewOptions<'a>, storage: &'a StorageStatus) -> Self {
-        Self { options, storage, portion: 1.0, max_notice_len: usize::MAX, appendix: String::new() }
+        Self { options, storage, share_of_budget: 1.0, max_notice_len: usize::MAX, appendix: String::new() }
     }
 
     pub(crate) fn budget(&self) -> &'a Budget {
@@ -113,19 +89,19 @@ impl<'a> Canvas<'a> {
     }
 
     /// For a map or an excerpt, which stays short if the rest can be asked for.
-    pub(crate) fn for_overview(&self) -> Self {
+    pub(crate) fn for_first_view(&self) -> Self {
         let max_notice_len = match self.storage {
-            StorageStatus::Stored(_) => (OVERVIEW_BYTES as f64 * self.portion) as usize,
+            StorageStatus::Stored(_) => (MAX_FIRST_VIEW_LEN as f64 * self.share_of_budget) as usize,
             _ => usize::MAX,
         };
         Self { max_notice_len, ..self.clone() }
     }
 
-    pub(crate) fn portion(&self, portion: f64) -> Self {
-        Self { portion: self.portion * portion, ..self.clone() }
+    pub(crate) fn with_share(&self, share: f64) -> Self {
+        Self { share_of_budget: self.share_of_budget * share, ..self.clone() }
     }
 
-    pub(crate) fn about(&self, storage: &'a StorageStatus) -> Self {
+    pub(crate) fn for_part(&self, storage: &'a StorageStatus) -> Self {
         Self { storage, ..self.clone() }
     }
 
@@ -138,16 +114,16 @@ impl<'a> Canvas<'a> {
     }
 
     /// No notice that fits is longer than this many bytes.
-    pub(crate) fn longest_notice(&self) -> usize {
+    pub(crate) fn max_notice_bytes(&self) -> usize {
         self.max_notice_len.min(self.budget().max_len())
     }
 
-    pub(crate) fn can_advise(&self) -> bool {
+    pub(crate) fn can_suggest(&self) -> bool {
         matches!(self.storage, StorageStatus::Stored(_))
     }
 
     /// A line that suggests `query`, or nothing if the content cannot be asked for.
-    pub(crate) fn advice(&self, label: &str, query: &Query) -> String {
+    pub(crate) fn suggestion(&self, label: &str, query: &Query) -> String {
         match self.storage {
             StorageStatus::Stored(handle) => {
                 format!("{label}: {}\n", self.options.call_syntax.call(handle, query))
@@ -176,70 +152,79 @@ impl<'a> Canvas<'a> {
     }
 
     pub(crate) fn fits(&self, view: &View) -> bool {
-        if self.portion < 1.0 {
-            return self.load(view) <= 1.0;
+        if self.share_of_budget < 1.0 {
+            return self.fullness(view) <= 1.0;
         }
-        self.length_load(view) <= 1.0
+        self.length_fullness(view) <= 1.0
             && self.options.fields(view).iter().all(|texts| self.budget().holds(texts))
     }
 
-    /// The fullest of `draw(least)` to `draw(most)` that fits, or one within a few percent of it.
+    /// The fullest of `render(min)` to `render(max)` that fits, or one within a few percent of it.
     ///
     /// Views grow roughly in step with their argument, so interpolating takes a few counts where halving takes
     /// a dozen. Whatever is returned has itself been measured.
-    pub(crate) fn most_that_fits(
+    pub(crate) fn largest_that_fits(
         &self,
-        least: usize,
-        most: usize,
-        draw: impl Fn(usize) -> View,
+        min: usize,
+        max: usize,
+        render: impl Fn(usize) -> View,
     ) -> Result<View, ViewError> {
         let measured = |amount: usize| {
-            let view = draw(amount);
-            (amount, self.load(&view), view)
+            let view = render(amount);
+            (amount, self.fullness(&view), view)
         };
-        let (mut high, mut high_load, fullest) = measured(most);
-        if high_load <= 1.0 {
+        let (mut high, mut high_fullness, fullest) = measured(max);
+        if high_fullness <= 1.0 {
             return Ok(fullest);
         }
-        let (mut low, mut low_load, mut best) = measured(least.min(most));
-        if low_load > 1.0 {
-            return Err(self.no_room());
+        let (mut low, mut low_fullness, mut best) = measured(min.min(max));
+        if low_fullness > 1.0 {
+            return Err(self.budget_too_small());
         }
         for round in 0.. {
-            if high - low <= 1 || (round > 0 && low_load > 0.98) {
+            if high - low <= 1 || (round > 0 && low_fullness > 0.98) {
                 break;
             }
-            let fraction = if round % 3 == 2 { 0.5 } else { (0.995 - low_load) / (high_load - low_load) };
-            let (amount, load, view) =
+            let fraction =
+                if round % 3 == 2 { 0.5 } else { (0.995 - low_fullness) / (high_fullness - low_fullness) };
+            let (amount, fullness, view) =
                 measured((low + ((high - low) as f64 * fraction) as usize).clamp(low + 1, high - 1));
-            if load <= 1.0 {
-                (low, low_load, best) = (amount, load, view);
+            if fullness <= 1.0 {
+                low = amount;
+                low_fullness = fullness;
+                best = view;
             } else {
-                (high, high_load) = (amount, load);
+                high = amount;
+                high_fullness = fullness;
             }
         }
         Ok(best)
     }
 
-    pub(crate) fn no_room(&self) -> ViewError {
+    pub(crate) fn budget_too_small(&self) -> ViewError {
         ViewError::BudgetTooSmall {
             max_tokens: self.budget().max_tokens(),
             max_chars: self.budget().max_chars(),
         }
     }
 
-    /// How full the canvas would be: at most 1 if `view` fits.
-    fn load(&self, view: &View) -> f64 {
-        let (budget, by_length) = (self.budget(), self.length_load(view));
+    /// The share of its limits that `view` takes: at most 1 if `view` fits.
+    fn fullness(&self, view: &View) -> f64 {
+        let budget = self.budget();
+        let by_length = self.length_fullness(view);
         let share = |texts: &Vec<String>| {
             // A share by bytes is never too low, and saves counting where it does not decide.
             let by_bytes = texts.iter().map(String::len).sum::<usize>() as f64 / budget.safe_len() as f64;
-            if by_bytes / self.portion <= by_length.max(1.0) { by_bytes } else { budget.share(texts) }
+            if by_bytes / self.share_of_budget <= by_length.max(1.0) { by_bytes } else { budget.share(texts) }
         };
-        self.options.fields(view).iter().map(|texts| share(texts) / self.portion).fold(by_length, f64::max)
+        self.options
+            .fields(view)
+            .iter()
+            .map(|texts| share(texts) / self.share_of_budget)
+            .fold(by_length, f64::max)
     }
 
-    fn length_load(&self, view: &View) -> f64 {
+    fn length_fullness(&self, view: &View) -> f64 {
         view.notice.as_ref().map_or(0, String::len) as f64 / self.max_notice_len as f64
     }
 }

@@ -1,0 +1,5 @@
+//! Views and answers, with no store and no process.
+
+mod first_views;
+mod queries;
+mod support;

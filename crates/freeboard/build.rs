@@ -3,16 +3,17 @@
 use std::env;
 use std::process::Command;
 
-const FIRST_MINOR: u32 = 36;
+/// glibc reads packed relocations from this minor version on.
+const MIN_GLIBC_MINOR: u32 = 36;
 
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");
-    if glibc_minor().is_some_and(|minor| minor >= FIRST_MINOR) {
+    if glibc_minor().is_some_and(|minor| minor >= MIN_GLIBC_MINOR) {
         println!("cargo::rustc-link-arg-bins=-Wl,-z,pack-relative-relocs");
     }
 }
 
-/// Of this machine, if the program is built for it.
+/// The minor version of this machine's glibc, if the program is built for it.
 fn glibc_minor() -> Option<u32> {
     env::var("TARGET")
         .ok()

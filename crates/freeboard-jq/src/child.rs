@@ -1,11 +1,12 @@
-//! The child's side.
+//! The child process, which runs one program within its limits.
 
 use std::io::{self, Read, Write};
 use std::process::{self, ExitCode};
 use std::thread;
 
-use crate::job::{self, EXIT_FAILED, Limits};
-use crate::{engine, lookups, memory, values};
+use crate::error::ProgramError;
+use crate::protocol::{self, EXIT_FAILED, JobLimits};
+use crate::{interpreter, lookups, memory, values};
 
 /// jaq recurses on the nesting of both the program and the data. Pages that are never touched cost nothing.
 const STACK_SIZE: usize = 256 << 20;
@@ -14,27 +15,32 @@ const STACK_SIZE: usize = 256 << 20;
 pub fn serve() -> ExitCode {
     forbid_core_dumps();
     memory::grow_in_large_steps();
-    let Ok((program, input)) = job::receive(&mut io::stdin()) else { return ExitCode::FAILURE };
-    let limits = Limits::for_input(job::bytes_of(input).len());
+    let Ok((program, input)) = protocol::receive(&mut io::stdin()) else { return ExitCode::FAILURE };
+    let limits = JobLimits::for_input(protocol::input_bytes(input).len());
     let worker = thread::Builder::new().stack_size(STACK_SIZE).spawn(move || {
         memory::limit_to(limits.memory);
-        let (output, status) = match std::panic::catch_unwind(|| engine::run(program, input, limits.output)) {
-            Ok(Ok(outputs)) => (outputs, 0),
-            Ok(Err(message)) => (message.into_bytes(), EXIT_FAILED),
-            Err(_) => (b"The jq filter asked for more than jq can do.".to_vec(), EXIT_FAILED),
+        let outcome = std::panic::catch_unwind(|| interpreter::run(program, input, limits.output));
+        let (output, status) = match outcome.unwrap_or(Err(ProgramError::Panic)) {
+            Ok(outputs) => (outputs, 0),
+            Err(error) => (error.to_string().into_bytes(), EXIT_FAILED),
         };
-        let (mut absent, mut stdout) = (Vec::new(), io::stdout());
-        values::write(&lookups::absent(), &mut absent);
-        absent.push(b'\n');
-        let written =
-            [absent, output].iter().try_for_each(|part| stdout.write_all(part)).and_then(|()| stdout.flush());
-        process::exit(if written.is_ok() { status.into() } else { 1 })
+        process::exit(if reply(&output).is_ok() { status.into() } else { 1 })
     });
     // The input ends when the parent dies, and the child must not outlive it.
     if worker.is_ok() {
         io::stdin().read_exact(&mut [0]).ok();
     }
     ExitCode::FAILURE
+}
+
+fn reply(output: &[u8]) -> io::Result<()> {
+    let mut absent = Vec::new();
+    values::write(&lookups::absent(), &mut absent);
+    absent.push(b'\n');
+    let mut stdout = io::stdout();
+    stdout.write_all(&absent)?;
+    stdout.write_all(output)?;
+    stdout.flush()
 }
 
 fn forbid_core_dumps() {

@@ -17,7 +17,7 @@ pub(crate) fn rewrite(term: &mut Program) {
 
 /// `is_read` is false where a key may well be absent: left of an assignment, or under a `?`.
 fn visit(term: &mut Program, is_read: bool) {
-    let mut inner = |term: &mut Program| visit(term, is_read);
+    let inner = |term: &mut Program| visit(term, is_read);
     match term {
         Term::Id | Term::Recurse | Term::Num(_) | Term::Break(_) | Term::Var(_) => {}
         Term::Str(format, parts) => {
@@ -30,7 +30,8 @@ fn visit(term: &mut Program, is_read: bool) {
                 }
             }
         }
-        Term::Arr(items) => items.iter_mut().for_each(|items| inner(items)),
+        Term::Arr(None) => {}
+        Term::Arr(Some(items)) => inner(items),
         Term::Obj(members) => {
             for (key, value) in members {
                 if value.is_none() && literal(key).is_some() {
@@ -39,7 +40,10 @@ fn visit(term: &mut Program, is_read: bool) {
                         Path(vec![(Part::Index(key.clone()), Opt::Essential)]),
                     ));
                 }
-                std::iter::once(key).chain(value).for_each(&mut inner);
+                inner(key);
+                if let Some(value) = value {
+                    inner(value);
+                }
             }
         }
         Term::Neg(operand) | Term::Label(_, operand) => inner(operand),
@@ -57,23 +61,38 @@ fn visit(term: &mut Program, is_read: bool) {
             };
             *term = call(function, [left, right].map(|operand| std::mem::take(&mut **operand)));
         }
-        Term::Fold(_, source, _, steps) => std::iter::once(&mut **source).chain(steps).for_each(inner),
+        Term::Fold(_, source, _, steps) => {
+            inner(source);
+            for step in steps {
+                inner(step);
+            }
+        }
         Term::TryCatch(tried, handler) => {
             visit(tried, false);
-            handler.iter_mut().for_each(|handler| inner(handler));
+            if let Some(handler) = handler {
+                inner(handler);
+            }
         }
         Term::IfThenElse(branches, otherwise) => {
-            let branches = branches.iter_mut().flat_map(|(condition, then)| [condition, then]);
-            branches.chain(otherwise.as_deref_mut()).for_each(inner);
+            for (condition, then) in branches {
+                inner(condition);
+                inner(then);
+            }
+            if let Some(otherwise) = otherwise {
+                inner(otherwise);
+            }
         }
         Term::Def(definitions, body) => {
-            definitions
-                .iter_mut()
-                .map(|definition| &mut definition.body)
-                .chain([&mut **body])
-                .for_each(inner);
+            for definition in definitions {
+                inner(&mut definition.body);
+            }
+            inner(body);
         }
-        Term::Call(_, arguments) => arguments.iter_mut().for_each(inner),
+        Term::Call(_, arguments) => {
+            for argument in arguments {
+                inner(argument);
+            }
+        }
         Term::Path(base, path) => {
             inner(base);
             let base = std::mem::take(&mut **base);
@@ -117,12 +136,12 @@ fn add_step(mut base: Program, (mut part, opt): (Part<Program>, Opt), is_read: b
 /// The text of a string that has no interpolation.
 pub(crate) fn literal(term: &Program) -> Option<String> {
     let Term::Str(None, parts) = term else { return None };
-    let piece = |part: &StrPart<&str, Program>| match part {
+    let text_of = |part: &StrPart<&str, Program>| match part {
         StrPart::Str(text) => Some((*text).to_owned()),
         StrPart::Char(character) => Some(character.to_string()),
         StrPart::Term(_) => None,
     };
-    parts.iter().map(piece).collect()
+    parts.iter().map(text_of).collect()
 }
 
 fn call<const N: usize>(name: &'static str, arguments: [Program; N]) -> Program {

@@ -6,12 +6,13 @@
 
 mod child;
 mod dialect;
-mod engine;
-mod job;
+mod error;
+mod interpreter;
 mod lookups;
 mod memory;
 mod natives;
-mod needs;
+mod projection;
+mod protocol;
 mod runner;
 mod values;
 

@@ -1,7 +1,7 @@
 //! Finds the key that a program kept asking objects for, and that none of them had.
 //!
 //! jq answers such a key with null, which a reader would take for a fact. The child runs one program on one
-//! thread, so the notes can be that thread's own.
+//! thread, so the state can be thread-local.
 
 use std::cell::RefCell;
 
@@ -15,41 +15,46 @@ struct Site {
     key: Val,
     was_found: bool,
     /// The keys of the first object that lacked it.
-    instead: Option<Vec<Val>>,
+    other_keys: Option<Vec<Val>>,
 }
 
 thread_local! {
     static SITES: RefCell<Vec<Site>> = const { RefCell::new(Vec::new()) };
 }
 
+/// Registers a place that reads `key`, and returns its number.
 pub(crate) fn add_site(key: String) -> usize {
     SITES.with_borrow_mut(|sites| {
-        sites.push(Site { key: key.into(), was_found: false, instead: None });
+        sites.push(Site { key: key.into(), was_found: false, other_keys: None });
         sites.len() - 1
     })
 }
 
-/// The program is about to read the key of `site` from `value`.
-pub(crate) fn look(site: usize, value: &Val) {
+/// Notes that the program is about to read the key of `site` from `value`.
+pub(crate) fn note_lookup(site: usize, value: &Val) {
     SITES.with_borrow_mut(|sites| {
         if let (Some(site), Val::Obj(members)) = (sites.get_mut(site).filter(|site| !site.was_found), value) {
             let is_short = |key: &&Val| matches!(key, Val::TStr(text) if text.len() <= 200);
             site.was_found = members.contains_key(&site.key);
-            site.instead.get_or_insert_with(|| {
+            site.other_keys.get_or_insert_with(|| {
                 members.keys().filter(is_short).take(MAX_OTHER_KEYS).cloned().collect()
             });
         }
     });
 }
 
+/// Whether some place has looked for its key and never found it.
 pub(crate) fn has_missed() -> bool {
-    SITES.with_borrow(|sites| sites.iter().any(|site| site.instead.is_some() && !site.was_found))
+    SITES.with_borrow(|sites| sites.iter().any(|site| site.other_keys.is_some() && !site.was_found))
 }
 
-/// The program is about to run again.
-pub(crate) fn forget() {
+/// Clears what was seen, before the program runs again.
+pub(crate) fn reset() {
     SITES.with_borrow_mut(|sites| {
-        sites.iter_mut().for_each(|site| (site.was_found, site.instead) = (false, None))
+        for site in sites {
+            site.was_found = false;
+            site.other_keys = None;
+        }
     });
 }
 
@@ -58,10 +63,10 @@ pub(crate) fn absent() -> Val {
     let sites = SITES.take();
     let found = Vec::from_iter(sites.iter().filter(|site| site.was_found).map(|site| &site.key));
     // One record may lack a key that the others have, as in `.[0].note` beside `map(.note)`.
-    let missed = sites.iter().find(|site| site.instead.is_some() && !found.contains(&&site.key));
+    let missed = sites.iter().find(|site| site.other_keys.is_some() && !found.contains(&&site.key));
     missed
         .into_iter()
-        .flat_map(|site| [&site.key].into_iter().chain(site.instead.iter().flatten()))
+        .flat_map(|site| [&site.key].into_iter().chain(site.other_keys.iter().flatten()))
         .cloned()
         .collect()
 }

@@ -9,20 +9,21 @@ use std::sync::atomic::AtomicIsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::thread::Thread;
 
-use crate::job::EXIT_OUT_OF_MEMORY;
+use crate::protocol::EXIT_OUT_OF_MEMORY;
 
 const UNLIMITED: isize = isize::MAX;
 
 /// The bytes that may still be allocated.
-static LEFT: AtomicIsize = AtomicIsize::new(UNLIMITED);
+static REMAINING: AtomicIsize = AtomicIsize::new(UNLIMITED);
 
 /// Freeing a block of this many bytes wakes the thread that gives memory back.
 const LARGE_LEN: usize = 256 << 10;
 static TRIMMER: OnceLock<Thread> = OnceLock::new();
 
-/// Has freed memory go back to the system within a second or so. Left alone, glibc keeps several times the largest result.
+/// Has freed memory go back to the system within a second or so. Left alone, glibc keeps several times the largest
+/// result.
 ///
-/// It cannot give back the top of any heap but the first. So a process that is not `busy` has one heap, which
+/// It cannot give back the top of any heap but the first. So a process that is not busy has one heap, which
 /// is faster for large results, and one with many threads at work has one for each core, and low thresholds.
 pub fn give_back_when_idle(is_busy: bool) {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
@@ -45,7 +46,9 @@ pub fn give_back_when_idle(is_busy: bool) {
                 unsafe { libc::malloc_trim(0) };
             }
         };
-        std::thread::Builder::new().spawn(trim).map(|trimmer| TRIMMER.set(trimmer.thread().clone())).ok();
+        if let Ok(trimmer) = std::thread::Builder::new().spawn(trim) {
+            TRIMMER.set(trimmer.thread().clone()).ok();
+        }
     }
     #[cfg(not(all(target_os = "linux", target_env = "gnu")))]
     let _ = is_busy;
@@ -72,21 +75,21 @@ fn tune(settings: &[(i32, i32)]) {
 }
 
 pub(crate) fn limit_to(bytes: usize) {
-    LEFT.store(isize::try_from(bytes).unwrap_or(UNLIMITED).min(UNLIMITED / 2), Relaxed);
+    REMAINING.store(isize::try_from(bytes).unwrap_or(UNLIMITED).min(UNLIMITED / 2), Relaxed);
 }
 
 /// Only one thread of the child allocates, so this needs no atomic subtraction.
 #[inline]
 fn spend(bytes: isize) {
-    let left = LEFT.load(Relaxed);
-    if left == UNLIMITED {
+    let remaining = REMAINING.load(Relaxed);
+    if remaining == UNLIMITED {
         return;
     }
-    if bytes > left {
-        LEFT.store(UNLIMITED, Relaxed);
+    if bytes > remaining {
+        REMAINING.store(UNLIMITED, Relaxed);
         std::process::exit(EXIT_OUT_OF_MEMORY.into());
     }
-    LEFT.store(left - bytes, Relaxed);
+    REMAINING.store(remaining - bytes, Relaxed);
 }
 
 // SAFETY: every call goes to `System` with its arguments unchanged, and nothing else in them unwinds or allocates.
@@ -112,8 +115,10 @@ unsafe impl GlobalAlloc for Metered {
     #[inline]
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
         spend(-layout.size().cast_signed());
-        if layout.size() >= LARGE_LEN {
-            TRIMMER.get().into_iter().for_each(Thread::unpark);
+        if layout.size() >= LARGE_LEN
+            && let Some(trimmer) = TRIMMER.get()
+        {
+            trimmer.unpark();
         }
         unsafe { System.dealloc(block, layout) }
     }

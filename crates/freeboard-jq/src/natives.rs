@@ -11,7 +11,7 @@ use jaq_json::Val;
 use jaq_std::ValT;
 use regex::bytes::{Captures, Regex, RegexBuilder};
 
-use crate::engine::Data;
+use crate::interpreter::Data;
 use crate::{lookups, values};
 
 pub(crate) fn all() -> impl Iterator<Item = Fun<Data>> {
@@ -20,7 +20,7 @@ pub(crate) fn all() -> impl Iterator<Item = Fun<Data>> {
             bome(jaq_core::ValT::values(call.1).try_fold(Val::Null, |sum, value| sum + value?))
         }),
         ("_look", v(1), |mut call| {
-            lookups::look(call.0.pop_var().as_isize().unwrap_or(0).cast_unsigned(), &call.1);
+            lookups::note_lookup(call.0.pop_var().as_isize().unwrap_or(0).cast_unsigned(), &call.1);
             bome(Ok(true.into()))
         }),
         ("tojson", v(0), |call| {
@@ -38,20 +38,30 @@ pub(crate) fn all() -> impl Iterator<Item = Fun<Data>> {
 /// The matches, each as an array of its groups, or the text between them, or both: what jaq's definitions of
 /// `test`, `sub` and the rest are built on.
 fn scan(mut call: Cv<Data>, wants_gaps: bool, wants_matches: bool) -> ValR<Val> {
-    let (flags, pattern) = (call.0.pop_var(), call.0.pop_var());
+    let flags = call.0.pop_var();
+    let pattern = call.0.pop_var();
     let flags = if flags == Val::Null { &[] } else { flags.try_as_utf8_bytes()? };
     let text = call.1.try_as_utf8_bytes()?;
     with_regex(pattern.try_as_utf8_bytes()?, flags, |regex| {
         let found = regex.captures_iter(text).filter(|found| !(flags.contains(&b'n') && found[0].is_empty()));
-        let (mut parts, mut end, mut chars_before) = (Vec::new(), 0, 0);
+        let mut parts = Vec::new();
+        let mut end = 0;
+        let mut chars_before = 0;
         for found in found.take(if flags.contains(&b'g') { usize::MAX } else { 1 }) {
             let gap = &text[end..found.get_match().start()];
-            chars_before += chars(gap);
-            parts.extend(wants_gaps.then(|| call.1.as_sub_str(gap)));
-            parts.extend(wants_matches.then(|| groups(regex, &found, text, chars_before)));
-            (end, chars_before) = (found.get_match().end(), chars_before + chars(&found[0]));
+            chars_before += char_count(gap);
+            if wants_gaps {
+                parts.push(call.1.as_sub_str(gap));
+            }
+            if wants_matches {
+                parts.push(groups(regex, &found, text, chars_before));
+            }
+            end = found.get_match().end();
+            chars_before += char_count(&found[0]);
         }
-        parts.extend(wants_gaps.then(|| call.1.as_sub_str(&text[end..])));
+        if wants_gaps {
+            parts.push(call.1.as_sub_str(&text[end..]));
+        }
         parts.into_iter().collect()
     })
 }
@@ -59,8 +69,12 @@ fn scan(mut call: Cv<Data>, wants_gaps: bool, wants_matches: bool) -> ValR<Val> 
 fn groups(regex: &Regex, found: &Captures, text: &[u8], chars_before: usize) -> Val {
     let group = |(index, (group, name)): (usize, (Option<regex::bytes::Match>, Option<&str>))| {
         let (offset, length, string) = group.map_or(((-1isize).into(), 0, Val::Null), |group| {
-            let offset = chars_before + chars(&text[found.get_match().start()..group.start()]);
-            (offset.into(), chars(group.as_bytes()), Val::utf8_str(Bytes::copy_from_slice(group.as_bytes())))
+            let offset = chars_before + char_count(&text[found.get_match().start()..group.start()]);
+            (
+                offset.into(),
+                char_count(group.as_bytes()),
+                Val::utf8_str(Bytes::copy_from_slice(group.as_bytes())),
+            )
         });
         let name = (index > 0).then(|| ("name", name.map_or(Val::Null, |name| name.to_owned().into())));
         let members =
@@ -70,26 +84,26 @@ fn groups(regex: &Regex, found: &Captures, text: &[u8], chars_before: usize) -> 
     found.iter().zip(regex.capture_names()).enumerate().map(group).collect()
 }
 
-fn chars(text: &[u8]) -> usize {
+fn char_count(text: &[u8]) -> usize {
     bytecount::num_chars(text)
 }
 
 /// Compiling takes far longer than matching, and a program uses the same few patterns on every record.
 fn with_regex(pattern: &[u8], flags: &[u8], work: impl FnOnce(&Regex) -> Val) -> ValR<Val> {
-    const MAX_KEPT: usize = 32;
+    const MAX_CACHED: usize = 32;
     thread_local! {
         static COMPILED: RefCell<Vec<(Vec<u8>, Regex)>> = const { RefCell::new(Vec::new()) };
     }
     COMPILED.with_borrow_mut(|compiled| {
-        let is_it = |(own_flags, regex): &&(Vec<u8>, Regex)| {
-            own_flags == flags && regex.as_str().as_bytes() == pattern
+        let is_same = |(cached_flags, regex): &&(Vec<u8>, Regex)| {
+            cached_flags == flags && regex.as_str().as_bytes() == pattern
         };
-        if let Some((_, regex)) = compiled.iter().find(is_it) {
+        if let Some((_, regex)) = compiled.iter().find(is_same) {
             return Ok(work(regex));
         }
         let regex = compile(&decode_lossy(pattern), flags)?;
         let outcome = work(&regex);
-        compiled.truncate(MAX_KEPT);
+        compiled.truncate(MAX_CACHED);
         compiled.push((flags.into(), regex));
         Ok(outcome)
     })

@@ -1,4 +1,4 @@
-//! The parent's side.
+//! Starts a child process for a jq program, and reads its reply.
 
 use std::io::{self, Read};
 use std::path::PathBuf;
@@ -8,10 +8,10 @@ use std::thread;
 
 use freeboard_json::Json;
 use freeboard_json::jq::{Jq, JqInput, JqOutcome};
-use freeboard_util::format::thousands;
 use freeboard_util::text::decode_lossy;
 
-use crate::job::{self, EXIT_FAILED, EXIT_OUT_OF_MEMORY, Limits};
+use crate::error::RunError;
+use crate::protocol::{self, EXIT_FAILED, EXIT_OUT_OF_MEMORY, JobLimits};
 
 /// Starts a child for each program, with an empty environment.
 #[derive(Clone, Debug)]
@@ -26,8 +26,8 @@ impl Runner {
         Self { executable: executable.into() }
     }
 
-    fn try_run(&self, program: &str, input: JqInput) -> io::Result<JqOutcome> {
-        let limits = Limits::for_input(job::bytes_of(input).len());
+    fn try_run(&self, program: &str, input: JqInput) -> Result<JqOutcome, RunError> {
+        let limits = JobLimits::for_input(protocol::input_bytes(input).len());
         let mut command = Command::new(&self.executable);
         command
             .arg(crate::CHILD_ARGUMENT)
@@ -37,14 +37,14 @@ impl Runner {
             .stderr(Stdio::null());
         let mut child = command.spawn()?;
         let (mut stdin, stdout) =
-            child.stdin.take().zip(child.stdout.take()).ok_or(io::ErrorKind::BrokenPipe)?;
+            child.stdin.take().zip(child.stdout.take()).ok_or(io::Error::from(io::ErrorKind::BrokenPipe))?;
         #[cfg(target_os = "linux")]
         rustix::pipe::fcntl_setpipe_size(&stdin, 1 << 20).ok();
         let (done, finished) = mpsc::channel();
         let output = thread::scope(|scope| {
             thread::Builder::new().spawn_scoped(scope, move || {
                 // The child reads all before it writes, and lives only as long as its input stays open.
-                job::send(&mut stdin, program, input).ok();
+                protocol::send(&mut stdin, program, input).ok();
                 let mut output = Vec::new();
                 stdout.take(2 * limits.output as u64).read_to_end(&mut output).ok();
                 done.send((output, stdin)).ok();
@@ -57,43 +57,32 @@ impl Runner {
         });
         let status = child.wait()?;
         let Some((mut output, _stdin)) = output? else {
-            let seconds = limits.time.as_secs();
-            return Ok(failed(format!(
-                "The jq filter was stopped after {seconds} seconds. Make it do less."
-            )));
+            return Err(RunError::Timeout { seconds: limits.time.as_secs() });
         };
-        let first_line = Vec::from_iter(
-            output.drain(..output.iter().position(|&byte| byte == b'\n').map_or(0, |end| end + 1)),
-        );
-        let keys =
-            |json: Json| json.root().items().filter_map(|key| Some(key.text()?.into_owned())).collect();
-        let mut keys: Vec<_> = Json::parse(&first_line).map(keys).unwrap_or_default();
-        let absent = (!keys.is_empty()).then(|| (keys.remove(0), keys));
+        let absent = take_absent_key(&mut output);
         let outputs = match status.code().and_then(|code| u8::try_from(code).ok()) {
             Some(0) => Ok(output),
-            Some(EXIT_FAILED) => Err(decode_lossy(&output).into_owned()),
-            Some(EXIT_OUT_OF_MEMORY) => Err(format!(
-                "The jq filter was stopped at {} MiB of memory. Make it build less.",
-                thousands(limits.memory >> 20)
-            )),
-            Some(1) => Err(
-                "jq could not start, most likely for lack of memory. Plain paths, lines and grep still work."
-                    .into(),
-            ),
-            _ => Err(format!("The jq filter crashed ({status}), most likely by recursing without end.")),
+            Some(EXIT_FAILED) => Err(RunError::Program(decode_lossy(&output).into_owned())),
+            Some(EXIT_OUT_OF_MEMORY) => Err(RunError::MemoryLimit { max_bytes: limits.memory }),
+            Some(1) => Err(RunError::Startup),
+            _ => Err(RunError::Crash(status)),
         };
-        Ok(JqOutcome { outputs, absent })
+        Ok(JqOutcome { outputs: outputs.map_err(|error| error.to_string()), absent })
     }
 }
 
 impl Jq for Runner {
     fn run(&self, program: &str, input: JqInput) -> JqOutcome {
-        self.try_run(program, input).unwrap_or_else(|error| {
-            failed(format!("jq could not be started: {error}. Plain paths, lines and grep still work."))
-        })
+        self.try_run(program, input)
+            .unwrap_or_else(|error| JqOutcome { outputs: Err(error.to_string()), absent: None })
     }
 }
 
-fn failed(cause: String) -> JqOutcome {
-    JqOutcome { outputs: Err(cause), absent: None }
+/// Takes the first line off a reply: the key that was found nowhere, and the keys that were there instead.
+fn take_absent_key(reply: &mut Vec<u8>) -> Option<(String, Vec<String>)> {
+    let line_end = reply.iter().position(|&byte| byte == b'\n')?;
+    let line: Vec<u8> = reply.drain(..=line_end).collect();
+    let json = Json::parse(&line).ok()?;
+    let mut keys = json.root().items().filter_map(|key| Some(key.text()?.into_owned()));
+    Some((keys.next()?, keys.collect()))
 }

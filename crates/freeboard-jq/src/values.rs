@@ -1,4 +1,4 @@
-//! Between JSON and jaq's values. jaq's own reader stops at a lone surrogate and recurses on nesting, and its
+//! Converts between JSON and jaq's values. jaq's own reader stops at a lone surrogate and recurses on nesting, and its
 //! writer can produce what is not JSON.
 
 use std::borrow::Cow;
@@ -10,38 +10,44 @@ use freeboard_json::{Cursor, Kind, SyntaxError, Token, quote, tokens, unescape};
 use freeboard_util::text::decode_lossy;
 use jaq_json::{Map, Num, Rc, Val};
 
-use crate::needs::Need;
+use crate::projection::Projection;
 
-/// As much of `input` as is needed.
-pub(crate) fn read(input: JqInput<'static>, need: &Need) -> Val {
-    match (input, need) {
+/// Builds as much of `input` as `projection` selects.
+pub(crate) fn read(input: JqInput<'static>, projection: &Projection) -> Val {
+    match (input, projection) {
         (JqInput::Text(text), _) => Val::utf8_str(text),
-        (JqInput::Json(json), Need::All) => whole(json),
-        (JqInput::Json(json), _) => parts(&mut Cursor::new(json), need).unwrap_or_else(|_| whole(json)),
+        (JqInput::Json(json), Projection::All) => read_whole(json),
+        (JqInput::Json(json), _) => {
+            read_projected(&mut Cursor::new(json), projection).unwrap_or_else(|_| read_whole(json))
+        }
     }
 }
 
-fn parts(cursor: &mut Cursor<'static>, need: &Need) -> Result<Val, SyntaxError> {
-    let (Need::Parts { keys, each }, kind @ (Kind::Array | Kind::Object)) = (need, cursor.kind()) else {
+fn read_projected(cursor: &mut Cursor<'static>, projection: &Projection) -> Result<Val, SyntaxError> {
+    let (Projection::Parts { keys, each }, kind @ (Kind::Array | Kind::Object)) = (projection, cursor.kind())
+    else {
         let json = cursor.value()?;
-        return Ok(if matches!(json, [b'[' | b'{', ..]) { whole(json) } else { scalar(json) });
+        return Ok(if matches!(json, [b'[' | b'{', ..]) { read_whole(json) } else { scalar(json) });
     };
-    let room = if kind == Kind::Object { keys.len() } else { 0 };
-    let (mut items, mut members) = (Vec::new(), Map::with_capacity_and_hasher(room, Default::default()));
-    let mut goes_on = cursor.enter(kind);
-    while goes_on {
+    let capacity = if kind == Kind::Object { keys.len() } else { 0 };
+    let mut items = Vec::new();
+    let mut members = Map::with_capacity_and_hasher(capacity, Default::default());
+    let mut has_more = cursor.enter(kind);
+    while has_more {
         let key = (kind == Kind::Object).then(|| cursor.key()).transpose()?;
-        let own = key.map(unescape).and_then(|key| keys.iter().find(|(name, _)| name.as_bytes() == &*key));
-        let need = match (own.map(|(_, own)| own), each.as_deref()) {
-            (Some(_), Some(_)) => Some(&Need::All),
-            (own, each) => own.or(each),
+        let by_key = key.map(unescape).and_then(|key| keys.iter().find(|(name, _)| name.as_bytes() == &*key));
+        let projection = match (by_key.map(|(_, by_key)| by_key), each.as_deref()) {
+            (Some(_), Some(_)) => Some(&Projection::All),
+            (by_key, each) => by_key.or(each),
         };
-        match (need, key) {
+        match (projection, key) {
             (None, _) => drop(cursor.value()?),
-            (Some(need), Some(key)) => drop(members.insert(string(key), parts(cursor, need)?)),
-            (Some(need), None) => items.push(parts(cursor, need)?),
+            (Some(projection), Some(key)) => {
+                drop(members.insert(string(key), read_projected(cursor, projection)?))
+            }
+            (Some(projection), None) => items.push(read_projected(cursor, projection)?),
         }
-        goes_on = cursor.more(kind)?;
+        has_more = cursor.more(kind)?;
     }
     Ok(if kind == Kind::Object { Val::obj(members) } else { Val::Arr(Rc::new(items)) })
 }
@@ -63,9 +69,10 @@ fn string(escaped: &'static [u8]) -> Val {
     })
 }
 
-fn whole(json: &'static [u8]) -> Val {
+fn read_whole(json: &'static [u8]) -> Val {
     // The entries of all open containers, and where each container's entries start.
-    let (mut values, mut starts) = (Vec::new(), Vec::new());
+    let mut values = Vec::new();
+    let mut starts = Vec::new();
     for token in tokens(json) {
         let value = match token {
             Token::Mark(b'[' | b'{') => {
@@ -105,7 +112,9 @@ pub(crate) fn write(value: &Val, out: &mut Vec<u8>) {
         Val::Arr(items) => {
             out.push(b'[');
             for (index, item) in items.iter().enumerate() {
-                out.extend((index > 0).then_some(b','));
+                if index > 0 {
+                    out.push(b',');
+                }
                 write(item, out);
             }
             out.push(b']');
@@ -113,7 +122,9 @@ pub(crate) fn write(value: &Val, out: &mut Vec<u8>) {
         Val::Obj(members) => {
             out.push(b'{');
             for (index, (key, value)) in members.iter().enumerate() {
-                out.extend((index > 0).then_some(b','));
+                if index > 0 {
+                    out.push(b',');
+                }
                 match key {
                     Val::TStr(_) => write(key, out),
                     _ => write(&Val::from(key.to_string()), out),

@@ -62,7 +62,9 @@ impl<S: Simd> Block<S> {
     /// Appends the bytes in the places of `mask`.
     #[inline(always)]
     pub(crate) fn append(self, mask: u64, out: &mut Vec<u8>) {
-        let (simd, mut staged, mut len) = (self.0.simd, [0; BLOCK_LEN], 0);
+        let simd = self.0.simd;
+        let mut staged = [0; BLOCK_LEN];
+        let mut len = 0;
         for (index, lane) in self.0.to_array().as_chunks().0.iter().enumerate() {
             let kept = mask >> (16 * index) & 0xffff;
             let packed = u8x16::load_array_ref(simd, lane).compress(SimdMask::from_bitmask(simd, kept));

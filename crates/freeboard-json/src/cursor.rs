@@ -8,7 +8,7 @@ use crate::strings::closing_quote;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("not valid JSON at byte {offset}")]
 pub struct SyntaxError {
-    /// Where the fault is, from 0. A severed document has it at its end.
+    /// The offset of the error, from 0. A truncated document has it at its end.
     pub offset: usize,
 }
 
@@ -94,14 +94,14 @@ impl<'a> Cursor<'a> {
 
     /// Fails unless all has been read.
     pub fn finish(&self) -> Result<(), SyntaxError> {
-        if self.at == self.bytes.len() { Ok(()) } else { Err(self.fault()) }
+        if self.at == self.bytes.len() { Ok(()) } else { Err(self.error()) }
     }
 
     /// Steps into the array or object that is next. Returns false, having stepped out again, if it is empty.
     #[inline]
     pub fn enter(&mut self, kind: Kind) -> bool {
         self.advance_to(self.at + 1);
-        !self.eat(closer(kind))
+        !self.eat(closing_byte(kind))
     }
 
     /// After an entry of an array or object: returns whether another follows, and else steps out.
@@ -109,10 +109,10 @@ impl<'a> Cursor<'a> {
     pub fn more(&mut self, kind: Kind) -> Result<bool, SyntaxError> {
         if self.eat(b',') {
             Ok(true)
-        } else if self.eat(closer(kind)) {
+        } else if self.eat(closing_byte(kind)) {
             Ok(false)
         } else {
-            Err(self.fault())
+            Err(self.error())
         }
     }
 
@@ -120,14 +120,14 @@ impl<'a> Cursor<'a> {
     #[inline(always)]
     pub fn key(&mut self) -> Result<&'a [u8], SyntaxError> {
         let key = self.string()?;
-        if self.eat(b':') { Ok(key) } else { Err(self.fault()) }
+        if self.eat(b':') { Ok(key) } else { Err(self.error()) }
     }
 
     /// Reads a string. Returns it without its quotes, still escaped.
     #[inline(always)]
     pub fn string(&mut self) -> Result<&'a [u8], SyntaxError> {
         if self.peek() != b'"' {
-            return Err(self.fault());
+            return Err(self.error());
         }
         let start = self.at + 1;
         let end = closing_quote(self.bytes, start).map_err(|offset| SyntaxError { offset })?;
@@ -150,18 +150,20 @@ impl<'a> Cursor<'a> {
 
     /// Reads any value, nested to any depth, and returns it as it is written.
     pub fn value(&mut self) -> Result<&'a [u8], SyntaxError> {
-        self.value_noting::<0>(|_, _, _| {})
+        self.visit_values::<0>(|_, _, _| {})
     }
 
-    /// As [`Self::value`], telling `note` the span of each value in the top `LEVELS` levels as it ends, where its
+    /// As [`Self::value`], telling `on_value` the span of each value in the top `LEVELS` levels as it ends, where its
     /// container starts, and how many entries of that have ended with it.
     #[inline]
-    pub(crate) fn value_noting<const LEVELS: usize>(
+    pub(crate) fn visit_values<const LEVELS: usize>(
         &mut self,
-        mut note: impl FnMut(Range<usize>, usize, usize),
+        mut on_value: impl FnMut(Range<usize>, usize, usize),
     ) -> Result<&'a [u8], SyntaxError> {
         let start = self.at;
-        let (mut open, mut starts, mut counts) = (Nesting::default(), [0; LEVELS], [0; LEVELS]);
+        let mut open = Nesting::default();
+        let mut starts = [0; LEVELS];
+        let mut counts = [0; LEVELS];
         loop {
             if let Some(start) = starts.get_mut(open.depth) {
                 *start = self.at;
@@ -171,14 +173,20 @@ impl<'a> Cursor<'a> {
                 self.scalar()?;
             } else if self.enter(kind) {
                 open.push(kind);
-                counts.get_mut(open.depth).into_iter().for_each(|count| *count = 0);
+                if let Some(count) = counts.get_mut(open.depth) {
+                    *count = 0;
+                }
                 self.key_if_in(kind)?;
                 continue;
             }
             loop {
                 if let Some(&start) = starts.get(open.depth) {
                     counts[open.depth] += 1;
-                    note(start..self.end_of_last, starts[open.depth.saturating_sub(1)], counts[open.depth]);
+                    on_value(
+                        start..self.end_of_last,
+                        starts[open.depth.saturating_sub(1)],
+                        counts[open.depth],
+                    );
                 }
                 let Some(kind) = open.innermost() else { return Ok(self.since(start)) };
                 if self.more(kind)? {
@@ -236,16 +244,17 @@ impl<'a> Cursor<'a> {
         while let Some(b' ' | b'\n' | b'\r' | b'\t') = self.bytes.get(at) {
             at += 1;
         }
-        (self.at, self.end_of_last) = (at, end);
+        self.at = at;
+        self.end_of_last = end;
     }
 
-    fn fault(&self) -> SyntaxError {
+    fn error(&self) -> SyntaxError {
         SyntaxError { offset: self.at }
     }
 }
 
 #[inline]
-fn closer(kind: Kind) -> u8 {
+fn closing_byte(kind: Kind) -> u8 {
     if kind == Kind::Object { b'}' } else { b']' }
 }
 

@@ -6,7 +6,7 @@ pub trait Jq {
     fn run(&self, program: &str, input: JqInput) -> JqOutcome;
 }
 
-/// What came of a jq program.
+/// The result of running a jq program.
 #[derive(Debug)]
 pub struct JqOutcome {
     /// All outputs, as one JSON array; else what went wrong, in words for the model.

@@ -12,7 +12,7 @@ pub struct Splice<'a> {
 }
 
 impl<'a> Splice<'a> {
-    /// No changes to `whole` yet.
+    /// Starts an edit of `whole`.
     pub fn new(whole: Value<'a>) -> Self {
         Self { whole, edits: Vec::new() }
     }
@@ -33,19 +33,22 @@ impl<'a> Splice<'a> {
     /// Adds `entry` at the end of an array or object.
     pub fn push(&mut self, container: Value<'a>, entry: impl Into<Vec<u8>>) {
         let end = container.span().end - 1;
-        let follows =
+        let needs_comma =
             container.entries().next().is_some() || self.edits.iter().any(|(at, _)| at.start == end);
         let mut entry = entry.into();
-        if follows {
+        if needs_comma {
             entry.insert(0, b',');
         }
         self.edits.push((end..end, entry));
     }
 
-    /// Removes from an array or object the entries whose values `keep` refuses. Once for each container.
+    /// Removes from an array or object the entries whose values `keep` rejects. Call it at most once for each
+    /// container.
     pub fn retain(&mut self, container: Value<'a>, mut keep: impl FnMut(Value<'a>) -> bool) {
-        let (raw, base) = (container.raw(), container.span().start);
-        let (mut last_end, mut is_any_kept) = (base + 1, false);
+        let raw = container.raw();
+        let base = container.span().start;
+        let mut last_end = base + 1;
+        let mut is_any_kept = false;
         for (index, (_, entry)) in container.entries().enumerate() {
             if !keep(entry) {
                 self.edits.push((last_end..entry.span().end, Vec::new()));
@@ -66,8 +69,10 @@ impl<'a> Splice<'a> {
     /// The value with the changes made.
     pub fn finish(mut self) -> Vec<u8> {
         self.edits.sort_by_key(|(span, _)| span.start);
-        let (raw, base) = (self.whole.raw(), self.whole.span().start);
-        let (mut out, mut copied) = (Vec::new(), 0);
+        let raw = self.whole.raw();
+        let base = self.whole.span().start;
+        let mut out = Vec::new();
+        let mut copied = 0;
         for (span, json) in self.edits {
             out.extend_from_slice(&raw[copied..span.start - base]);
             out.extend_from_slice(&json);

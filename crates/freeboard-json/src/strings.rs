@@ -1,4 +1,4 @@
-//! JSON strings: where one ends, what it says, and how text becomes one.
+//! JSON strings: finding their end, unescaping and quoting.
 
 use std::borrow::Cow;
 
@@ -6,7 +6,7 @@ use fearless_simd::{Level, Simd, dispatch};
 
 use crate::blocks::{BLOCK_LEN, Block, plain_prefix, positions};
 
-/// The position of the quote that closes the string whose contents start at `at`, or else of the fault.
+/// The position of the quote that closes the string whose contents start at `at`, or else of the error.
 #[inline(always)]
 pub(crate) fn closing_quote(bytes: &[u8], mut at: usize) -> Result<usize, usize> {
     let long = at + BLOCK_LEN;
@@ -68,7 +68,7 @@ pub(crate) fn code_point(escape: &[u8]) -> Option<(u32, usize)> {
     Some((first, 6))
 }
 
-/// What the contents of a valid string say. A lone surrogate becomes the three bytes that WTF-8 gives it.
+/// Unescapes the contents of a valid string. A lone surrogate becomes the three bytes that WTF-8 gives it.
 pub fn unescape(contents: &[u8]) -> Cow<'_, [u8]> {
     if memchr::memchr(b'\\', contents).is_none() {
         return Cow::Borrowed(contents);
@@ -85,7 +85,8 @@ pub fn char_count(contents: &[u8]) -> usize {
 
 #[inline(always)]
 fn char_count_in_blocks(simd: impl Simd, contents: &[u8]) -> usize {
-    let (mut surplus, mut first_escaped) = (0, 0);
+    let mut surplus = 0;
+    let mut first_escaped = 0;
     for at in (0..contents.len()).step_by(BLOCK_LEN) {
         let block = Block::load(simd, &contents[at..]);
         let escapes = block.escapes(first_escaped);
@@ -136,12 +137,14 @@ fn unescape_in_blocks(simd: impl Simd, mut rest: &[u8], text: &mut Vec<u8>) {
 /// Appends the first block of `rest`, whose escapes start at `escapes`. Returns how many bytes that has read.
 fn unescape_one_by_one(rest: &[u8], escapes: u64, text: &mut Vec<u8>) -> usize {
     // Copies of a fixed size, which may overshoot, cost far less than exact ones.
-    let (mut staged, mut padded) = ([0; BLOCK_LEN * 3], [b' '; BLOCK_LEN * 2]);
+    let mut staged = [0; BLOCK_LEN * 3];
+    let mut padded = [b' '; BLOCK_LEN * 2];
     let window = rest.first_chunk().unwrap_or_else(|| {
         padded[..rest.len()].copy_from_slice(rest);
         &padded
     });
-    let (mut read, mut written) = (0, 0);
+    let mut read = 0;
+    let mut written = 0;
     for escape in positions(escapes) {
         if escape < read {
             continue;
@@ -155,7 +158,8 @@ fn unescape_one_by_one(rest: &[u8], escapes: u64, text: &mut Vec<u8>) -> usize {
             read = escape + len;
         } else {
             staged[written] = SHORT_ESCAPES[usize::from(window[escape + 1])];
-            (read, written) = (escape + 2, written + 1);
+            read = escape + 2;
+            written += 1;
         }
     }
     let end = rest.len().min(BLOCK_LEN).max(read);
@@ -191,7 +195,9 @@ pub(crate) fn push_escaped(character: char, out: &mut String) {
 pub fn quote(text: &str) -> String {
     let mut quoted = String::with_capacity(text.len() + text.len() / 8 + 2);
     quoted.push('"');
-    text.chars().for_each(|character| push_escaped(character, &mut quoted));
+    for character in text.chars() {
+        push_escaped(character, &mut quoted);
+    }
     quoted.push('"');
     quoted
 }
@@ -202,17 +208,19 @@ mod tests {
 
     /// The other tests run only with the instructions that this processor has.
     #[test]
-    fn the_oldest_processors_read_strings_the_same() {
-        let (written, said) = (r#"a\"é\\n\n"#.repeat(40), "a\"é\\n\n".repeat(40));
+    fn baseline_simd_reads_strings_the_same() {
+        let written = r#"a\"é\\n\n"#.repeat(40);
+        let unescaped = "a\"é\\n\n".repeat(40);
         for start in (0..BLOCK_LEN).map(|len| "x".repeat(len)) {
-            let (contents, mut text) = (format!("{start}{written}\\ud83d\\ude00"), Vec::new());
+            let contents = format!("{start}{written}\\ud83d\\ude00");
+            let mut text = Vec::new();
             let (count, end) = dispatch!(Level::baseline(), simd => {
                 unescape_in_blocks(simd, contents.as_bytes(), &mut text);
                 let end = closing_quote_in_blocks(simd, format!("{contents}\" ").as_bytes(), 0);
                 (char_count_in_blocks(simd, contents.as_bytes()), end)
             });
-            assert_eq!(text, format!("{start}{said}😀").as_bytes());
-            assert_eq!((count, end), (start.len() + said.chars().count() + 1, Ok(contents.len())));
+            assert_eq!(text, format!("{start}{unescaped}😀").as_bytes());
+            assert_eq!((count, end), (start.len() + unescaped.chars().count() + 1, Ok(contents.len())));
         }
     }
 }

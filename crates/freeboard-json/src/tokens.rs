@@ -1,11 +1,11 @@
 //! Valid JSON as a flat sequence, and its compact spelling.
 
-use freeboard_util::text::into_text;
+use freeboard_util::text::decode_lossy;
 
 use crate::Cursor;
 use crate::strings::{code_point, push_escaped};
 
-/// One word of a document.
+/// One token of a document.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Token<'a> {
     /// A bracket, brace, comma or colon.
@@ -16,7 +16,7 @@ pub enum Token<'a> {
     Word(&'a [u8]),
 }
 
-/// The tokens of valid JSON. They end at the first fault.
+/// The tokens of valid JSON. They end at the first syntax error.
 pub fn tokens(json: &[u8]) -> impl Iterator<Item = Token<'_>> {
     let mut cursor = Cursor::new(json);
     std::iter::from_fn(move || match cursor.peek() {
@@ -43,7 +43,7 @@ pub fn compact_within<'a>(tokens: impl Iterator<Item = Token<'a>>, max_len: usiz
             Token::Mark(mark) => out.push(char::from(mark)),
             Token::String(text) | Token::Word(text) if text.len() / 6 > max_len => return None,
             Token::String(escaped) => push_string(escaped, &mut out),
-            Token::Word(word) => out.push_str(&into_text(word.into())),
+            Token::Word(word) => out.push_str(&decode_lossy(word)),
         }
         if out.len() > max_len {
             return None;
@@ -55,7 +55,7 @@ pub fn compact_within<'a>(tokens: impl Iterator<Item = Token<'a>>, max_len: usiz
 fn push_string(mut escaped: &[u8], out: &mut String) {
     out.push('"');
     while let Some(at) = memchr::memchr(b'\\', escaped) {
-        out.push_str(&into_text(escaped[..at].into()));
+        out.push_str(&decode_lossy(&escaped[..at]));
         let (point, len) = match escaped[at..] {
             [_, b'/', ..] => (Some('/'), 2),
             _ => code_point(&escaped[at..]).map_or((None, 2), |(point, len)| (char::from_u32(point), len)),
@@ -63,10 +63,10 @@ fn push_string(mut escaped: &[u8], out: &mut String) {
         let end = escaped.len().min(at + len);
         match point {
             Some(character) => push_escaped(character, out),
-            None => out.push_str(&into_text(escaped[at..end].into())),
+            None => out.push_str(&decode_lossy(&escaped[at..end])),
         }
         escaped = &escaped[end..];
     }
-    out.push_str(&into_text(escaped.into()));
+    out.push_str(&decode_lossy(escaped));
     out.push('"');
 }

@@ -1,4 +1,4 @@
-//! Finding one's way in a document that is known to be valid.
+//! Navigating a document that is known to be valid.
 
 use std::borrow::Cow;
 use std::ops::Range;
@@ -8,11 +8,11 @@ use freeboard_util::text::into_text;
 use crate::{Cursor, Kind, SyntaxError, unescape, without_bom};
 
 /// The ends of values of at least this length are remembered, so that passing one again costs nothing.
-const LONG: usize = 4096;
-/// Only in this many levels, which bounds the memory that they take.
-const LEVELS: usize = 16;
-/// The entries between two milestones.
-const STRIDE: usize = 256;
+const MIN_INDEXED_LEN: usize = 4096;
+/// Only this many levels are indexed, which bounds the memory that the index takes.
+const INDEXED_LEVELS: usize = 16;
+/// The entries between two checkpoints.
+const CHECKPOINT_INTERVAL: usize = 256;
 
 /// A valid document.
 #[derive(Debug)]
@@ -27,40 +27,55 @@ pub struct Index {
     root: Range<usize>,
     /// In the order of their starts.
     long_values: Vec<Range<usize>>,
-    /// The start of a container, how many of its entries come before a place, and that place. In order.
-    milestones: Vec<[usize; 3]>,
+    /// Sorted.
+    checkpoints: Vec<Checkpoint>,
+}
+
+/// An entry of a long container, from which a search by position can start.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+struct Checkpoint {
+    container_start: usize,
+    /// How many entries come before it.
+    position: usize,
+    start: usize,
 }
 
 impl<'a> Json<'a> {
     /// Checks that `bytes` are one value, after an optional byte-order mark.
     pub fn parse(bytes: &'a [u8]) -> Result<Self, SyntaxError> {
         let mut cursor = Cursor::at(bytes, bytes.len() - without_bom(bytes).len());
-        let (start, mut long_values, mut milestones) = (cursor.position(), Vec::new(), Vec::new());
+        let start = cursor.position();
+        let mut long_values = Vec::new();
+        let mut checkpoints = Vec::new();
         // In a short message it pays to note all but the shortest, since each level is looked through many times.
-        let long = if bytes.len() < LONG { 24 } else { LONG };
-        let root = cursor.value_noting::<LEVELS>(|span, container, count| {
-            if count.is_multiple_of(STRIDE) {
-                milestones.push([container, count - 1, span.start]);
+        let min_indexed_len = if bytes.len() < MIN_INDEXED_LEN { 24 } else { MIN_INDEXED_LEN };
+        let root = cursor.visit_values::<INDEXED_LEVELS>(|span, container, count| {
+            if count.is_multiple_of(CHECKPOINT_INTERVAL) {
+                checkpoints.push(Checkpoint {
+                    container_start: container,
+                    position: count - 1,
+                    start: span.start,
+                });
             }
-            if span.len() >= long {
+            if span.len() >= min_indexed_len {
                 long_values.push(span);
             }
         })?;
         cursor.finish()?;
         long_values.sort_unstable_by_key(|span| span.start);
-        milestones.sort_unstable();
+        checkpoints.sort_unstable();
         Ok(Self {
             bytes,
-            index: Cow::Owned(Index { root: start..start + root.len(), long_values, milestones }),
+            index: Cow::Owned(Index { root: start..start + root.len(), long_values, checkpoints }),
         })
     }
 
-    /// Of `bytes` that have been parsed before, and gave `index`.
+    /// Opens `bytes` without parsing them again, with the `index` that parsing them gave.
     pub fn indexed(bytes: &'a [u8], index: &'a Index) -> Self {
         Self { bytes, index: Cow::Borrowed(index) }
     }
 
-    /// For [`Self::indexed`].
+    /// The index, to keep for [`Self::indexed`].
     pub fn into_index(self) -> Index {
         self.index.into_owned()
     }
@@ -80,7 +95,7 @@ pub struct Value<'a> {
 }
 
 impl<'a> Value<'a> {
-    /// Its type.
+    /// The value's type.
     pub fn kind(self) -> Kind {
         Kind::of(self.json.bytes[self.start])
     }
@@ -100,24 +115,24 @@ impl<'a> Value<'a> {
         (self.kind() == Kind::String).then(|| &self.json.bytes[self.start + 1..self.end - 1])
     }
 
-    /// If it is a string, what it says, byte for byte.
+    /// If it is a string, its unescaped contents, byte for byte.
     pub fn bytes(self) -> Option<Cow<'a, [u8]>> {
         self.escaped().map(unescape)
     }
 
-    /// If it is a string, what it says, with U+FFFD for what is not Unicode.
+    /// If it is a string, its unescaped contents, with U+FFFD for what is not Unicode.
     pub fn text(self) -> Option<Cow<'a, str>> {
         self.bytes().map(into_text)
     }
 
-    /// Whether it is a string that says `text`.
+    /// Whether it is a string equal to `text`.
     pub fn is(self, text: &str) -> bool {
-        self.escaped().is_some_and(|escaped| says(escaped, text.as_bytes()))
+        self.escaped().is_some_and(|escaped| unescapes_to(escaped, text.as_bytes()))
     }
 
     /// If it is an object, the value under `key`. Of two equal keys the last counts, as in other parsers.
     pub fn get(self, key: impl AsRef<[u8]>) -> Option<Self> {
-        self.members().filter(|(name, _)| says(name, key.as_ref())).last().map(|(_, value)| value)
+        self.members().filter(|(name, _)| unescapes_to(name, key.as_ref())).last().map(|(_, value)| value)
     }
 
     /// Like [`Self::get`], but null counts as absent.
@@ -142,16 +157,18 @@ impl<'a> Value<'a> {
 
     /// The item of an array at `position`, which is found without passing most of those before it.
     pub fn item(self, position: usize) -> Option<Self> {
-        let milestones = &self.json.index.milestones;
-        let passed = &milestones[..milestones.partition_point(|it| (it[0], it[1]) <= (self.start, position))];
-        let Some(&[_, before, start]) =
-            passed.last().filter(|it| it[0] == self.start && self.kind() == Kind::Array)
-        else {
-            return self.items().nth(position);
-        };
-        self.entries_from(Cursor::at(self.json.bytes, start), true, Kind::Array)
-            .nth(position - before)
-            .map(|(_, item)| item)
+        let checkpoints = &self.json.index.checkpoints;
+        let passed = checkpoints.partition_point(|checkpoint| {
+            (checkpoint.container_start, checkpoint.position) <= (self.start, position)
+        });
+        match checkpoints[..passed].last() {
+            Some(checkpoint) if checkpoint.container_start == self.start && self.kind() == Kind::Array => {
+                self.entries_from(Cursor::at(self.json.bytes, checkpoint.start), true, Kind::Array)
+                    .nth(position - checkpoint.position)
+                    .map(|(_, item)| item)
+            }
+            _ => self.items().nth(position),
+        }
     }
 
     /// The members of an object, or the items of an array with an empty key each.
@@ -189,7 +206,7 @@ impl<'a> Value<'a> {
     }
 }
 
-fn says(escaped: &[u8], text: &[u8]) -> bool {
+fn unescapes_to(escaped: &[u8], text: &[u8]) -> bool {
     // An escape is at most six times as long as what it stands for.
     (text.len()..=text.len() * 6).contains(&escaped.len()) && *unescape(escaped) == *text
 }

@@ -34,11 +34,15 @@ fn assert_same_tree(ours: freeboard_json::Value, theirs: &Value) {
     match theirs {
         Value::Array(items) => {
             assert_eq!(ours.items().count(), items.len());
-            ours.items().zip(items).for_each(|(ours, theirs)| assert_same_tree(ours, theirs));
+            for (ours, theirs) in ours.items().zip(items) {
+                assert_same_tree(ours, theirs);
+            }
         }
         Value::Object(members) => {
             assert_eq!(ours.members().count(), members.len());
-            members.iter().for_each(|(key, theirs)| assert_same_tree(ours.get(key).expect("a key"), theirs));
+            for (key, theirs) in members {
+                assert_same_tree(ours.get(key).expect("a key"), theirs);
+            }
         }
         _ => assert_eq!(ours.text().as_deref(), theirs.as_str()),
     }
@@ -54,7 +58,7 @@ proptest! {
     }
 
     #[test]
-    fn strings_say_the_same(contents in prop_oneof![CONTENTS, USUAL_CONTENTS]) {
+    fn strings_unescape_like_serde_json(contents in prop_oneof![CONTENTS, USUAL_CONTENTS]) {
         let written = format!("\"{contents}\"");
         let text: String = serde_json::from_str(&written).unwrap();
         prop_assert!(Json::parse(written.as_bytes()).is_ok());
@@ -65,16 +69,16 @@ proptest! {
     }
 
     #[test]
-    fn damage_is_judged_the_same(
+    fn damaged_json_is_rejected_like_serde_json(
         value in values(),
         contents in CONTENTS,
         at in any::<prop::sample::Index>(),
         damage in r#"[\[\]{}",:\\ \n0-9eE.+\-ux]{0,2}"#,
-        sever in any::<bool>(),
+        is_truncated in any::<bool>(),
     ) {
         let mut text: Vec<char> = format!("[{value},\"{contents}\"]").chars().collect();
         let at = at.index(text.len());
-        text.splice(at..if sever { text.len() } else { at + 1 }, damage.chars());
+        text.splice(at..if is_truncated { text.len() } else { at + 1 }, damage.chars());
         let text = String::from_iter(text);
         prop_assert_eq!(Json::parse(text.as_bytes()).is_ok(), serde_json::from_str::<&RawValue>(&text).is_ok());
     }
@@ -88,7 +92,7 @@ fn nesting_has_no_limit() {
 }
 
 #[test]
-fn long_values_are_passed_correctly() {
+fn indexed_values_are_skipped_correctly() {
     let value = json!({"a": "x".repeat(5000), "b": [vec![7; 3000], vec![8]], "c": 1});
     assert_same_tree(Json::parse(value.to_string().as_bytes()).unwrap().root(), &value);
 }
@@ -108,8 +112,8 @@ fn an_item_is_found_by_its_position_in_any_array() {
     for array in json.root().items().chain(json.root().item(2).unwrap().item(0)) {
         for position in 0..702 {
             assert_eq!(
-                array.item(position).map(|it| it.span()),
-                array.items().nth(position).map(|it| it.span())
+                array.item(position).map(|item| item.span()),
+                array.items().nth(position).map(|item| item.span())
             );
         }
     }
@@ -125,7 +129,8 @@ fn what_other_parsers_change_is_kept() {
 #[test]
 fn a_splice_changes_only_its_parts() {
     let json = Json::parse(b"\xef\xbb\xbf { \"a\" : [ ], \"b\": {}, \"c\": 1.0 }\n").unwrap();
-    let (root, mut splice) = (json.root(), Splice::new(json.root()));
+    let root = json.root();
+    let mut splice = Splice::new(root);
     splice.set(root, "d", "4");
     splice.set(root, "c", "3");
     splice.push(root.get("a").unwrap(), "1");

@@ -13,11 +13,13 @@ impl Handle {
     /// The number of characters in a handle.
     pub const LEN: usize = 20;
 
+    /// The handle of the content that hashes to `digest`.
     pub(crate) fn of(digest: &blake3::Hash, secret: &[u8; 32]) -> Self {
-        Self::spelling(blake3::keyed_hash(secret, digest.as_bytes()).as_bytes())
+        Self::from_hash(blake3::keyed_hash(secret, digest.as_bytes()).as_bytes())
     }
 
-    pub(crate) fn spelling(hash: &[u8; 32]) -> Self {
+    /// The handle whose letters are taken from `hash`.
+    pub(crate) fn from_hash(hash: &[u8; 32]) -> Self {
         Self(std::array::from_fn(|at| ALPHABET[usize::from(hash[at] % 32)]))
     }
 
@@ -27,7 +29,7 @@ impl Handle {
         letters.iter().all(|letter| matches!(letter, b'a'..=b'z' | b'2'..=b'7')).then_some(Self(letters))
     }
 
-    /// Its letters.
+    /// The handle as text.
     pub fn as_str(&self) -> &str {
         str::from_utf8(&self.0).expect("the alphabet is ASCII")
     }

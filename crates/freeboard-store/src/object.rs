@@ -5,6 +5,7 @@ use std::io::{self, BufRead, BufReader, Read};
 use std::sync::Mutex;
 use std::time::SystemTime;
 
+use freeboard_util::format::truncate;
 use freeboard_util::text::decode_lossy;
 
 use crate::Handle;
@@ -20,13 +21,10 @@ pub struct Origin {
 }
 
 impl Origin {
-    /// Both parts are clipped, and kept to one line.
+    /// Both parts are truncated, and kept to one line.
     pub fn new(name: &str, arguments: &str) -> Self {
-        let truncate = |text: &str, max_len: usize| {
-            let kept = text[..text.floor_char_boundary(max_len)].replace(char::is_control, " ");
-            if text.len() > max_len { kept + "…" } else { kept }
-        };
-        Self { name: truncate(name, 128), arguments: truncate(arguments, 200) }
+        let one_line = |text, max_len| truncate(text, max_len).replace(char::is_control, " ");
+        Self { name: one_line(name, 128), arguments: one_line(arguments, 200) }
     }
 
     /// The tool, method, file or program.
@@ -49,7 +47,7 @@ pub struct Stored {
     /// The first call that made it.
     pub origin: Origin,
     /// The time that its file was given when it was read.
-    pub(crate) used: Mutex<Option<SystemTime>>,
+    pub(crate) last_used: Mutex<Option<SystemTime>>,
 }
 
 /// The first line of the file. Its own hash ends it.
@@ -61,8 +59,8 @@ pub(crate) fn header(handle: Handle, digest: &blake3::Hash, origin: &Origin) -> 
 fn parse_header(line: &[u8], handle: Handle) -> Option<(blake3::Hash, Origin)> {
     let text = decode_lossy(line);
     let [_, _, digest, name, arguments, _] = text.split('\t').collect::<Vec<_>>()[..] else { return None };
-    let (digest, origin) =
-        (blake3::Hash::from_hex(digest).ok()?, Origin { name: name.into(), arguments: arguments.into() });
+    let digest = blake3::Hash::from_hex(digest).ok()?;
+    let origin = Origin { name: name.into(), arguments: arguments.into() };
     (header(handle, &digest, &origin) == text).then_some((digest, origin))
 }
 
@@ -71,7 +69,7 @@ pub(crate) fn unpack(mut file: Vec<u8>, handle: Handle) -> Option<Stored> {
     let line_len = file.iter().take(MAX_HEADER_LEN as usize).position(|&byte| byte == b'\n')? + 1;
     let (digest, origin) = parse_header(&file[..line_len], handle)?;
     file.drain(..line_len);
-    (blake3::hash(&file) == digest).then_some(Stored { content: file, origin, used: Mutex::default() })
+    (blake3::hash(&file) == digest).then_some(Stored { content: file, origin, last_used: Mutex::default() })
 }
 
 /// A stored file whose first line is intact.
@@ -85,7 +83,8 @@ pub(crate) struct Object<'a> {
 impl<'a> Object<'a> {
     /// `None` if the first line is damaged or belongs to another handle.
     pub(crate) fn open(file: &'a File, handle: Handle) -> io::Result<Option<Self>> {
-        let (mut rest, mut line) = (BufReader::with_capacity(MAX_HEADER_LEN as usize, file), Vec::new());
+        let mut rest = BufReader::with_capacity(MAX_HEADER_LEN as usize, file);
+        let mut line = Vec::new();
         rest.by_ref().take(MAX_HEADER_LEN).read_until(b'\n', &mut line)?;
         let content_len = file.metadata()?.len().saturating_sub(line.len() as u64);
         Ok(parse_header(&line, handle).map(|(digest, origin)| Self { rest, digest, origin, content_len }))
@@ -99,12 +98,12 @@ impl<'a> Object<'a> {
         Ok((blake3::hash(&content) == self.digest).then_some(Stored {
             content,
             origin: self.origin,
-            used: Mutex::default(),
+            last_used: Mutex::default(),
         }))
     }
 
     /// Whether it holds `content`, found out without holding a second copy.
-    pub(crate) fn holds(mut self, content: &[u8]) -> bool {
+    pub(crate) fn has_content(mut self, content: &[u8]) -> bool {
         let mut buffer = vec![0; 1 << 16];
         self.content_len == content.len() as u64
             && content.chunks(buffer.len()).all(|expected| {

@@ -1,14 +1,14 @@
-//! The store: its settings, its layout, and whether a call goes to its folder or its bucket.
+//! The store's interface, which sends each call to its folder, its bucket or both.
 
-use std::fs::{self, Metadata};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use crate::bucket::{self, Shared};
-use crate::files::{self, BLOCK, Moment};
-use crate::stats::UsageStats;
+use crate::bucket::{self, BucketStore};
+use crate::disk::{DiskStore, IfExists};
+use crate::layout::Layout;
+use crate::stats::{self, StatsEntry, UsageStats};
 use crate::{Bucket, Handle, Origin, Removal, Stored};
 
 /// Content could not be stored. Nothing that was stored is harmed.
@@ -47,11 +47,11 @@ pub enum GetError {
     Io(#[from] io::Error),
 }
 
-/// One piece of content, as [`Store::list`] gives it.
+/// One stored result, as [`Store::list`] gives it.
 #[derive(Debug)]
 #[non_exhaustive]
-pub struct Listed {
-    /// What reads it.
+pub struct ListEntry {
+    /// The handle that reads it.
     pub handle: Handle,
     /// Its length in bytes.
     pub len: u64,
@@ -65,9 +65,9 @@ pub struct Listed {
 #[derive(Debug, Default)]
 #[non_exhaustive]
 pub struct Usage {
-    /// The number of pieces of content.
+    /// The number of stored results.
     pub entries: usize,
-    /// The room that they and the store's own files take on disk.
+    /// The space that they and the store's own files take on disk.
     pub disk_bytes: u64,
 }
 
@@ -76,205 +76,209 @@ pub struct Usage {
 #[derive(Clone, Debug)]
 pub struct Store {
     root: PathBuf,
-    /// Named for the format's version. Nothing else in the root is ours to touch.
-    home: PathBuf,
-    max_size: u64,
-    max_age: Option<Duration>,
-    stats: UsageStats,
-    pub(crate) shared: Option<Arc<Shared>>,
+    disk: DiskStore,
+    bucket: Option<Arc<BucketStore>>,
 }
 
 impl Store {
     /// The store in `root`, which never takes more than `max_size` bytes of the disk.
     pub fn new(root: impl Into<PathBuf>, max_size: u64) -> Self {
         let root = root.into();
-        Self {
-            home: root.join("v1"),
-            root,
-            max_size,
-            max_age: None,
-            stats: UsageStats::default(),
-            shared: None,
-        }
+        let disk =
+            DiskStore { layout: Layout::new(&root, max_size), max_age: None, stats: UsageStats::default() };
+        Self { root, disk, bucket: None }
     }
 
-    /// A store in a subfolder of this one, with books of its own.
-    pub(crate) fn inner(&self, name: &str, max_size: u64) -> Self {
-        Self { home: self.home.join(name), max_size, shared: None, ..self.clone() }
-    }
-
-    /// Makes it the cache of `bucket`, which has a budget of `max_size` bytes.
+    /// Makes the folder a cache of `bucket`, which has a budget of `max_size` bytes.
     #[must_use]
     pub fn with_bucket(self, bucket: impl Bucket + 'static, max_size: u64) -> Self {
-        Self { shared: Some(Shared::new(Box::new(bucket), max_size).into()), ..self }
-    }
-
-    /// The budget of its bucket, if it has one.
-    pub fn bucket_max_size(&self) -> Option<u64> {
-        self.shared.as_ref().map(|shared| shared.max_size)
+        Self { bucket: Some(BucketStore::new(Box::new(bucket), max_size).into()), ..self }
     }
 
     /// Content that is neither stored nor read for this long is removed.
     #[must_use]
     pub fn with_max_age(mut self, max_age: Option<Duration>) -> Self {
-        self.max_age = max_age;
+        self.disk.max_age = max_age;
         self
     }
 
-    /// From now on, what is done with it is counted in its ledger. `server` stands in for a server that gives no name.
+    /// Turns on usage statistics. `server` is the name that tools are counted under if their server gives none.
     #[must_use]
-    pub fn with_stats(self, server: &str) -> Self {
-        Self { stats: UsageStats::of(self.clone(), server), ..self }
+    pub fn with_stats(mut self, server: &str) -> Self {
+        self.disk.stats = UsageStats::new(self.disk.layout.clone(), server);
+        self
     }
 
-    /// What takes the counts.
+    /// The counters of this process, which drop all counts unless [`Self::with_stats`] was called.
     pub fn stats(&self) -> &UsageStats {
-        &self.stats
+        &self.disk.stats
     }
 
-    /// Its folder.
+    /// The statistics that all processes have written to this store, oldest first.
+    pub fn read_stats(&self) -> io::Result<Vec<StatsEntry>> {
+        stats::file::read(&self.disk.layout)
+    }
+
+    /// The folder that the store was opened in.
     pub fn root(&self) -> &Path {
         &self.root
     }
 
-    /// Its budget in bytes.
+    /// The folder's budget in bytes.
     pub fn max_size(&self) -> u64 {
-        self.max_size
+        self.disk.layout.max_size
+    }
+
+    /// The bucket's budget in bytes, if there is a bucket.
+    pub fn bucket_max_size(&self) -> Option<u64> {
+        self.bucket.as_ref().map(|bucket| bucket.max_size)
     }
 
     /// How long unused content stays.
     pub fn max_age(&self) -> Option<Duration> {
-        self.max_age
+        self.disk.max_age
     }
 
     /// Stores the parts of one result, in order. None of them is evicted for another.
     pub fn put(&self, parts: &[&[u8]], origin: &Origin) -> Vec<Result<Handle, PutError>> {
-        let Some(shared) = &self.shared else { return self.put_on_disk(parts, origin) };
+        let Some(bucket) = &self.bucket else { return self.disk.put(parts, origin) };
         let put = |content: &&[u8]| {
             let digest = blake3::hash(content);
-            let handle = Handle::of(&digest, &shared.secret().map_err(bucket::unreachable)?);
-            shared.put(handle, &digest, content, origin)?;
-            self.put_on_disk_as(handle, content, origin).ok();
+            let handle = Handle::of(&digest, &bucket.secret().map_err(bucket::unreachable)?);
+            bucket.put(handle, &digest, content, origin)?;
+            self.disk.put_as(handle, content, origin).ok();
             Ok(handle)
         };
         parts.iter().map(put).collect()
     }
 
-    /// Stores `content` under a name that is given, in the place of what has it now.
+    /// Stores `content` under `handle`, replacing what is there.
     pub fn put_as(&self, handle: Handle, content: &[u8], origin: &Origin) -> Result<(), PutError> {
-        let on_disk = self.put_on_disk_as(handle, content, origin);
-        self.shared
-            .as_ref()
-            .map_or(on_disk, |shared| shared.put(handle, &blake3::hash(content), content, origin))
+        let on_disk = self.disk.put_as(handle, content, origin);
+        match &self.bucket {
+            Some(bucket) => bucket.put(handle, &blake3::hash(content), content, origin),
+            None => on_disk,
+        }
     }
 
     /// Reads content, which makes it the last to be evicted. Damaged content is never returned.
     pub fn get(&self, handle: Handle) -> Result<Stored, GetError> {
-        let Some(shared) = &self.shared else { return self.get_from_disk(handle) };
-        let stored = self.get_from_disk(handle).or_else(|miss| {
-            let gone = if let GetError::Removed(..) = miss { miss } else { GetError::Unknown };
-            let unreachable = |_| io::Error::other("its service cannot be reached. Try again later");
-            let stored = shared.get(handle).map_err(unreachable)?.ok_or(gone)?;
-            self.put_on_disk_as(handle, &stored.content, &stored.origin).ok();
-            Ok::<_, GetError>(stored)
-        })?;
-        shared.note_read(handle);
+        let Some(bucket) = &self.bucket else { return self.disk.get(handle) };
+        let stored = match self.disk.get(handle) {
+            Ok(cached) => cached,
+            Err(miss) => {
+                let gone = if let GetError::Removed(..) = miss { miss } else { GetError::Unknown };
+                let unreachable = |_| io::Error::other("its service cannot be reached. Try again later");
+                let stored = bucket.get(handle).map_err(unreachable)?.ok_or(gone)?;
+                self.disk.put_as(handle, &stored.content, &stored.origin).ok();
+                stored
+            }
+        };
+        bucket.note_read(handle);
         Ok(stored)
+    }
+
+    /// Whether `stored` may be used again, since nothing has touched its file. That counts as a read.
+    pub fn is_current(&self, handle: Handle, stored: &Stored) -> bool {
+        let is_current = self.disk.is_current(handle, stored);
+        if is_current && let Some(bucket) = &self.bucket {
+            bucket.note_read(handle);
+        }
+        is_current
     }
 
     /// Whether there is content for `handle`.
     pub fn contains(&self, handle: Handle) -> bool {
-        self.shared
-            .as_ref()
-            .and_then(|shared| shared.contains(handle))
-            .unwrap_or_else(|| self.is_on_disk(handle))
+        let in_bucket = self.bucket.as_ref().and_then(|bucket| bucket.contains(handle));
+        in_bucket.unwrap_or_else(|| self.disk.contains(handle))
     }
 
-    /// Removes what is older than the store allows. In a bucket, also what is over its budget, if a pass is due.
-    pub fn expire(&self) -> io::Result<()> {
-        let on_disk = if self.max_age.is_some() { self.expire_on_disk() } else { Ok(()) };
-        let due = self.shared.as_ref().filter(|shared| shared.is_pass_due(self.max_age));
-        due.map_or(Ok(()), |shared| shared.pass(self.expiry(), &self.stats)).and(on_disk)
+    /// All content on disk, most recently used first. Listing does not count as a use.
+    pub fn list(&self) -> io::Result<Vec<ListEntry>> {
+        self.disk.list()
     }
 
-    /// Measures the store.
-    pub fn usage(&self) -> io::Result<Usage> {
-        self.shared.as_ref().map_or_else(|| self.usage_on_disk(), |shared| shared.usage())
+    /// Reads the record under the hash `key`, which makes it the last to be evicted.
+    ///
+    /// A record is a small file that is found by a key and not by a handle, such as a conversation's cut.
+    pub fn record(&self, key: &[u8; 32]) -> Option<Vec<u8>> {
+        let name = Handle::from_hash(key);
+        let in_bucket = self.bucket.as_ref().and_then(|bucket| bucket.record(None, name).ok());
+        in_bucket.unwrap_or_else(|| self.disk.record(name))
     }
 
-    /// Removes all content and all records, the list of what was removed before, and the ledger.
-    pub fn clear(&self) -> io::Result<()> {
-        self.shared.as_ref().map_or(Ok(()), |shared| shared.clear())?;
-        self.clear_disk()
-    }
-
-    /// The room for content: the budget less the store's own files, and less its records.
-    pub(crate) fn capacity(&self) -> io::Result<u64> {
-        Ok(self.max_size.saturating_sub(self.overhead()? + self.room_of_records()?))
-    }
-
-    /// The most that the store's own files and folders can take.
-    pub(crate) fn overhead(&self) -> io::Result<u64> {
-        // Two folders and the secret; and one more name can grow the folder of content by two blocks.
-        let folder = files::if_present(fs::metadata(self.content_folder()))?;
-        let fixed = 5 * BLOCK + folder.map_or(BLOCK, |found| files::room_taken(&found));
-        Ok(fixed + self.books_allowance() + self.removals_allowance() + self.ledger_allowance())
-    }
-
-    /// An inner store has no ledger.
-    pub(crate) fn ledger_allowance(&self) -> u64 {
-        if self.home.parent() == Some(&self.root) { self.removals_allowance() } else { 0 }
-    }
-
-    /// Enough to list the store when it is full of the smallest files.
-    pub(crate) fn books_allowance(&self) -> u64 {
-        (self.max_size / 128).max(1).next_multiple_of(BLOCK)
-    }
-
-    pub(crate) fn removals_allowance(&self) -> u64 {
-        (self.max_size / 128).clamp(1, 1 << 20).next_multiple_of(BLOCK)
-    }
-
-    /// What was last used before this moment has expired.
-    pub(crate) fn expiry(&self) -> Moment {
-        self.max_age.and_then(|age| SystemTime::now().checked_sub(age)).map_or(Moment::MIN, files::moment)
-    }
-
-    pub(crate) fn for_each_file(&self, mut visit: impl FnMut(Handle, &Metadata)) -> io::Result<()> {
-        for entry in files::if_present(fs::read_dir(self.content_folder()))?.into_iter().flatten() {
-            let entry = entry?;
-            if let Some(handle) = Handle::parse(entry.file_name().as_encoded_bytes())
-                && let Some(found) = files::if_present(entry.metadata())?
-            {
-                visit(handle, &found);
-            }
+    /// Writes the record under `key`, replacing what is there.
+    pub fn set_record(&self, key: &[u8; 32], record: &[u8]) -> Result<(), PutError> {
+        let name = Handle::from_hash(key);
+        let on_disk = self.disk.set_record(name, record, IfExists::Replace);
+        match &self.bucket {
+            Some(bucket) => bucket.set_record(None, name, record).map(drop),
+            None => on_disk.map(drop),
         }
-        Ok(())
     }
 
+    /// Finds records that [`Self::add_record`] has put in `family`. Trying a key that has none costs little.
+    pub fn family(&self, family: &[u8; 32]) -> impl Fn(&[u8; 32]) -> Option<Vec<u8>> + use<'_> {
+        let family = Handle::from_hash(family);
+        let listed = self.bucket.as_ref().and_then(|bucket| Some((bucket, bucket.family(family).ok()?)));
+        move |key| {
+            let name = Handle::from_hash(key);
+            let Some((bucket, names)) = &listed else { return self.disk.record(name) };
+            if !names.contains(&name) {
+                return None;
+            }
+            bucket.note_record_read(family, name);
+            // Not from the cache, which may have an earlier record of this name that the bucket has lost since.
+            let record = bucket.record(Some(family), name).unwrap_or_else(|_| self.disk.record(name))?;
+            if self.disk.record(name).as_ref() != Some(&record) {
+                self.disk.set_record(name, &record, IfExists::Replace).ok();
+            }
+            Some(record)
+        }
+    }
+
+    /// Writes a record that never changes. Returns false if another writer was first.
+    pub fn add_record(&self, family: &[u8; 32], key: &[u8; 32], record: &[u8]) -> Result<bool, PutError> {
+        let name = Handle::from_hash(key);
+        let Some(bucket) = &self.bucket else { return self.disk.set_record(name, record, IfExists::Keep) };
+        let is_first = bucket.set_record(Some(Handle::from_hash(family)), name, record);
+        // While the service is down, the cache is where records are looked for.
+        if is_first != Ok(false) {
+            self.disk.set_record(name, record, IfExists::Replace).ok();
+        }
+        is_first
+    }
+
+    /// Removes what is older than the store allows. In a bucket, also what is over its budget, if eviction is due.
+    pub fn expire(&self) -> io::Result<()> {
+        let on_disk = if self.max_age().is_some() { self.disk.expire() } else { Ok(()) };
+        if let Some(bucket) = &self.bucket
+            && bucket.is_eviction_due(self.max_age())
+        {
+            bucket.evict(self.disk.expiry(), self.stats())?;
+        }
+        on_disk
+    }
+
+    /// Measures the bucket if there is one, and else the folder.
+    pub fn usage(&self) -> io::Result<Usage> {
+        match &self.bucket {
+            Some(bucket) => bucket.usage(),
+            None => self.disk.usage(),
+        }
+    }
+
+    /// Removes all content and all records, the list of what was removed before, and the statistics.
+    pub fn clear(&self) -> io::Result<()> {
+        if let Some(bucket) = &self.bucket {
+            bucket.clear()?;
+        }
+        self.disk.clear()
+    }
+
+    /// The folder below the root that holds all of the store's files.
     pub(crate) fn home(&self) -> &Path {
-        &self.home
-    }
-
-    pub(crate) fn content_folder(&self) -> PathBuf {
-        self.home().join("content")
-    }
-
-    pub(crate) fn path_of(&self, handle: Handle) -> PathBuf {
-        self.content_folder().join(handle.as_str())
-    }
-
-    /// Writers take turns, so one name serves them all, and at most one leftover exists.
-    pub(crate) fn incoming_path(&self) -> PathBuf {
-        self.home().join("incoming")
-    }
-
-    pub(crate) fn ledger_path(&self) -> PathBuf {
-        self.home().join("ledger")
-    }
-
-    pub(crate) fn removals_path(&self) -> PathBuf {
-        self.home().join("removed")
+        self.disk.layout.home()
     }
 }
 

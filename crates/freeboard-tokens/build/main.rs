@@ -12,10 +12,10 @@ use layout::{EMPTY_SLOT, MAX_TOKEN_LEN, PAGE_LEN, RANK_BITS, STEM_BITS, class};
 use regex_syntax::hir::{Class, HirKind};
 use tiktoken_rs::CoreBPE;
 
-type Outcome<T = ()> = Result<T, Box<dyn Error>>;
+type BuildResult<T = ()> = Result<T, Box<dyn Error>>;
 
 #[expect(clippy::print_stdout, reason = "this is how a build script talks to Cargo")]
-fn main() -> Outcome {
+fn main() -> BuildResult {
     let out = PathBuf::from(env::var("OUT_DIR")?);
     write_vocabulary(&out.join("o200k"), &ordinary_tokens(&tiktoken_rs::o200k_base()?))?;
     write_vocabulary(&out.join("cl100k"), &ordinary_tokens(&tiktoken_rs::cl100k_base()?))?;
@@ -25,21 +25,24 @@ fn main() -> Outcome {
     Ok(())
 }
 
-/// Tokens by rank. A gap in the ranks parts them from the special tokens.
+/// Tokens by rank. A gap in the ranks separates them from the special tokens.
 fn ordinary_tokens(encoding: &CoreBPE) -> Vec<Vec<u8>> {
     (0..).map_while(|rank| encoding.decode_bytes(&[rank]).ok()).collect()
 }
 
-fn write_vocabulary(stem: &Path, tokens: &[Vec<u8>]) -> Outcome {
+fn write_vocabulary(stem: &Path, tokens: &[Vec<u8>]) -> BuildResult {
     let ranks: HashMap<&[u8], u32> = tokens.iter().map(Vec::as_slice).zip(0..).collect();
     let mut slots = vec![EMPTY_SLOT; (tokens.len() * 2).next_power_of_two()];
-    let (mut lengths, mut sieve) = (vec![0; 1 << STEM_BITS], vec![0; 1 << (layout::SIEVE_BITS - 5)]);
-    let (mut spans, mut halves, mut offset) = (Vec::new(), Vec::new(), 0);
+    let mut lengths = vec![0; 1 << STEM_BITS];
+    let mut bloom = vec![0; 1 << (layout::BLOOM_BITS - 5)];
+    let mut spans = Vec::new();
+    let mut halves = Vec::new();
+    let mut offset = 0;
     for (token, rank) in tokens.iter().zip(0..) {
         assert!(token.len() <= MAX_TOKEN_LEN && rank < layout::RANK_MASK);
         let (mut at, tag) = layout::probe(token, slots.len());
-        let (word, bits) = layout::sieve_place((at, tag));
-        sieve[word] |= bits;
+        let (word, bits) = layout::bloom_bits((at, tag));
+        bloom[word] |= bits;
         while slots[at] != EMPTY_SLOT {
             at = (at + 1) % slots.len();
         }
@@ -56,7 +59,7 @@ fn write_vocabulary(stem: &Path, tokens: &[Vec<u8>]) -> Outcome {
     }
     fs::write(stem.with_extension("bytes"), tokens.concat())?;
     for (name, words) in
-        [("slots", slots), ("sieve", sieve), ("lengths", lengths), ("spans", spans), ("halves", halves)]
+        [("slots", slots), ("bloom", bloom), ("lengths", lengths), ("spans", spans), ("halves", halves)]
     {
         let bytes: Vec<u8> = words.into_iter().flat_map(u32::to_le_bytes).collect();
         fs::write(stem.with_extension(name), bytes)?;
@@ -78,7 +81,7 @@ fn last_merge<'a>(token: &'a [u8], ranks: &HashMap<&[u8], u32>) -> [&'a [u8]; 2]
     token.split_at(bounds[1]).into()
 }
 
-fn write_classes(out: &Path) -> Outcome {
+fn write_classes(out: &Path) -> BuildResult {
     let mut classes = vec![0; char::MAX as usize + 1];
     for (bit, pattern) in [
         (class::UPPER, r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]"),
@@ -93,10 +96,13 @@ fn write_classes(out: &Path) -> Outcome {
             return Err(format!("{pattern} is not a class").into());
         };
         for range in set.iter() {
-            classes[range.start() as usize..=range.end() as usize].iter_mut().for_each(|bits| *bits |= bit);
+            for bits in &mut classes[range.start() as usize..=range.end() as usize] {
+                *bits |= bit;
+            }
         }
     }
-    let (mut pages, mut index) = (Vec::<&[u8]>::new(), Vec::new());
+    let mut pages = Vec::<&[u8]>::new();
+    let mut index = Vec::new();
     for page in classes.chunks(PAGE_LEN) {
         let at = pages.iter().position(|known| *known == page).unwrap_or(pages.len());
         if at == pages.len() {

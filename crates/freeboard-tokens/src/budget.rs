@@ -18,10 +18,10 @@ pub struct Budget {
 
 /// A budget was too small to hold a notice.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("a budget of {given} {unit} has no room for a notice; the least is {least}")]
+#[error("a budget of {given} {unit} has no room for a notice; the least is {min}")]
 pub struct BudgetTooSmall {
     given: usize,
-    least: usize,
+    min: usize,
     unit: &'static str,
 }
 
@@ -41,11 +41,11 @@ impl Default for Budget {
 impl Budget {
     /// Refuses less than 200 tokens or 800 characters.
     pub fn new(max_tokens: usize, max_chars: usize, tokenizer: Tokenizer) -> Result<Self, BudgetTooSmall> {
-        let least_tokens = match tokenizer {
+        let min_tokens = match tokenizer {
             Tokenizer::Chars => (800, "tokens of one character"),
             _ => (200, "tokens"),
         };
-        let max_tokens = at_least(max_tokens, least_tokens)?;
+        let max_tokens = at_least(max_tokens, min_tokens)?;
         Ok(Self {
             max_tokens,
             max_chars: at_least(max_chars, (800, "characters"))?,
@@ -92,11 +92,9 @@ impl Budget {
     /// Text of at most this many bytes fits, whatever it is.
     #[doc(hidden)]
     pub fn safe_len(&self) -> usize {
-        let by_lines = self.max_lines.map(|lines| lines - 1);
-        self.max_bytes
-            .into_iter()
-            .chain(by_lines)
-            .fold(self.tokenizer.bytes_within(self.max_tokens).min(self.max_chars), usize::min)
+        let by_tokens = self.tokenizer.bytes_within(self.max_tokens);
+        let by_lines = self.max_lines.map_or(usize::MAX, |lines| lines - 1);
+        by_tokens.min(self.max_chars).min(by_lines).min(self.max_bytes.unwrap_or(usize::MAX))
     }
 
     /// Text of more than this many bytes does not fit, whatever it is.
@@ -114,7 +112,7 @@ impl Budget {
         }
         let spend = |left: usize, text| Some(left - self.tokenizer.count_within(text, left)?);
         bytes <= self.max_len()
-            && self.max_lines.is_none_or(|most| lines(texts()) <= most)
+            && self.max_lines.is_none_or(|max| lines(texts()) <= max)
             && texts().map(|text| Tokenizer::Chars.count(text)).sum::<usize>() <= self.max_chars
             && texts().try_fold(self.max_tokens, spend).is_some()
     }
@@ -126,8 +124,8 @@ impl Budget {
             texts.iter().map(|text| tokenizer.count(text.as_ref())).sum::<usize>() as f64 / limit as f64
         };
         let texts = || texts.iter().map(T::as_ref);
-        let by_bytes = self.max_bytes.map(|most| texts().map(str::len).sum::<usize>() as f64 / most as f64);
-        let by_lines = self.max_lines.map(|most| lines(texts()) as f64 / most as f64);
+        let by_bytes = self.max_bytes.map(|max| texts().map(str::len).sum::<usize>() as f64 / max as f64);
+        let by_lines = self.max_lines.map(|max| lines(texts()) as f64 / max as f64);
         let others = by_bytes.into_iter().chain(by_lines).chain([share(&Tokenizer::Chars, self.max_chars)]);
         others.fold(share(&self.tokenizer, self.max_tokens), f64::max)
     }
@@ -137,6 +135,6 @@ fn lines<'a>(texts: impl Iterator<Item = &'a str>) -> usize {
     1 + texts.map(|text| text.bytes().filter(|&byte| byte == b'\n').count()).sum::<usize>()
 }
 
-fn at_least(given: usize, (least, unit): (usize, &'static str)) -> Result<usize, BudgetTooSmall> {
-    if given < least { Err(BudgetTooSmall { given, least, unit }) } else { Ok(given) }
+fn at_least(given: usize, (min, unit): (usize, &'static str)) -> Result<usize, BudgetTooSmall> {
+    if given < min { Err(BudgetTooSmall { given, min, unit }) } else { Ok(given) }
 }

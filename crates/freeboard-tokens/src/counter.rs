@@ -1,4 +1,4 @@
-//! The seam for counters of the caller's own.
+//! The trait for counters of the caller's own.
 
 use crate::Tokenizer;
 

@@ -12,8 +12,8 @@ pub(crate) const EMPTY_SLOT: u32 = u32::MAX;
 pub(crate) const STEM_LEN: usize = 4;
 pub(crate) const STEM_BITS: u32 = 17;
 
-/// A table of this many bits tells most texts that are no token, and is small enough to stay in the processor's cache.
-pub(crate) const SIEVE_BITS: u32 = 21;
+/// A Bloom filter of 2 to this power bits rejects most texts that are no token, and fits the processor's cache.
+pub(crate) const BLOOM_BITS: u32 = 21;
 
 /// Unicode classes are stored in pages of this many code points; equal pages are stored once.
 pub(crate) const PAGE_LEN: usize = 128;
@@ -48,10 +48,10 @@ pub(crate) fn probe(token: &[u8], slots: usize) -> (usize, u32) {
     ((hash >> 32) as usize & (slots - 1), hash as u32 & !RANK_MASK)
 }
 
-/// The word of the sieve for a text with this [`probe`], and the two bits that are set there if it is a token.
+/// The word of the Bloom filter for a text with this [`probe`], and the two bits that are set there if it is a token.
 #[inline]
-pub(crate) fn sieve_place((slot, tag): (usize, u32)) -> (usize, u32) {
-    (slot & ((1 << (SIEVE_BITS - 5)) - 1), 1 << (tag >> 27) | 1 << (tag >> 22 & 31))
+pub(crate) fn bloom_bits((slot, tag): (usize, u32)) -> (usize, u32) {
+    (slot & ((1 << (BLOOM_BITS - 5)) - 1), 1 << (tag >> 27) | 1 << (tag >> 22 & 31))
 }
 
 /// The place of a token's first bytes in the table of lengths.

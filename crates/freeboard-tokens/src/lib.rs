@@ -10,12 +10,12 @@
 //! ```
 
 mod budget;
+mod cache;
 mod counter;
 mod layout;
 #[cfg(feature = "tokenizer-json")]
 mod loaded;
 mod model;
-mod recent;
 mod split;
 mod tokenizer;
 mod vocabulary;

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use crate::Tokenizer;
 
-/// The library takes some hundred times a text's size to encode it, so longer texts go in pieces.
-const PIECE_LEN: usize = 1 << 20;
+/// The library takes some hundred times a text's size to encode it, so longer texts go in chunks.
+const CHUNK_LEN: usize = 1 << 20;
 
 /// The contents of a `tokenizer.json`. Clones share them.
 #[derive(Clone)]
@@ -38,11 +38,11 @@ impl Loaded {
     pub(crate) fn count_until(&self, mut text: &str, limit: usize) -> usize {
         let mut count = 0;
         while !text.is_empty() && count <= limit {
-            let most = text.floor_char_boundary(PIECE_LEN);
-            let line_end = text[..most].rfind('\n').filter(|_| most < text.len());
-            let (piece, rest) = text.split_at(line_end.map_or(most, |at| at + 1));
+            let max_len = text.floor_char_boundary(CHUNK_LEN);
+            let line_end = text[..max_len].rfind('\n').filter(|_| max_len < text.len());
+            let (chunk, rest) = text.split_at(line_end.map_or(max_len, |at| at + 1));
             // A vocabulary with no token for the unknown can fail. A token a byte errs high.
-            count += self.0.encode_fast(piece, false).map_or(piece.len(), |encoding| encoding.len());
+            count += self.0.encode_fast(chunk, false).map_or(chunk.len(), |encoding| encoding.len());
             text = rest;
         }
         count

@@ -31,15 +31,16 @@ impl Model {
         // Azure writes 3.5 without its dot.
         let name = name.split([':', '@', '[']).next().unwrap_or_default().replace("gpt-35-", "gpt-3-5-");
         let is_numbered = |start: &str| {
-            name.strip_prefix(start).is_some_and(|rest| rest.starts_with(|it: char| it.is_ascii_digit()))
+            name.strip_prefix(start).is_some_and(|rest| rest.starts_with(|next: char| next.is_ascii_digit()))
         };
-        let family = match () {
-            () if name.starts_with("claude-") => Family::Claude,
-            () if name.starts_with("gemini-") => Family::Gemini,
-            () if ["gpt-", "chatgpt-", "o"].into_iter().any(is_numbered) || name.starts_with("codex-") => {
-                Family::OpenAi
-            }
-            () => Family::Other,
+        let family = if name.starts_with("claude-") {
+            Family::Claude
+        } else if name.starts_with("gemini-") {
+            Family::Gemini
+        } else if ["gpt-", "chatgpt-", "o"].into_iter().any(is_numbered) || name.starts_with("codex-") {
+            Family::OpenAi
+        } else {
+            Family::Other
         };
         let number = |word: &str| word.trim_end_matches('o').parse().ok();
         // A longer number starts a date.
@@ -49,7 +50,7 @@ impl Model {
         Self { name, family, version }
     }
 
-    /// Its family.
+    /// Whose tokenizer and rules the model has.
     pub fn family(&self) -> Family {
         self.family
     }
@@ -61,7 +62,7 @@ impl Model {
 
     /// Whether `word` is one of those in its name.
     pub fn is_called(&self, word: &str) -> bool {
-        self.name.split('-').any(|own| own == word)
+        self.name.split('-').any(|part| part == word)
     }
 
     /// Whether it is an OpenAI model from before `o200k`.

@@ -34,15 +34,15 @@ pub(crate) fn cl100k(text: &str, start: usize) -> usize {
 }
 
 /// A place from `from` on where a piece ends in either encoding, whatever comes before and after.
-pub(crate) fn sure_end(text: &str, from: usize) -> Option<usize> {
-    let is_sure = |&(at, next): &(usize, char)| match text.as_bytes()[at - 1] {
+pub(crate) fn safe_split_point(text: &str, from: usize) -> Option<usize> {
+    let is_safe = |&(at, next): &(usize, char)| match text.as_bytes()[at - 1] {
         b'\n' => !next.is_whitespace() && next != '/',
         last => {
             last.is_ascii_alphanumeric() && next.is_ascii() && !next.is_ascii_alphanumeric() && next != '\''
         }
     };
     let from = text.ceil_char_boundary(from.max(1));
-    text[from..].char_indices().map(|(at, next)| (from + at, next)).find(is_sure).map(|(at, _)| at)
+    text[from..].char_indices().map(|(at, next)| (from + at, next)).find(is_safe).map(|(at, _)| at)
 }
 
 /// The class of the character at `at`, and where the next one starts. The end of the text has no class.
@@ -82,7 +82,7 @@ fn run(text: &str, at: usize, wanted: u8) -> usize {
     marked_run(text, at, wanted, 0).0
 }
 
-/// Capitals, then small letters. Capitals that no small letter follows part from caseless letters before them.
+/// Capitals, then small letters. Capitals that no small letter follows split from caseless letters before them.
 #[inline]
 fn cased_word(text: &str, start: usize) -> usize {
     let (capitals_end, last_caseless) = marked_run(text, start, UPPER, LOWER);
@@ -109,7 +109,7 @@ fn not_a_word(text: &str, start: usize, trailing: &[u8]) -> usize {
     let (class, next) = class_at(text, start);
     if class & NUMBER != 0 {
         let digit =
-            |at| Some(class_at(text, at)).filter(|(class, _)| class & NUMBER != 0).map_or(at, |it| it.1);
+            |at| Some(class_at(text, at)).filter(|(class, _)| class & NUMBER != 0).map_or(at, |(_, end)| end);
         return digit(digit(next));
     }
     if class & SYMBOL != 0 || (text.as_bytes()[start] == b' ' && class_at(text, next).0 & SYMBOL != 0) {

@@ -1,19 +1,19 @@
-//! The counters.
+//! The built-in tokenizers, and counting with them.
 
 use std::cell::RefCell;
 use std::thread;
 
+use crate::cache::CountCache;
 use crate::layout::MAX_TOKEN_LEN;
-use crate::recent::Recent;
 use crate::split;
 use crate::vocabulary::{CL100K, O200K, Vocabulary};
 
 /// Each core gets at least this many bytes of a long text, and no more than this many cores take part.
-const LEAST_SHARE: usize = 128 << 10;
+const MIN_BYTES_PER_CORE: usize = 128 << 10;
 const MAX_CORES: usize = 4;
 
 thread_local! {
-    static RECENT: [RefCell<Option<Recent>>; 2] = const { [RefCell::new(None), RefCell::new(None)] };
+    static CACHES: [RefCell<Option<CountCache>>; 2] = const { [RefCell::new(None), RefCell::new(None)] };
 }
 
 /// Counts tokens exactly. The text of a special token, such as `<|endoftext|>`, is ordinary text.
@@ -36,20 +36,21 @@ pub enum Tokenizer {
 impl Tokenizer {
     /// The number of tokens in `text`, in time linear in its length.
     pub fn count(&self, text: &str) -> usize {
-        let is_long = text.len() >= 2 * LEAST_SHARE && matches!(self, Self::O200k | Self::Cl100k);
+        let is_long = text.len() >= 2 * MIN_BYTES_PER_CORE && matches!(self, Self::O200k | Self::Cl100k);
         let cores = is_long.then(thread::available_parallelism).and_then(Result::ok).map_or(1, usize::from);
-        self.count_on(cores.min(MAX_CORES).min(text.len() / LEAST_SHARE), text)
+        self.count_in_parallel(cores.min(MAX_CORES).min(text.len() / MIN_BYTES_PER_CORE), text)
     }
 
-    fn count_on(&self, cores: usize, text: &str) -> usize {
-        let Some(at) = (cores > 1).then(|| split::sure_end(text, text.len() / cores)).flatten() else {
+    fn count_in_parallel(&self, cores: usize, text: &str) -> usize {
+        let Some(at) = (cores > 1).then(|| split::safe_split_point(text, text.len() / cores)).flatten()
+        else {
             return self.count_until(text, usize::MAX);
         };
-        let count_rest = || self.count_on(cores - 1, &text[at..]);
+        let count_rest = || self.count_in_parallel(cores - 1, &text[at..]);
         thread::scope(|scope| {
             let other = thread::Builder::new().spawn_scoped(scope, count_rest).ok();
-            let own = self.count_until(&text[..at], usize::MAX);
-            own + other.and_then(|other| other.join().ok()).unwrap_or_else(count_rest)
+            let first = self.count_until(&text[..at], usize::MAX);
+            first + other.and_then(|other| other.join().ok()).unwrap_or_else(count_rest)
         })
     }
 
@@ -90,12 +91,16 @@ fn count_pieces(
     (vocabulary, index): (&Vocabulary, usize),
     piece_end: impl Fn(&str, usize) -> usize,
 ) -> usize {
-    RECENT.with(|all| {
-        let mut own = all[index].borrow_mut();
-        let (recent, mut at, mut count, mut chain) = (own.get_or_insert_with(Recent::new), 0, 0, Vec::new());
+    CACHES.with(|all| {
+        let mut slot = all[index].borrow_mut();
+        let cache = slot.get_or_insert_with(CountCache::new);
+        let mut at = 0;
+        let mut count = 0;
+        let mut chain = Vec::new();
         while at < text.len() && count <= limit {
-            let (rest, len) = (&text.as_bytes()[at..], piece_end(text, at) - at);
-            count += recent.piece(rest, len, |recent| vocabulary.count(&rest[..len], &mut chain, recent));
+            let rest = &text.as_bytes()[at..];
+            let len = piece_end(text, at) - at;
+            count += cache.piece(rest, len, |cache| vocabulary.count(&rest[..len], &mut chain, cache));
             at += len;
         }
         count

@@ -1,13 +1,13 @@
 //! Byte-pair encoding of one piece of text, over tables that are paged in on demand.
 
+use crate::cache::CountCache;
 use crate::layout::{self, EMPTY_SLOT, MAX_TOKEN_LEN, RANK_BITS, RANK_MASK, STEM_LEN};
-use crate::recent::Recent;
 
 macro_rules! vocabulary {
     ($name:literal) => {
         Vocabulary {
             slots: Words(include_bytes!(concat!(env!("OUT_DIR"), "/", $name, ".slots"))),
-            sieve: Words(include_bytes!(concat!(env!("OUT_DIR"), "/", $name, ".sieve"))),
+            bloom: Words(include_bytes!(concat!(env!("OUT_DIR"), "/", $name, ".bloom"))),
             lengths: Words(include_bytes!(concat!(env!("OUT_DIR"), "/", $name, ".lengths"))),
             spans: Words(include_bytes!(concat!(env!("OUT_DIR"), "/", $name, ".spans"))),
             halves: Words(include_bytes!(concat!(env!("OUT_DIR"), "/", $name, ".halves"))),
@@ -46,7 +46,7 @@ impl Token {
 pub(crate) struct Vocabulary {
     /// An open-addressed hash table from bytes to rank.
     slots: Words,
-    sieve: Words,
+    bloom: Words,
     /// By stem: the lengths that tokens with that stem have.
     lengths: Words,
     /// By rank: the token's offset in `bytes`, above its length.
@@ -63,7 +63,7 @@ impl Vocabulary {
     /// encoding of its own text. So take the longest token that can follow the last, and step back at a dead
     /// end. Only one such sequence reaches each position, which makes the search linear, where merging pairs
     /// by rank is not.
-    pub(crate) fn count(&self, piece: &[u8], chain: &mut Vec<Token>, recent: &mut Recent) -> usize {
+    pub(crate) fn count(&self, piece: &[u8], chain: &mut Vec<Token>, cache: &mut CountCache) -> usize {
         if piece.len() == 1 || self.find(piece).is_some() {
             return 1;
         }
@@ -71,9 +71,10 @@ impl Vocabulary {
             return 2;
         }
         chain.clear();
-        let (mut at, mut longest) = (0, piece.len() - 1);
+        let mut at = 0;
+        let mut longest = piece.len() - 1;
         while at < piece.len() {
-            if let Some(token) = self.next_token(piece, at, longest, chain.last().copied(), recent) {
+            if let Some(token) = self.next_token(piece, at, longest, chain.last().copied(), cache) {
                 chain.push(token);
                 (at, longest) = (at + token.len(), MAX_TOKEN_LEN);
             } else {
@@ -91,7 +92,7 @@ impl Vocabulary {
         at: usize,
         longest: usize,
         last: Option<Token>,
-        recent: &mut Recent,
+        cache: &mut CountCache,
     ) -> Option<Token> {
         let rest = &piece[at..];
         let lengths = rest.first_chunk().map_or(0, |stem| self.lengths.get(layout::stem_index(*stem)));
@@ -105,19 +106,19 @@ impl Vocabulary {
             .filter_map(|len| self.find(&rest[..len]))
             .find(|&token| {
                 last.is_none_or(|last| {
-                    recent.pair(last.rank(), token.rank(), || self.stay_apart(piece, at, last, token))
+                    cache.pair(last.rank(), token.rank(), || self.stay_apart(piece, at, last, token))
                 })
             })
     }
 
-    /// Whether encoding the bytes of two tokens that meet at `seam` gives those two again.
+    /// Whether encoding the bytes of two tokens that meet at `boundary` gives those two again.
     ///
-    /// Undoes their merges, latest first. At each step, the two parts that touch the seam must not have been
+    /// Undoes their merges, latest first. At each step, the two parts that touch the boundary must not have been
     /// due to merge with each other before the merge that was just undone.
-    fn stay_apart(&self, piece: &[u8], seam: usize, mut left: Token, mut right: Token) -> bool {
+    fn stay_apart(&self, piece: &[u8], boundary: usize, mut left: Token, mut right: Token) -> bool {
         let mut undone = u32::MAX;
         loop {
-            let across = self.find(&piece[seam - left.len()..seam + right.len()]);
+            let across = self.find(&piece[boundary - left.len()..boundary + right.len()]);
             if across.is_some_and(|token| token.rank() < undone) {
                 return false;
             }
@@ -125,7 +126,7 @@ impl Vocabulary {
                 undone = left.rank();
                 left = Token(self.halves.get(left.rank() as usize * 2 + 1));
             } else if right.len() > 1 {
-                // Of two equal merges the left is made first, so one across the seam beats this one.
+                // Of two equal merges the left is made first, so one across the boundary beats this one.
                 undone = right.rank() + 1;
                 right = Token(self.halves.get(right.rank() as usize * 2));
             } else {
@@ -138,8 +139,8 @@ impl Vocabulary {
     fn find(&self, text: &[u8]) -> Option<Token> {
         let slots = self.slots.0.len() / 4;
         let (mut at, tag) = layout::probe(text, slots);
-        let (word, bits) = layout::sieve_place((at, tag));
-        if self.sieve.get(word) & bits != bits {
+        let (word, bits) = layout::bloom_bits((at, tag));
+        if self.bloom.get(word) & bits != bits {
             return None;
         }
         loop {
@@ -148,7 +149,7 @@ impl Vocabulary {
                 return None;
             }
             let rank = slot ^ tag;
-            if rank <= RANK_MASK && self.spelling(rank) == text {
+            if rank <= RANK_MASK && self.token_bytes(rank) == text {
                 return Some(Token((text.len() as u32) << RANK_BITS | rank));
             }
             at = (at + 1) & (slots - 1);
@@ -156,7 +157,7 @@ impl Vocabulary {
     }
 
     #[inline]
-    fn spelling(&self, rank: u32) -> &[u8] {
+    fn token_bytes(&self, rank: u32) -> &[u8] {
         let span = self.spans.get(rank as usize) as usize;
         &self.bytes[span >> 8..][..span & 0xff]
     }

@@ -57,12 +57,14 @@ fn every_token_agrees_beside_its_neighbour() {
 #[test]
 fn runs_agree_at_every_length() {
     for unit in ["a", " ", "\n", "-", "0", "A", "é", "中", "ab", " \n"] {
-        (1..300).chain([300_000]).for_each(|len| assert_same(&unit.repeat(len)));
+        for len in (1..300).chain([300_000]) {
+            assert_same(&unit.repeat(len));
+        }
     }
 }
 
 #[test]
-fn a_text_that_cores_share_agrees_wherever_it_is_parted() {
+fn parallel_counting_agrees_wherever_the_text_is_split() {
     let unit = "it's A1'LL x\n/ \n\n\ty;\n/中\n文 12345é\n\u{301}a\u{301}";
     for (shift, _) in unit.char_indices() {
         assert_same(&(unit.repeat(6500) + &unit[..shift].repeat(2)));
@@ -89,7 +91,7 @@ fn a_budget_holds_up_to_each_limit_over_all_texts() {
 }
 
 #[test]
-fn a_budget_without_room_for_a_notice_is_refused() {
+fn a_budget_too_small_for_a_notice_is_refused() {
     assert!(Budget::new(199, 800, Tokenizer::O200k).is_err());
     assert!(Budget::new(200, 799, Tokenizer::O200k).is_err());
     assert!(Budget::new(799, 800, Tokenizer::Chars).is_err());

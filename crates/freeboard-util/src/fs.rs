@@ -34,6 +34,9 @@ pub fn create_private_folder(folder: &Path) -> io::Result<()> {
 }
 
 /// Opens `path` and takes its lock, which the system gives back when the file is closed or its holder dies.
+///
+/// This polls because no portable call waits for a file lock with a timeout. `File::lock` waits for ever, and a
+/// helper thread blocked in it could not be cancelled: each timeout would leak a thread and a descriptor.
 pub fn lock(path: &Path) -> io::Result<File> {
     let file = private().open(path)?;
     let started = Instant::now();

@@ -1,18 +1,31 @@
-//! Keeps strangers out. A web page can make a browser call any port, but not under a name and origin of its choice.
+//! Authentication, and protection from DNS rebinding and cross-origin requests.
+//!
+//! A web page can make a browser call any port, but not with a Host and Origin of its choice.
 
 use hyper::header::{HOST, HeaderValue, ORIGIN};
 use hyper::{HeaderMap, Uri};
 
 use crate::http::client::{address_in, is_loopback};
 
-/// Who may call.
+/// Why a request is taken for one from a web page that may not call.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum OriginError {
+    #[error(
+        "The Host header is not this machine's. Call 127.0.0.1 or localhost, or allow the name with --allow-host."
+    )]
+    Host,
+    #[error("The Origin header is not this machine's. Allow it with --allow-origin.")]
+    Origin,
+}
+
+/// The tokens, hosts and origins that a server accepts.
 #[derive(Clone, Debug, Default)]
 pub struct AccessControl {
     /// Hashes are compared in constant time.
     tokens: Vec<blake3::Hash>,
     hosts: Vec<String>,
     origins: Vec<String>,
-    /// It listens beyond loopback.
+    /// The server listens beyond loopback.
     pub(crate) is_open: bool,
 }
 
@@ -27,8 +40,8 @@ impl AccessControl {
         }
     }
 
-    /// Why a request is foreign, if it is.
-    pub(crate) fn check_origin(&self, headers: &HeaderMap) -> Option<&'static str> {
+    /// Checks the Host and Origin headers.
+    pub(crate) fn check_origin(&self, headers: &HeaderMap) -> Result<(), OriginError> {
         let is_our_host = |value: &HeaderValue| {
             host_in(value.as_bytes()).is_some_and(|host| {
                 is_loopback(&host)
@@ -44,15 +57,16 @@ impl AccessControl {
                     .any(|allowed| allowed.as_bytes().eq_ignore_ascii_case(value.as_bytes()))
         };
         if !headers.contains_key(HOST) || !headers.get_all(HOST).iter().all(is_our_host) {
-            return Some(
-                "The Host header is not this machine's. Call 127.0.0.1 or localhost, or allow the name with --allow-host.",
-            );
+            return Err(OriginError::Host);
         }
-        (!headers.get_all(ORIGIN).iter().all(is_our_origin))
-            .then_some("The Origin header is not this machine's. Allow it with --allow-origin.")
+        if !headers.get_all(ORIGIN).iter().all(is_our_origin) {
+            return Err(OriginError::Origin);
+        }
+        Ok(())
     }
 
-    pub(crate) fn check_token(&self, header: Option<&HeaderValue>) -> bool {
+    /// Whether `header` has a known token, with or without `Bearer`, or none is needed.
+    pub(crate) fn is_authorized(&self, header: Option<&HeaderValue>) -> bool {
         let is_known = |header: &HeaderValue| {
             let token = match header.as_bytes().split_at_checked("bearer ".len()) {
                 Some((scheme, token)) if scheme.eq_ignore_ascii_case(b"bearer ") => token,

@@ -11,10 +11,11 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 /// Node and uvicorn close an idle connection after five seconds, and a request that crosses that is lost.
 const PLAIN_IDLE_TIMEOUT: Duration = Duration::from_secs(4);
 
-/// Making one reads the system's certificates, unless `url` cannot need them.
+/// Builds an HTTP client for `url`. That reads the system's certificates, unless `url` cannot need them.
 pub fn client_for(url: &Url, redirects: Policy) -> Result<Client, String> {
     let mut builder = Client::builder().redirect(redirects).connect_timeout(CONNECT_TIMEOUT);
-    let (is_local, is_plain) = (url.host_str().is_some_and(is_loopback), url.scheme() == "http");
+    let is_local = url.host_str().is_some_and(is_loopback);
+    let is_plain = url.scheme() == "http";
     if is_local {
         builder = builder.no_proxy();
     }
@@ -27,12 +28,12 @@ pub fn client_for(url: &Url, redirects: Policy) -> Result<Client, String> {
     builder.build().map_err(describe)
 }
 
-/// `error` with its causes, and without its URL, which may hold a key.
+/// The text of `error` with its causes, and without its URL, which may hold a key.
 pub fn describe(error: reqwest::Error) -> String {
     with_causes(&error.without_url())
 }
 
-/// `error` and each of its causes.
+/// The text of `error` and each of its causes.
 pub fn with_causes(error: &dyn Error) -> String {
     let causes = std::iter::successors(Some(error), |error| (*error).source());
     Vec::from_iter(causes.map(ToString::to_string)).join(": ")

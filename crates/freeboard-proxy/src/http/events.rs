@@ -1,4 +1,4 @@
-//! Server-sent events, read from pieces of any size and written again.
+//! Server-sent events, read from chunks of any size and written again.
 
 /// No field of the format has a longer name, even behind a byte-order mark.
 const MAX_NAME_LEN: usize = 16;
@@ -6,7 +6,7 @@ const MAX_NAME_LEN: usize = 16;
 /// The fields between two blank lines.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Event {
-    /// Its `event` field.
+    /// The `event` field, which names its type.
     pub kind: Option<Vec<u8>>,
     /// Where to resume after it.
     pub id: Option<Vec<u8>>,
@@ -17,7 +17,7 @@ pub struct Event {
 }
 
 impl Event {
-    /// One that is `data` alone.
+    /// An event with only `data`.
     pub fn of(data: Vec<u8>) -> Self {
         Self { data: Some(data), ..Self::default() }
     }
@@ -27,7 +27,7 @@ impl Event {
         self.kind.as_deref().is_none_or(|kind| kind.is_empty() || kind == b"message")
     }
 
-    /// As it is sent.
+    /// The event in its wire format.
     pub fn written(&self) -> Vec<u8> {
         let mut written = Vec::with_capacity(self.len() + 32);
         for (name, value) in
@@ -36,9 +36,9 @@ impl Event {
             let Some(value) = value else { continue };
             let mut start = 0;
             for end in memchr::memchr2_iter(b'\n', b'\r', value).chain([value.len()]) {
-                [name.as_bytes(), &value[start..end], b"\n"]
-                    .iter()
-                    .for_each(|it| written.extend_from_slice(it));
+                written.extend_from_slice(name.as_bytes());
+                written.extend_from_slice(&value[start..end]);
+                written.push(b'\n');
                 start = end + 1;
             }
         }
@@ -60,7 +60,7 @@ enum Field {
     Ignored,
 }
 
-/// Reads a stream. It copies a value once, straight into its event.
+/// An incremental parser of an event stream. It copies a value once, straight into its event.
 #[derive(Debug, Default)]
 pub struct Parser {
     event: Event,
@@ -92,7 +92,8 @@ impl Parser {
                 return None;
             };
             self.extend_line(&bytes[..end]);
-            (self.is_after_return, *bytes) = (bytes[end] == b'\r', &bytes[end + 1..]);
+            self.is_after_return = bytes[end] == b'\r';
+            *bytes = &bytes[end + 1..];
             if let Some(event) = self.end_line() {
                 return Some(event);
             }
@@ -105,9 +106,10 @@ impl Parser {
         self.event.len()
     }
 
-    /// The event that the stream broke off in.
+    /// Takes the incomplete event at the end of a stream.
     pub fn unfinished(&mut self) -> Event {
-        (self.field, self.name) = (None, Vec::new());
+        self.field = None;
+        self.name.clear();
         std::mem::take(&mut self.event)
     }
 
@@ -147,7 +149,8 @@ impl Parser {
             (Field::Data, Some(earlier)) => earlier.push(b'\n'),
             (_, value) => *value = Some(Vec::new()),
         }
-        (self.field, self.is_at_value) = (Some(field), true);
+        self.field = Some(field);
+        self.is_at_value = true;
     }
 
     fn end_line(&mut self) -> Option<Event> {
@@ -155,7 +158,8 @@ impl Parser {
         if self.field.is_none() {
             self.start_value();
         }
-        (self.field, self.is_past_first_line) = (None, true);
+        self.field = None;
+        self.is_past_first_line = true;
         self.name.clear();
         (is_blank && self.event != Event::default()).then(|| std::mem::take(&mut self.event))
     }
@@ -165,10 +169,11 @@ impl Parser {
 mod tests {
     use super::*;
 
-    fn parsed(stream: &[u8], piece_len: usize) -> Vec<Event> {
-        let (mut parser, mut events) = (Parser::default(), Vec::new());
-        for mut piece in stream.chunks(piece_len) {
-            events.extend(std::iter::from_fn(|| parser.read(&mut piece)));
+    fn parsed(stream: &[u8], chunk_len: usize) -> Vec<Event> {
+        let mut parser = Parser::default();
+        let mut events = Vec::new();
+        for mut chunk in stream.chunks(chunk_len) {
+            events.extend(std::iter::from_fn(|| parser.read(&mut chunk)));
         }
         events
     }
@@ -181,8 +186,8 @@ mod tests {
             Event { kind: Some(b"x".into()), ..Event::of(b" a\nc:d".into()) },
             Event { retry: Some(b"5".into()), ..Event::default() },
         ];
-        for piece_len in 1..=stream.len() {
-            assert_eq!(parsed(stream.as_bytes(), piece_len), expected);
+        for chunk_len in 1..=stream.len() {
+            assert_eq!(parsed(stream.as_bytes(), chunk_len), expected);
         }
         assert_eq!(parsed(&expected.each_ref().map(Event::written).concat(), 7), expected);
     }

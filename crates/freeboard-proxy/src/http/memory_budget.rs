@@ -7,75 +7,80 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 /// A message up to this long never waits, so that a cancel is not held up by what it would end.
 pub const UNMETERED_LEN: usize = 16 << 10;
+/// The bytes for each permit of the semaphore.
 const UNIT: usize = 1 << 10;
 
-/// Shared by its clones.
+/// A semaphore of bytes, which its clones share.
 #[derive(Clone, Debug)]
-pub struct MemoryBudget(Arc<Shared>);
+pub struct MemoryBudget(Arc<Semaphores>);
 
 #[derive(Debug)]
-struct Shared {
-    size: usize,
+struct Semaphores {
+    total_units: usize,
     units: Arc<Semaphore>,
-    /// Were the room full of halves of messages, none could end. So one at a time may go beyond it.
+    /// If partial messages filled the budget, none could end. So one at a time may go beyond it.
     overdraft: Arc<Semaphore>,
 }
 
 /// One message's share, which is given back when this is dropped.
 #[derive(Debug)]
 pub struct MemoryPermit {
-    memory: MemoryBudget,
+    budget: MemoryBudget,
     units: Option<OwnedSemaphorePermit>,
     overdraft: Option<OwnedSemaphorePermit>,
 }
 
 impl MemoryBudget {
-    /// One of `len` bytes.
+    /// A budget of `len` bytes.
     pub fn new(len: usize) -> Self {
-        let size = (len / UNIT).min(u32::MAX as usize >> 4);
-        Self(Arc::new(Shared {
-            size,
-            units: Semaphore::new(size).into(),
+        let total_units = (len / UNIT).min(u32::MAX as usize >> 4);
+        Self(Arc::new(Semaphores {
+            total_units,
+            units: Semaphore::new(total_units).into(),
             overdraft: Semaphore::new(1).into(),
         }))
     }
 
-    /// A share of nothing yet.
+    /// An empty permit, which grows with its message.
     pub fn permit(&self) -> MemoryPermit {
-        MemoryPermit { memory: self.clone(), units: None, overdraft: None }
+        MemoryPermit { budget: self.clone(), units: None, overdraft: None }
     }
 
-    /// The bytes that are leased or waited for.
+    /// The bytes that are held or waited for.
     pub fn used(&self) -> usize {
-        (self.0.size - self.0.units.available_permits()) * UNIT
+        (self.0.total_units - self.0.units.available_permits()) * UNIT
     }
 }
 
 impl MemoryPermit {
-    /// Waits until it covers `len` bytes. Its holder must not wait for another lease of the same room.
+    /// Waits until the permit covers `len` bytes. Its holder must not wait for another permit of the same budget.
     pub async fn grow_to(&mut self, len: usize) {
-        let (missing @ 1.., memory) = (self.missing(len), &self.memory.0) else { return };
+        let missing_units = self.missing_units(len);
+        if missing_units == 0 {
+            return;
+        }
+        let budget = &self.budget.0;
         tokio::select! {
             biased;
-            Ok(more) = Arc::clone(&memory.units).acquire_many_owned(missing) => match &mut self.units {
+            Ok(more) = Arc::clone(&budget.units).acquire_many_owned(missing_units) => match &mut self.units {
                 Some(units) => units.merge(more),
                 None => self.units = Some(more),
             },
-            overdraft = Arc::clone(&memory.overdraft).acquire_owned() => self.overdraft = overdraft.ok(),
+            overdraft = Arc::clone(&budget.overdraft).acquire_owned() => self.overdraft = overdraft.ok(),
         }
     }
 
-    /// The same for a caller that is not async.
+    /// [`Self::grow_to`] for a caller that is not async.
     pub fn grow_to_blocking(&mut self, len: usize) {
-        if self.missing(len) > 0 {
+        if self.missing_units(len) > 0 {
             crate::http::block_on(self.grow_to(len));
         }
     }
 
-    /// `bytes`, which keep as much of the lease as they need for as long as they are held.
+    /// Ties the permit to `bytes`, which keep as much of it as they need until they are dropped.
     pub fn attach(mut self, bytes: Vec<u8>) -> Bytes {
-        struct Leased(Vec<u8>, #[expect(dead_code, reason = "it is held, not read")] MemoryPermit);
-        impl AsRef<[u8]> for Leased {
+        struct MeteredBytes(Vec<u8>, #[expect(dead_code, reason = "it is held, not read")] MemoryPermit);
+        impl AsRef<[u8]> for MeteredBytes {
             fn as_ref(&self) -> &[u8] {
                 &self.0
             }
@@ -83,24 +88,27 @@ impl MemoryPermit {
         if bytes.len() <= UNMETERED_LEN {
             return bytes.into();
         }
-        if let Some(spare) = self.held().checked_sub(bytes.len().div_ceil(UNIT)) {
-            drop((self.overdraft.take(), self.units.as_mut().map(|units| units.split(spare))));
+        if let Some(spare) = self.held_units().checked_sub(bytes.len().div_ceil(UNIT)) {
+            self.overdraft = None;
+            if let Some(units) = &mut self.units {
+                drop(units.split(spare));
+            }
         }
-        Bytes::from_owner(Leased(bytes, self))
+        Bytes::from_owner(MeteredBytes(bytes, self))
     }
 
-    /// Whether it takes none of the room.
+    /// Whether the permit holds none of the budget.
     pub fn is_empty(&self) -> bool {
         self.units.is_none() && self.overdraft.is_none()
     }
 
-    fn held(&self) -> usize {
+    fn held_units(&self) -> usize {
         self.units.as_ref().map_or(0, OwnedSemaphorePermit::num_permits)
     }
 
-    fn missing(&self, len: usize) -> u32 {
+    fn missing_units(&self, len: usize) -> u32 {
         let is_covered = len <= UNMETERED_LEN || self.overdraft.is_some();
-        let missing = if is_covered { 0 } else { len.div_ceil(UNIT).saturating_sub(self.held()) };
-        missing.min(u32::MAX as usize >> 3) as u32
+        let missing_units = if is_covered { 0 } else { len.div_ceil(UNIT).saturating_sub(self.held_units()) };
+        missing_units.min(u32::MAX as usize >> 3) as u32
     }
 }

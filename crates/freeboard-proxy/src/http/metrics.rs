@@ -16,7 +16,7 @@ pub(crate) const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0
 /// Any other is counted as `other`, so that a client cannot make up labels.
 const METHODS: [&str; 3] = ["POST", "GET", "DELETE"];
 
-/// Each name gets `freeboard_` before it.
+/// A server's Prometheus metrics. Each name gets `freeboard_` before it.
 #[derive(Debug)]
 pub struct Metrics {
     registry: Registry,
@@ -32,19 +32,20 @@ struct Labels {
 
 /// A number that is kept elsewhere, and read when it is asked for.
 pub struct CallbackMetric {
-    /// Without the prefix, and without a counter's `_total`.
+    /// The name without the prefix, and without a counter's `_total`.
     pub name: &'static str,
-    /// What it counts.
+    /// The help text.
     pub help: &'static str,
-    /// Whether it only grows.
+    /// Whether it is a counter, which only grows, and not a gauge.
     pub is_counter: bool,
-    /// Gives it.
+    /// Reads the current value.
     pub read: Box<dyn Fn() -> u64 + Send + Sync>,
 }
 
 impl Default for Metrics {
     fn default() -> Self {
-        let (requests, seconds) = (Family::default(), Histogram::new(exponential_buckets(0.000_25, 4.0, 10)));
+        let requests = Family::default();
+        let seconds = Histogram::new(exponential_buckets(0.000_25, 4.0, 10));
         let mut registry = Registry::with_prefix("freeboard");
         registry.register("http_requests", "Requests that were answered", requests.clone());
         registry.register("http_response_seconds", "The time to the head of a response", seconds.clone());
@@ -53,12 +54,12 @@ impl Default for Metrics {
 }
 
 impl Metrics {
-    /// Shows `reading` too.
-    pub fn add(&mut self, reading: CallbackMetric) {
-        self.registry.register_collector(Box::new(reading));
+    /// Registers `metric`.
+    pub fn add(&mut self, metric: CallbackMetric) {
+        self.registry.register_collector(Box::new(metric));
     }
 
-    /// Shows a number that goes up and down.
+    /// Registers a gauge whose value comes from `read`.
     pub fn gauge(
         &mut self,
         name: &'static str,
@@ -68,13 +69,13 @@ impl Metrics {
         self.add(CallbackMetric { name, help, is_counter: false, read: Box::new(move || read() as u64) });
     }
 
-    pub(crate) fn count(&self, method: &str, status: u16, taken: Duration) {
+    pub(crate) fn record_request(&self, method: &str, status: u16, elapsed: Duration) {
         let method = METHODS.into_iter().find(|known| *known == method).unwrap_or("other");
         self.requests.get_or_create(&Labels { method, status }).inc();
-        self.seconds.observe(taken.as_secs_f64());
+        self.seconds.observe(elapsed.as_secs_f64());
     }
 
-    pub(crate) fn page(&self) -> String {
+    pub(crate) fn to_text(&self) -> String {
         let mut page = String::new();
         text::encode(&mut page, &self.registry).ok();
         page
@@ -83,12 +84,13 @@ impl Metrics {
 
 impl Collector for CallbackMetric {
     fn encode(&self, mut encoder: DescriptorEncoder) -> fmt::Result {
-        let (value, kind) =
-            ((self.read)(), if self.is_counter { MetricType::Counter } else { MetricType::Gauge });
+        let value = (self.read)();
+        let kind = if self.is_counter { MetricType::Counter } else { MetricType::Gauge };
         let mut encoder = encoder.encode_descriptor(self.name, self.help, None, kind)?;
-        match self.is_counter {
-            true => encoder.encode_counter::<prometheus_client::encoding::NoLabelSet, _, u64>(&value, None),
-            false => encoder.encode_gauge(&value.cast_signed()),
+        if self.is_counter {
+            encoder.encode_counter::<prometheus_client::encoding::NoLabelSet, _, u64>(&value, None)
+        } else {
+            encoder.encode_gauge(&value.cast_signed())
         }
     }
 }

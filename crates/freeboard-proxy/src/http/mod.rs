@@ -1,4 +1,4 @@
-//! What freeboard's proxies share: the listener, its guards and limits, and event streams.
+//! What freeboard's proxies share: the HTTP server with its access control and limits, the client, and event streams.
 
 mod access_control;
 mod client;
@@ -14,10 +14,10 @@ pub use access_control::AccessControl;
 pub use client::{client_for, describe, is_loopback, with_causes};
 pub use memory_budget::{MemoryBudget, MemoryPermit, UNMETERED_LEN};
 pub use metrics::{CallbackMetric, Metrics};
-pub use server::{AccessLogEntry, HttpServer, ServerLimits, Service, ShutdownSignal};
+pub use server::{ACCESS_LOG_TARGET, HttpServer, ServerLimits, Service, ShutdownSignal};
 use tokio::runtime::{Builder, Runtime};
 
-/// Started on first use, so that a relay between pipes has none of its threads.
+/// The async runtime. It is started on first use, so that a relay between pipes has none of its threads.
 pub fn runtime() -> &'static Runtime {
     static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
         Builder::new_multi_thread().enable_all().build().expect("the system has threads and descriptors left")

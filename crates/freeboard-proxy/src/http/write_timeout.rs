@@ -9,25 +9,30 @@ use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
 use tokio::time::{Sleep, sleep};
 
+/// A TCP stream whose writes fail once they have been blocked for the timeout.
 pub(crate) struct WriteTimeout {
     stream: TcpStream,
-    patience: Duration,
+    timeout: Duration,
     /// Runs while a write cannot go on.
     stall: Option<Pin<Box<Sleep>>>,
 }
 
 impl WriteTimeout {
-    pub(crate) fn new(stream: TcpStream, patience: Duration) -> Self {
+    pub(crate) fn new(stream: TcpStream, timeout: Duration) -> Self {
         stream.set_nodelay(true).ok();
-        Self { stream, patience, stall: None }
+        Self { stream, timeout, stall: None }
     }
 
-    fn watched(&mut self, context: &mut Context, write: Poll<io::Result<usize>>) -> Poll<io::Result<usize>> {
+    fn limit_stall(
+        &mut self,
+        context: &mut Context,
+        write: Poll<io::Result<usize>>,
+    ) -> Poll<io::Result<usize>> {
         if write.is_ready() {
             self.stall = None;
             return write;
         }
-        let stall = self.stall.get_or_insert_with(|| Box::pin(sleep(self.patience)));
+        let stall = self.stall.get_or_insert_with(|| Box::pin(sleep(self.timeout)));
         stall.as_mut().poll(context).map(|()| Err(io::ErrorKind::TimedOut.into()))
     }
 }
@@ -45,7 +50,7 @@ impl AsyncRead for WriteTimeout {
 impl AsyncWrite for WriteTimeout {
     fn poll_write(mut self: Pin<&mut Self>, context: &mut Context, bytes: &[u8]) -> Poll<io::Result<usize>> {
         let write = Pin::new(&mut self.stream).poll_write(context, bytes);
-        self.watched(context, write)
+        self.limit_stall(context, write)
     }
 
     fn poll_write_vectored(
@@ -54,7 +59,7 @@ impl AsyncWrite for WriteTimeout {
         slices: &[IoSlice],
     ) -> Poll<io::Result<usize>> {
         let write = Pin::new(&mut self.stream).poll_write_vectored(context, slices);
-        self.watched(context, write)
+        self.limit_stall(context, write)
     }
 
     fn is_write_vectored(&self) -> bool {

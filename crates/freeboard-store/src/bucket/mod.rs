@@ -1,7 +1,7 @@
-//! A store whose truth is a bucket that replicas share. The folder on disk is then only a cache.
+//! A store that is kept in a bucket that replicas share. The folder on disk is then only a cache.
 
 mod backend;
-mod pass;
+mod eviction;
 #[cfg(feature = "s3")]
 pub(crate) mod s3;
 
@@ -14,47 +14,55 @@ use std::time::{Duration, Instant};
 use freeboard_util::sync::lock;
 
 use crate::{Handle, Origin, PutError, Stored, object};
-use pass::Schedule;
+use eviction::LastEviction;
 
 pub use backend::{Bucket, BucketEntry};
 
 const ROOT: &str = "v1";
-const SECRET: &str = "v1/secret";
+const SECRET_KEY: &str = "v1/secret";
 /// An object has no time of last use, so a use is an empty object of the same name in here.
-const USES: &str = "v1/used";
+const USES_PREFIX: &str = "v1/used";
 /// The uses of one object within this time count as one.
-const ONE_USE: Duration = Duration::from_secs(60);
+const USE_RESOLUTION: Duration = Duration::from_secs(60);
 
+/// Content and records in a bucket, with what this process knows of them.
 #[derive(Debug)]
-pub(crate) struct Shared {
+pub(crate) struct BucketStore {
     bucket: Box<dyn Bucket>,
     pub(crate) max_size: u64,
     secret: Mutex<Option<[u8; 32]>>,
-    /// The names of content that was there at the last pass, or that this process has written or read since.
+    /// The names of content that was there at the last eviction, or that this process has written or read since.
     present: Mutex<HashSet<Handle>>,
     /// When this process last noted a use of each object.
     noted: Mutex<HashMap<String, Instant>>,
-    /// The bytes that it has written since the last pass.
+    /// The bytes that this process has written since the last eviction.
     written: AtomicU64,
-    schedule: Mutex<Schedule>,
+    last_eviction: Mutex<Option<LastEviction>>,
 }
 
-impl Shared {
+impl BucketStore {
     pub(crate) fn new(bucket: Box<dyn Bucket>, max_size: u64) -> Self {
-        let (secret, present, noted, written, schedule) = Default::default();
-        Self { bucket, max_size, secret, present, noted, written, schedule }
+        Self {
+            bucket,
+            max_size,
+            secret: Mutex::default(),
+            present: Mutex::default(),
+            noted: Mutex::default(),
+            written: AtomicU64::new(0),
+            last_eviction: Mutex::default(),
+        }
     }
 
-    /// The first replica to need it makes it.
+    /// The key of all handles. The first replica to need it makes it.
     pub(crate) fn secret(&self) -> io::Result<[u8; 32]> {
         if let Some(secret) = *lock(&self.secret) {
             return Ok(secret);
         }
-        let stored = match self.bucket.get(SECRET)? {
+        let stored = match self.bucket.get(SECRET_KEY)? {
             Some(stored) => stored,
             None => {
-                self.bucket.create(SECRET, crate::store::new_secret()?.into())?;
-                self.bucket.get(SECRET)?.unwrap_or_default()
+                self.bucket.create(SECRET_KEY, crate::store::new_secret()?.into())?;
+                self.bucket.get(SECRET_KEY)?.unwrap_or_default()
             }
         };
         let secret = stored.try_into().map_err(|_| io::ErrorKind::InvalidData)?;
@@ -88,7 +96,9 @@ impl Shared {
             return Some(true);
         }
         let is_there = self.bucket.modified(&content_key(handle)).ok()?.is_some();
-        lock(&self.present).extend(is_there.then(|| name_of(handle)));
+        if is_there {
+            lock(&self.present).insert(name_of(handle));
+        }
         Some(is_there)
     }
 
@@ -130,8 +140,8 @@ impl Shared {
 
     fn note_use(&self, key: &str) {
         let name = last_part(key);
-        if lock(&self.noted).get(name).is_none_or(|noted| noted.elapsed() > ONE_USE)
-            && self.bucket.put(&format!("{USES}/{name}"), Vec::new()).is_ok()
+        if lock(&self.noted).get(name).is_none_or(|noted| noted.elapsed() > USE_RESOLUTION)
+            && self.bucket.put(&format!("{USES_PREFIX}/{name}"), Vec::new()).is_ok()
         {
             lock(&self.noted).insert(name.into(), Instant::now());
         }
@@ -140,7 +150,7 @@ impl Shared {
 
 /// Whoever lists the bucket, or reads its access log, learns no handle.
 fn name_of(handle: Handle) -> Handle {
-    Handle::spelling(blake3::hash(handle.as_str().as_bytes()).as_bytes())
+    Handle::from_hash(blake3::hash(handle.as_str().as_bytes()).as_bytes())
 }
 
 fn content_key(handle: Handle) -> String {

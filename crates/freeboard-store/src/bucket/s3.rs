@@ -17,11 +17,21 @@ use tokio::time::timeout;
 use crate::{Bucket, BucketEntry};
 
 /// After a failure the service is left alone for this long, so that calls do not each wait for it.
-const RESPITE: Duration = Duration::from_secs(5);
-/// For a request, or for the next piece of its response.
-const PATIENCE: Duration = Duration::from_secs(5);
+const FAILURE_BACKOFF: Duration = Duration::from_secs(5);
+/// The wait for a request, or for the next chunk of its response.
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(5);
 /// An upload earns a second more for each this many bytes.
-const LEAST_RATE: usize = 1 << 20;
+const MIN_UPLOAD_RATE: usize = 1 << 20;
+
+struct Connection {
+    service: Arc<AmazonS3>,
+    runtime: Runtime,
+}
+
+/// A URL does not name a bucket.
+#[derive(Debug, thiserror::Error)]
+#[error("it is not of the form s3://bucket/prefix")]
+pub struct InvalidBucketUrl;
 
 /// The objects below one prefix of one bucket.
 pub struct S3 {
@@ -29,29 +39,28 @@ pub struct S3 {
     prefix: Path,
     builder: AmazonS3Builder,
     /// Made on first use. The runtime is its own, since a caller may be blocking a thread of any other.
-    connection: OnceLock<Result<(Arc<AmazonS3>, Runtime), String>>,
+    connection: OnceLock<Result<Connection, Arc<io::Error>>>,
     failed_at: Mutex<Option<(Instant, String)>>,
 }
 
 impl S3 {
-    /// Of `s3://bucket/prefix`. The rest comes from the `AWS_…` variables.
-    pub fn new(url: &str) -> Result<Self, String> {
-        let place = url.strip_prefix("s3://").unwrap_or(url).trim_end_matches('/');
-        let (bucket, prefix) = place.split_once('/').unwrap_or((place, ""));
-        let is_name = !bucket.is_empty()
+    /// Opens `s3://bucket/prefix`. Endpoint and credentials come from the `AWS_…` variables.
+    pub fn new(url: &str) -> Result<Self, InvalidBucketUrl> {
+        let location = url.strip_prefix("s3://").unwrap_or(url).trim_end_matches('/');
+        let (bucket, prefix) = location.split_once('/').unwrap_or((location, ""));
+        let is_valid_name = !bucket.is_empty()
             && bucket.bytes().all(|byte| byte.is_ascii_alphanumeric() || b".-_".contains(&byte));
-        let prefix =
-            Path::parse(prefix).ok().filter(|_| is_name).ok_or("it is not of the form s3://bucket/prefix")?;
+        let prefix = Path::parse(prefix).ok().filter(|_| is_valid_name).ok_or(InvalidBucketUrl)?;
         let builder = AmazonS3Builder::from_env().with_bucket_name(bucket);
-        let is_plain = endpoint(&builder).starts_with("http://");
+        let is_plain_http = endpoint(&builder).starts_with("http://");
         let backoff = BackoffConfig { init_backoff: Duration::from_millis(50), ..BackoffConfig::default() };
         let builder = builder
-            .with_allow_http(is_plain)
+            .with_allow_http(is_plain_http)
             .with_disable_bulk_delete(true)
             .with_config(AmazonS3ConfigKey::Client(ClientConfigKey::Timeout), "10m")
-            .with_retry(RetryConfig { backoff, max_retries: 2, retry_timeout: PATIENCE });
+            .with_retry(RetryConfig { backoff, max_retries: 2, retry_timeout: REQUEST_TIMEOUT });
         Ok(Self {
-            url: format!("s3://{place}"),
+            url: format!("s3://{location}"),
             prefix,
             builder,
             connection: OnceLock::new(),
@@ -59,7 +68,7 @@ impl S3 {
         })
     }
 
-    /// Differs from that of any other bucket or prefix.
+    /// A text that differs for any other bucket or prefix.
     pub fn identity(&self) -> String {
         format!("{} {}", self.url, endpoint(&self.builder))
     }
@@ -68,11 +77,14 @@ impl S3 {
         self.prefix.parts().chain(key.split('/').map(Into::into)).collect()
     }
 
+    /// Like [`Self::attempt`], but backs off after a failure, and logs when failures start and end.
     fn run<T: Send + 'static, F>(&self, work: impl FnOnce(Arc<AmazonS3>) -> F) -> io::Result<T>
     where
         F: Future<Output = io::Result<T>> + Send + 'static,
     {
-        if let Some((_, cause)) = lock(&self.failed_at).as_ref().filter(|(at, _)| at.elapsed() < RESPITE) {
+        if let Some((_, cause)) =
+            lock(&self.failed_at).as_ref().filter(|(at, _)| at.elapsed() < FAILURE_BACKOFF)
+        {
             return Err(io::Error::other(cause.clone()));
         }
         let outcome = self.attempt(work);
@@ -88,30 +100,32 @@ impl S3 {
         outcome
     }
 
+    /// Runs `work` on the runtime, and waits for it.
     fn attempt<T: Send + 'static, F>(&self, work: impl FnOnce(Arc<AmazonS3>) -> F) -> io::Result<T>
     where
         F: Future<Output = io::Result<T>> + Send + 'static,
     {
-        let connect = || {
-            let runtime = Builder::new_multi_thread().worker_threads(2).enable_all().build();
-            let service = self.builder.clone().build().map_err(|error| error.to_string())?;
-            Ok((service.into(), runtime.map_err(|error| error.to_string())?))
-        };
-        let connection =
-            self.connection.get_or_init(connect).as_ref().map_err(|cause| io::Error::other(cause.clone()));
-        connection.and_then(|(service, runtime)| {
-            let ((sender, outcome), work) = (mpsc::channel(), work(Arc::clone(service)));
-            runtime.spawn(async move { sender.send(work.await).ok() });
-            outcome.recv().map_err(io::Error::other)?
-        })
+        let connection = self.connection.get_or_init(|| self.connect().map_err(Arc::new));
+        let Connection { service, runtime } =
+            connection.as_ref().map_err(|error| io::Error::other(Arc::clone(error)))?;
+        let (sender, outcome) = mpsc::channel();
+        let work = work(Arc::clone(service));
+        runtime.spawn(async move { sender.send(work.await).ok() });
+        outcome.recv().map_err(io::Error::other)?
+    }
+
+    fn connect(&self) -> io::Result<Connection> {
+        let service = self.builder.clone().build().map_err(io::Error::other)?.into();
+        let runtime = Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
+        Ok(Connection { service, runtime })
     }
 
     /// Returns whether it was written.
     fn write(&self, key: &str, bytes: Vec<u8>, mode: PutMode) -> io::Result<bool> {
-        let (path, patience) =
-            (self.path(key), PATIENCE + Duration::from_secs((bytes.len() / LEAST_RATE) as u64));
+        let path = self.path(key);
+        let upload_timeout = REQUEST_TIMEOUT + Duration::from_secs((bytes.len() / MIN_UPLOAD_RATE) as u64);
         self.run(|service| async move {
-            match timeout(patience, service.put_opts(&path, bytes.into(), mode.into())).await? {
+            match timeout(upload_timeout, service.put_opts(&path, bytes.into(), mode.into())).await? {
                 Err(Error::AlreadyExists { .. } | Error::Precondition { .. }) => Ok(false),
                 written => written.map(|_| true).map_err(io::Error::other),
             }
@@ -123,14 +137,16 @@ impl Bucket for S3 {
     fn get(&self, key: &str) -> io::Result<Option<Vec<u8>>> {
         let path = self.path(key);
         self.run(|service| async move {
-            let Some(found) = if_present(timeout(PATIENCE, service.get(&path)).await?)? else {
+            let Some(found) = if_found(timeout(REQUEST_TIMEOUT, service.get(&path)).await?)? else {
                 return Ok(None);
             };
             let mut bytes = Vec::new();
             bytes.try_reserve_exact(usize::try_from(found.meta.size).unwrap_or(usize::MAX))?;
-            let mut pieces = found.into_stream();
-            while let Some(piece) = timeout(PATIENCE, pieces.try_next()).await?.map_err(io::Error::other)? {
-                bytes.extend_from_slice(&piece);
+            let mut chunks = found.into_stream();
+            while let Some(chunk) =
+                timeout(REQUEST_TIMEOUT, chunks.try_next()).await?.map_err(io::Error::other)?
+            {
+                bytes.extend_from_slice(&chunk);
             }
             Ok(Some(bytes))
         })
@@ -139,7 +155,7 @@ impl Bucket for S3 {
     fn modified(&self, key: &str) -> io::Result<Option<SystemTime>> {
         let path = self.path(key);
         self.run(|service| async move {
-            Ok(if_present(timeout(PATIENCE, service.head(&path)).await?)?
+            Ok(if_found(timeout(REQUEST_TIMEOUT, service.head(&path)).await?)?
                 .map(|found| found.last_modified.into()))
         })
     }
@@ -153,10 +169,14 @@ impl Bucket for S3 {
     }
 
     fn list(&self, folder: &str) -> io::Result<Vec<BucketEntry>> {
-        let (path, prefix_len) = (self.path(folder), self.prefix.as_ref().len());
+        let path = self.path(folder);
+        let prefix_len = self.prefix.as_ref().len();
         self.run(|service| async move {
-            let (mut listing, mut entries) = (service.list(Some(&path)), Vec::new());
-            while let Some(found) = timeout(PATIENCE, listing.try_next()).await?.map_err(io::Error::other)? {
+            let mut listing = service.list(Some(&path));
+            let mut entries = Vec::new();
+            while let Some(found) =
+                timeout(REQUEST_TIMEOUT, listing.try_next()).await?.map_err(io::Error::other)?
+            {
                 let key = found
                     .location
                     .as_ref()
@@ -173,10 +193,13 @@ impl Bucket for S3 {
     fn delete(&self, key: &str) -> io::Result<()> {
         let path = self.path(key);
         // A right to write without one to delete must not stop the writing.
-        self.attempt(|service| async move {
-            if_present(timeout(PATIENCE, service.delete(&path)).await?).map(drop)
-        })
-        .inspect_err(|error| tracing::warn!("nothing can be removed from {}: {}", self.url, one_line(error)))
+        let outcome = self.attempt(|service| async move {
+            if_found(timeout(REQUEST_TIMEOUT, service.delete(&path)).await?).map(drop)
+        });
+        if let Err(error) = &outcome {
+            tracing::warn!("nothing can be removed from {}: {}", self.url, one_line(error));
+        }
+        outcome
     }
 }
 
@@ -197,7 +220,7 @@ fn one_line(error: &io::Error) -> String {
     error.to_string().replace(char::is_control, " ")
 }
 
-fn if_present<T>(outcome: Result<T, Error>) -> io::Result<Option<T>> {
+fn if_found<T>(outcome: Result<T, Error>) -> io::Result<Option<T>> {
     match outcome {
         Err(Error::NotFound { .. }) => Ok(None),
         outcome => outcome.map(Some).map_err(io::Error::other),

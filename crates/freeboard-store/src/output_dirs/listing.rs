@@ -4,49 +4,53 @@ use std::ffi::OsStr;
 use std::fs::{self, Metadata};
 use std::path::{Path, PathBuf};
 
-use super::Folder;
-use super::mentions::Key;
-use crate::files::{self, Moment};
+use super::OutputDir;
+use super::mentions::PathKey;
+use crate::metadata::{Timestamp, modified_at, timestamp};
 
-pub(super) struct Listing {
+pub(super) struct DirListing {
     /// Each after its parent. The first is the top.
     pub(super) folders: Vec<Subfolder>,
-    pub(super) files: Vec<File>,
+    pub(super) files: Vec<ListedFile>,
     /// Each `.git` that was found. Nothing beside or below one is listed.
     pub(super) repositories: Vec<PathBuf>,
 }
 
 pub(super) struct Subfolder {
-    /// From the top.
+    /// The path from the top of the folder.
     pub(super) path: PathBuf,
     pub(super) parent: usize,
     /// Differs if another folder takes its name.
     pub(super) identity: u64,
-    pub(super) changed: Moment,
+    pub(super) changed: Timestamp,
 }
 
-pub(super) struct File {
+pub(super) struct ListedFile {
     pub(super) name: Box<OsStr>,
     pub(super) folder: usize,
-    pub(super) key: Key,
+    pub(super) key: PathKey,
     /// Stays the same when it, or a folder above it, is renamed.
-    pub(super) identity: Key,
+    pub(super) identity: PathKey,
     pub(super) len: u64,
-    pub(super) modified: Moment,
+    pub(super) modified: Timestamp,
 }
 
-impl Listing {
-    pub(super) fn of(top: &Folder) -> Self {
+impl DirListing {
+    pub(super) fn of(top: &OutputDir) -> Self {
         let mut listing = Self { folders: Vec::new(), files: Vec::new(), repositories: Vec::new() };
-        let own: Vec<_> = top.own.iter().filter_map(|folder| folder.canonicalize().ok()).collect();
-        let found = fs::symlink_metadata(&top.path).ok().filter(Metadata::is_dir);
-        listing.folders.extend(found.map(|found| Subfolder::new(PathBuf::new(), 0, &found)));
+        let excluded: Vec<_> = top.excluded.iter().filter_map(|folder| folder.canonicalize().ok()).collect();
+        if let Ok(metadata) = fs::symlink_metadata(&top.path)
+            && metadata.is_dir()
+        {
+            listing.folders.push(Subfolder::new(PathBuf::new(), 0, &metadata));
+        }
         let mut next = 0;
         while let Some(folder) = listing.folders.get(next) {
-            let (relative, path) = (folder.path.clone(), top.path.join(&folder.path));
+            let relative = folder.path.clone();
+            let path = top.path.join(&folder.path);
             if fs::symlink_metadata(path.join(".git")).is_ok() {
                 listing.repositories.push(relative.join(".git"));
-            } else if !own.contains(&path) {
+            } else if !excluded.contains(&path) {
                 listing.read(&path, &relative, next);
             }
             next += 1;
@@ -55,16 +59,18 @@ impl Listing {
     }
 
     fn read(&mut self, path: &Path, relative: &Path, folder: usize) {
-        let folder_key = Key::of_path(relative);
+        let folder_key = PathKey::of_path(relative);
         for entry in fs::read_dir(path).into_iter().flatten().map_while(Result::ok) {
-            let (Ok(found), name) = (entry.metadata(), entry.file_name()) else { continue };
-            if found.is_dir() {
-                self.folders.push(Subfolder::new(relative.join(name), folder, &found));
-            } else if found.is_file() {
-                let (key, len, modified) =
-                    (folder_key.then(name.as_encoded_bytes()), found.len(), files::modified(&found));
-                let identity = Key(identity(&found, modified));
-                self.files.push(File {
+            let Ok(metadata) = entry.metadata() else { continue };
+            let name = entry.file_name();
+            if metadata.is_dir() {
+                self.folders.push(Subfolder::new(relative.join(name), folder, &metadata));
+            } else if metadata.is_file() {
+                let key = folder_key.join(name.as_encoded_bytes());
+                let len = metadata.len();
+                let modified = modified_at(&metadata);
+                let identity = PathKey(identity(&metadata, modified));
+                self.files.push(ListedFile {
                     name: name.into_boxed_os_str(),
                     folder,
                     key,
@@ -76,49 +82,49 @@ impl Listing {
         }
     }
 
-    /// From the top.
-    pub(super) fn path_of(&self, file: &File) -> PathBuf {
+    /// The path from the top of the folder.
+    pub(super) fn path_of(&self, file: &ListedFile) -> PathBuf {
         self.folders[file.folder].path.join(&*file.name)
     }
 }
 
 impl Subfolder {
-    fn new(path: PathBuf, parent: usize, found: &Metadata) -> Self {
-        let identity = Key::of_path(&path).0 ^ identity(found, 0);
-        Self { path, parent, identity, changed: last_change(found) }
+    fn new(path: PathBuf, parent: usize, metadata: &Metadata) -> Self {
+        let identity = PathKey::of_path(&path).0 ^ identity(metadata, 0);
+        Self { path, parent, identity, changed: last_change(metadata) }
     }
 }
 
 /// Inode numbers are used again, so a time goes with one: its birth, or where that is not kept, `otherwise`.
-fn identity(found: &Metadata, otherwise: Moment) -> u64 {
+fn identity(metadata: &Metadata, otherwise: Timestamp) -> u64 {
     #[cfg(unix)]
-    let inode = std::os::unix::fs::MetadataExt::ino(found);
+    let inode = std::os::unix::fs::MetadataExt::ino(metadata);
     #[cfg(not(unix))]
     let inode = 0;
-    u64::rotate_left(inode, 32) ^ found.created().map_or(otherwise, files::moment).cast_unsigned()
+    u64::rotate_left(inode, 32) ^ metadata.created().map_or(otherwise, timestamp).cast_unsigned()
 }
 
-/// The latest moment at which it can have been written, renamed or redated. On Unix no program can set this.
-pub(super) fn last_change(found: &Metadata) -> Moment {
-    const SECOND: Moment = 1_000_000_000;
+/// The latest time at which it can have been written, renamed or redated. On Unix no program can set this.
+pub(super) fn last_change(metadata: &Metadata) -> Timestamp {
+    const SECOND: Timestamp = 1_000_000_000;
     #[cfg(unix)]
     let changed = {
         use std::os::unix::fs::MetadataExt;
-        found.ctime().saturating_mul(SECOND).saturating_add(found.ctime_nsec())
+        metadata.ctime().saturating_mul(SECOND).saturating_add(metadata.ctime_nsec())
     };
     #[cfg(not(unix))]
-    let changed = files::modified(found).max(found.created().map_or(0, files::moment));
+    let changed = modified_at(metadata).max(metadata.created().map_or(0, timestamp));
     // Some file systems round down, by up to two seconds.
     if changed % SECOND == 0 { changed.saturating_add(2 * SECOND) } else { changed }
 }
 
 /// No file that changes from now on gets an earlier time than this. Files are stamped by a clock that lags.
-pub(super) fn earliest_next_change() -> Moment {
+pub(super) fn earliest_next_change() -> Timestamp {
     #[cfg(target_os = "linux")]
     {
         let now = rustix::time::clock_gettime(rustix::time::ClockId::RealtimeCoarse);
-        now.tv_sec * 1_000_000_000 + Moment::from(now.tv_nsec as i32)
+        now.tv_sec * 1_000_000_000 + Timestamp::from(now.tv_nsec as i32)
     }
     #[cfg(not(target_os = "linux"))]
-    files::moment(std::time::SystemTime::now() - std::time::Duration::from_millis(20))
+    timestamp(std::time::SystemTime::now() - std::time::Duration::from_millis(20))
 }

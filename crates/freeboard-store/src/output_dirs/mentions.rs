@@ -18,22 +18,22 @@ const SHORT_TEXT_LEN: usize = 16 << 10;
 
 /// A hash (FNV-1a) of a path from the top of a folder. It is stored, so it must not change.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(super) struct Key(pub(super) u64);
+pub(super) struct PathKey(pub(super) u64);
 
-impl Key {
+impl PathKey {
     const TOP: Self = Self(0xcbf2_9ce4_8422_2325);
 
     pub(super) fn of_path(path: &Path) -> Self {
-        path.iter().fold(Self::TOP, |key, name| key.then(name.as_encoded_bytes()))
+        path.iter().fold(Self::TOP, |key, name| key.join(name.as_encoded_bytes()))
     }
 
-    /// Either slash parts the names.
+    /// Either slash separates the names.
     fn of_text(path: &[u8]) -> Self {
-        path.split(is_slash).filter(|name| !matches!(name, [] | [b'.'])).fold(Self::TOP, Self::then)
+        path.split(is_slash).filter(|name| !matches!(name, [] | [b'.'])).fold(Self::TOP, Self::join)
     }
 
     /// The key of `name` within this folder.
-    pub(super) fn then(self, name: &[u8]) -> Self {
+    pub(super) fn join(self, name: &[u8]) -> Self {
         Self(
             name.iter()
                 .chain(b"/")
@@ -46,7 +46,7 @@ impl Key {
 pub(super) struct Mentions<'a> {
     /// The folder's own name, in each spelling.
     names: Vec<&'a [u8]>,
-    pub(super) keys: HashSet<Key>,
+    pub(super) keys: HashSet<PathKey>,
 }
 
 impl<'a> Mentions<'a> {
@@ -60,21 +60,22 @@ impl<'a> Mentions<'a> {
     pub(super) fn find_in(&mut self, text: &[u8]) {
         let decoded = (memchr::memchr(b'%', text).is_some()).then(|| percent_decoded(text));
         for text in std::iter::once(text).chain(decoded.as_deref()) {
-            self.through_the_folder(text);
-            self.within_the_folder(text);
+            self.find_after_folder_name(text);
+            self.find_relative_paths(text);
         }
         // Other scripts have their own quotes and stops, and some put no space before a name.
         if !text.is_ascii() {
             let text = decode_lossy(text);
-            self.within_the_folder(
-                text.replace(|it: char| !it.is_ascii() && !it.is_alphanumeric(), "\n").as_bytes(),
+            self.find_relative_paths(
+                text.replace(|character: char| !character.is_ascii() && !character.is_alphanumeric(), "\n")
+                    .as_bytes(),
             );
-            self.within_the_folder(text.replace(|it: char| !it.is_ascii(), "\n").as_bytes());
+            self.find_relative_paths(text.replace(|character: char| !character.is_ascii(), "\n").as_bytes());
         }
     }
 
     /// What follows the folder's name, in an absolute path, a link or a path from anywhere else.
-    fn through_the_folder(&mut self, text: &[u8]) {
+    fn find_after_folder_name(&mut self, text: &[u8]) {
         for name in &self.names {
             for at in memchr::memmem::find_iter(text, name).map(|at| at + name.len()) {
                 let rest = &text[at..text.len().min(at + MAX_PATH_LEN)];
@@ -88,7 +89,7 @@ impl<'a> Mentions<'a> {
                         (2..=line.len())
                             .filter(may_end)
                             .take(4 * MAX_WORDS)
-                            .map(|end| Key::of_text(&line[..end])),
+                            .map(|end| PathKey::of_text(&line[..end])),
                     );
                 }
             }
@@ -96,11 +97,13 @@ impl<'a> Mentions<'a> {
     }
 
     /// Words, and runs of words that end in an extension.
-    fn within_the_folder(&mut self, text: &[u8]) {
+    fn find_relative_paths(&mut self, text: &[u8]) {
         let is_short = text.len() <= SHORT_TEXT_LEN;
-        let (mut starts, mut at) = (VecDeque::new(), 0);
+        let mut starts = VecDeque::new();
+        let mut at = 0;
         for word in text.split(|&byte| is_boundary(byte)) {
-            let (start, name) = (at, word.strip_suffix(b".").unwrap_or(word));
+            let start = at;
+            let name = word.strip_suffix(b".").unwrap_or(word);
             at += word.len() + 1;
             if name.is_empty() || name.len() > MAX_PATH_LEN || self.keys.len() >= MAX_KEYS / 2 {
                 continue;
@@ -118,7 +121,7 @@ impl<'a> Mentions<'a> {
                     .iter()
                     .take(words)
                     .take_while(is_one_name)
-                    .map(|&start| Key::of_text(&text[start..end])),
+                    .map(|&start| PathKey::of_text(&text[start..end])),
             );
         }
     }
@@ -142,13 +145,12 @@ fn has_extension(name: &[u8]) -> bool {
 }
 
 fn percent_decoded(text: &[u8]) -> Vec<u8> {
-    let mut pieces = text.split(|&byte| byte == b'%');
-    let mut decoded = pieces.next().unwrap_or_default().to_vec();
-    for piece in pieces {
-        let byte =
-            piece.get(..2).and_then(|digits| u8::from_str_radix(str::from_utf8(digits).ok()?, 16).ok());
+    let mut parts = text.split(|&byte| byte == b'%');
+    let mut decoded = parts.next().unwrap_or_default().to_vec();
+    for part in parts {
+        let byte = part.get(..2).and_then(|digits| u8::from_str_radix(str::from_utf8(digits).ok()?, 16).ok());
         decoded.push(byte.unwrap_or(b'%'));
-        decoded.extend_from_slice(&piece[if byte.is_some() { 2 } else { 0 }..]);
+        decoded.extend_from_slice(&part[if byte.is_some() { 2 } else { 0 }..]);
     }
     decoded
 }

@@ -5,16 +5,16 @@ use std::collections::BinaryHeap;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use super::Folder;
-use super::lease::{Leases, Subject};
-use super::listing::{self, File, Listing};
-use super::record::Record;
-use crate::evict::{Candidate, Fate, Holdings, evict, remove_file};
-use crate::files::{self, Moment};
+use super::OutputDir;
+use super::history::History;
+use super::lease::{ActiveLeases, FileTimes};
+use super::listing::{self, DirListing, ListedFile};
+use crate::evict::{Candidate, Evictable, EvictionOutcome, evict, remove_file};
+use crate::metadata::{Timestamp, timestamp};
 
-/// Something to tell the user.
+/// Something that pruning did or met, which the user should hear of.
 #[derive(Debug)]
-pub enum Event<'a> {
+pub enum PruneEvent<'a> {
     /// A file of this length was removed, or in a dry run would be.
     Removed(&'a Path, u64),
     /// A file could not be removed, or a folder could not be dealt with at all.
@@ -30,7 +30,7 @@ pub enum Event<'a> {
 /// What a pass did.
 #[derive(Debug, Default)]
 #[non_exhaustive]
-pub struct Summary {
+pub struct PruneSummary {
     /// The number of files removed.
     pub removed_files: usize,
     /// The sum of their lengths.
@@ -43,52 +43,62 @@ pub struct Summary {
     pub failures: usize,
 }
 
+/// The input of one pass.
 pub(super) struct Pass<'a> {
-    pub(super) folder: &'a Folder,
-    pub(super) listing: &'a Listing,
-    pub(super) record: &'a Record,
+    pub(super) folder: &'a OutputDir,
+    pub(super) listing: &'a DirListing,
+    pub(super) history: &'a History,
     /// Files from before the first watch count too.
     pub(super) counts_all: bool,
     pub(super) is_dry_run: bool,
-    pub(super) log: &'a dyn Fn(Event),
+    pub(super) on_event: &'a dyn Fn(PruneEvent),
 }
 
 impl Pass<'_> {
     /// `emptied` holds the folders that lost files and could not yet be removed, before and after.
-    pub(super) fn run(&self, emptied: &mut Vec<PathBuf>) -> Summary {
-        let counts = |(_, file): &(usize, &File)| self.counts_all || !self.record.was_there_before(file);
-        let pluralize = || self.listing.files.iter().enumerate().filter(counts);
-        let (files, bytes) = pluralize()
-            .fold((0, 0u64), |(files, bytes), (_, file)| (files + 1, bytes.saturating_add(file.len)));
-        let queue = if bytes > self.folder.max_size {
-            pluralize().map(|(at, file)| Reverse((file.modified, at))).collect()
+    pub(super) fn run(&self, emptied: &mut Vec<PathBuf>) -> PruneSummary {
+        let counts = |(_, file): &(usize, &ListedFile)| self.counts_all || !self.history.is_preexisting(file);
+        let counted = || self.listing.files.iter().enumerate().filter(counts);
+        let mut summary = PruneSummary::default();
+        for (_, file) in counted() {
+            summary.files += 1;
+            summary.bytes = summary.bytes.saturating_add(file.len);
+        }
+        let queue = if summary.bytes > self.folder.max_size {
+            counted().map(|(at, file)| Reverse((file.modified, at))).collect()
         } else {
             BinaryHeap::new()
         };
-        let summary = Summary { files, bytes, ..Summary::default() };
-        let mut progress =
-            Progress { pass: self, queue, current: 0, leases: Leases::on(self.folder), summary, emptied };
-        evict(&mut progress).ok();
-        progress.remove_emptied();
-        if progress.summary.bytes > self.folder.max_size {
-            (self.log)(Event::StillOver(&self.folder.path, progress.summary.bytes));
+        let mut eviction = FolderEviction {
+            pass: self,
+            queue,
+            current: 0,
+            leases: ActiveLeases::new(self.folder),
+            summary,
+            emptied,
+        };
+        evict(&mut eviction).ok();
+        eviction.remove_emptied();
+        if eviction.summary.bytes > self.folder.max_size {
+            (self.on_event)(PruneEvent::StillOver(&self.folder.path, eviction.summary.bytes));
         }
-        progress.summary
+        eviction.summary
     }
 }
 
-struct Progress<'a> {
+/// One run of eviction over a folder.
+struct FolderEviction<'a> {
     pass: &'a Pass<'a>,
     /// The oldest first, each with its place in the listing.
-    queue: BinaryHeap<Reverse<(Moment, usize)>>,
+    queue: BinaryHeap<Reverse<(Timestamp, usize)>>,
     current: usize,
-    leases: Leases<'a>,
-    summary: Summary,
+    leases: ActiveLeases<'a>,
+    summary: PruneSummary,
     emptied: &'a mut Vec<PathBuf>,
 }
 
-impl Progress<'_> {
-    fn file(&self) -> &File {
+impl FolderEviction<'_> {
+    fn file(&self) -> &ListedFile {
         &self.pass.listing.files[self.current]
     }
 
@@ -107,15 +117,15 @@ impl Progress<'_> {
     }
 }
 
-impl Holdings for Progress<'_> {
-    fn next_due(&mut self) -> io::Result<Option<Candidate>> {
+impl Evictable for FolderEviction<'_> {
+    fn next_candidate(&mut self) -> io::Result<Option<Candidate>> {
         let folder = self.pass.folder;
         while self.summary.bytes > folder.max_size
             && let Some(Reverse((modified, at))) = self.queue.pop()
         {
             self.current = at;
             let path = self.pass.listing.path_of(self.file());
-            if !folder.pins.hold(&path) {
+            if !folder.pins.matches(&path) {
                 self.leases.refresh();
                 return Ok(Some(Candidate { path: folder.path.join(path), modified }));
             }
@@ -123,32 +133,35 @@ impl Holdings for Progress<'_> {
         Ok(None)
     }
 
-    fn remove(&mut self, candidate: &Candidate) -> io::Result<Fate> {
-        remove_file(candidate, self.pass.is_dry_run, |found| {
-            let arrival = self.pass.record.arrival(self.pass.listing, self.file().folder);
-            let (changed, born) =
-                (listing::last_change(found).max(arrival), found.created().ok().map(files::moment));
-            found.len() == self.file().len
-                && !self.leases.protect(&Subject { path: &candidate.path, changed, born })
+    fn remove(&mut self, candidate: &Candidate) -> io::Result<EvictionOutcome> {
+        remove_file(candidate, self.pass.is_dry_run, |metadata| {
+            let arrival = self.pass.history.arrival(self.pass.listing, self.file().folder);
+            let changed = listing::last_change(metadata).max(arrival);
+            let created = metadata.created().ok().map(timestamp);
+            metadata.len() == self.file().len
+                && !self.leases.protects(&FileTimes { path: &candidate.path, changed, created })
         })
     }
 
-    fn settle(&mut self, candidate: &Candidate, fate: Fate) {
-        match &fate {
-            Fate::Removed(len) => {
-                (self.pass.log)(Event::Removed(&candidate.path, *len));
+    fn record_outcome(&mut self, candidate: &Candidate, outcome: EvictionOutcome) {
+        match &outcome {
+            EvictionOutcome::Removed(len) => {
+                (self.pass.on_event)(PruneEvent::Removed(&candidate.path, *len));
                 self.summary.removed_files += 1;
                 self.summary.removed_bytes += len;
-                let subfolder = candidate.path.parent().filter(|_| self.file().folder > 0);
-                self.emptied.extend(subfolder.map(Path::to_owned));
+                if self.file().folder > 0
+                    && let Some(subfolder) = candidate.path.parent()
+                {
+                    self.emptied.push(subfolder.into());
+                }
             }
-            Fate::Failed(error) => {
-                (self.pass.log)(Event::Failed(&candidate.path, error));
+            EvictionOutcome::Failed(error) => {
+                (self.pass.on_event)(PruneEvent::Failed(&candidate.path, error));
                 self.summary.failures += 1;
             }
-            Fate::Vanished | Fate::Spared => {}
+            EvictionOutcome::Vanished | EvictionOutcome::Kept => {}
         }
-        if let Fate::Removed(_) | Fate::Vanished = fate {
+        if let EvictionOutcome::Removed(_) | EvictionOutcome::Vanished = outcome {
             self.summary.bytes = self.summary.bytes.saturating_sub(self.file().len);
             self.summary.files -= 1;
         }

@@ -7,38 +7,38 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant, SystemTime};
 use std::{io, mem};
 
-use freeboard_util::sync::lock;
+use freeboard_util::sync::{lock, wait_while};
 
-use super::keeper::Keeper;
-use super::lease::{Lease, Terms};
-use super::mentions::{Key, Mentions};
-use super::{Event, Folder, FolderError, listing};
-use crate::files::{self, Moment};
+use super::lease::{OutputLease, Protection};
+use super::mentions::{Mentions, PathKey};
+use super::pruner::Pruner;
+use super::{OutputDir, OutputDirError, PruneEvent, listing};
+use crate::metadata::{Timestamp, timestamp};
 
-/// The least pause before a pass. It leaves the processor to the client, which has just been answered.
+/// The minimum pause before a pass. It leaves the processor to the client, which has just been answered.
 const MIN_PAUSE: Duration = Duration::from_millis(5);
 
 /// Keeps folders within their budgets for as long as it runs.
 #[derive(Debug)]
 pub struct Watch {
-    shared: Arc<Shared>,
+    inner: Arc<WatchInner>,
     worker: Mutex<Option<JoinHandle<()>>>,
 }
 
 #[derive(Debug)]
-struct Shared {
-    folders: Vec<Folder>,
-    state: Mutex<State>,
+struct WatchInner {
+    folders: Vec<OutputDir>,
+    state: Mutex<WatchState>,
     changed: Condvar,
 }
 
 #[derive(Debug, Default)]
-struct State {
+struct WatchState {
     /// For each folder: our lease, and the files that the latest response names.
-    leases: Vec<(Lease, HashSet<Key>)>,
-    terms: Terms,
+    leases: Vec<(OutputLease, HashSet<PathKey>)>,
+    protection: Protection,
     /// By number: when the call started, and when the earliest call that overlaps it did.
-    in_flight: BTreeMap<u64, (Moment, Moment)>,
+    in_flight: BTreeMap<u64, (Timestamp, Timestamp)>,
     last_started: u64,
     last_answered: u64,
     is_pass_due: bool,
@@ -48,57 +48,59 @@ struct State {
 /// A call in flight. Dropping it ends the call as one that named no file.
 #[derive(Debug)]
 pub struct CallGuard {
-    shared: Arc<Shared>,
+    inner: Arc<WatchInner>,
     number: u64,
 }
 
 /// A response on its way out. No pass removes anything until this is dropped, and then one is due.
 #[derive(Debug)]
 pub struct Answer {
-    shared: Arc<Shared>,
+    inner: Arc<WatchInner>,
     number: u64,
-    named: Vec<HashSet<Key>>,
+    named: Vec<HashSet<PathKey>>,
 }
 
 impl Watch {
     /// Call before the server starts: what is there at the first watch is left alone, unless a folder's flag
     /// says to adopt it.
     pub fn start(
-        folders: Vec<(Folder, bool)>,
-        log: impl Fn(Event) + Send + 'static,
-    ) -> Result<Self, FolderError> {
-        let (mut state, mut keepers) = (State::default(), Vec::new());
+        folders: Vec<(OutputDir, bool)>,
+        on_event: impl Fn(PruneEvent) + Send + 'static,
+    ) -> Result<Self, OutputDirError> {
+        let mut state = WatchState::default();
+        let mut pruners = Vec::new();
         for (folder, adopt) in &folders {
-            let (keeper, lease) = Keeper::start(folder, *adopt, &log)?;
-            keepers.push(keeper);
+            let (pruner, lease) = Pruner::start(folder, *adopt, &on_event)?;
+            pruners.push(pruner);
             state.leases.push((lease, HashSet::new()));
         }
         let folders = folders.into_iter().map(|(folder, _)| folder).collect();
-        let shared = Arc::new(Shared { folders, state: Mutex::new(state), changed: Condvar::new() });
-        let for_worker = Arc::clone(&shared);
-        let worker = thread::spawn(move || for_worker.run_passes(keepers, &log));
-        Ok(Self { shared, worker: Mutex::new(Some(worker)) })
+        let inner = Arc::new(WatchInner { folders, state: Mutex::new(state), changed: Condvar::new() });
+        let for_worker = Arc::clone(&inner);
+        let worker = thread::spawn(move || for_worker.run_passes(pruners, &on_event));
+        Ok(Self { inner, worker: Mutex::new(Some(worker)) })
     }
 
-    /// Call before the request goes to the server.
+    /// Protects what the call writes. Call before the request goes to the server.
     pub fn call_started(&self) -> CallGuard {
-        let (mut state, now) = (lock(&self.shared.state), listing::earliest_next_change());
+        let mut state = lock(&self.inner.state);
+        let now = listing::earliest_next_change();
         let overlap_start = state.in_flight.values().next().map_or(now, |(start, _)| now.min(*start));
         state.last_started += 1;
         let number = state.last_started;
         state.in_flight.insert(number, (now, overlap_start));
         state.publish();
-        CallGuard { shared: Arc::clone(&self.shared), number }
+        CallGuard { inner: Arc::clone(&self.inner), number }
     }
 
     /// Waits for the pass that is due, if one is, and gives up the leases.
     pub fn finish(&self) {
-        lock(&self.shared.state).is_ending = true;
-        self.shared.changed.notify_all();
+        lock(&self.inner.state).is_ending = true;
+        self.inner.changed.notify_all();
         if let Some(worker) = lock(&self.worker).take() {
             worker.join().ok();
         }
-        lock(&self.shared.state).leases.clear();
+        lock(&self.inner.state).leases.clear();
     }
 }
 
@@ -109,19 +111,19 @@ impl Drop for Watch {
 }
 
 impl CallGuard {
-    /// Call before the response goes to the client.
+    /// Ends the call. Call before the response goes to the client.
     pub fn answer(self) -> Option<Answer> {
         self.end()
     }
 
     fn end(&self) -> Option<Answer> {
-        let mut state = lock(&self.shared.state);
+        let mut state = lock(&self.inner.state);
         let (_, overlap_start) = state.in_flight.remove(&self.number)?;
-        state.terms.latest = (overlap_start, files::moment(SystemTime::now()));
-        state.terms.unlisted += 1;
+        state.protection.latest = (overlap_start, timestamp(SystemTime::now()));
+        state.protection.unlisted += 1;
         state.last_answered = self.number;
         state.publish();
-        Some(Answer { shared: Arc::clone(&self.shared), number: self.number, named: Vec::new() })
+        Some(Answer { inner: Arc::clone(&self.inner), number: self.number, named: Vec::new() })
     }
 }
 
@@ -132,64 +134,69 @@ impl Drop for CallGuard {
 }
 
 impl Answer {
-    /// Call once the response has gone out, with its strings.
+    /// Protects the files that `texts` name. Call once the response has gone out, with its strings.
     pub fn names<'a>(mut self, texts: impl Iterator<Item = Cow<'a, [u8]>>) {
         let mut found: Vec<_> =
-            self.shared.folders.iter().map(|folder| Mentions::new([&folder.path, &folder.given])).collect();
-        texts.for_each(|text| found.iter_mut().for_each(|mentions| mentions.find_in(&text)));
+            self.inner.folders.iter().map(|folder| Mentions::new([&folder.path, &folder.given])).collect();
+        for text in texts {
+            for mentions in &mut found {
+                mentions.find_in(&text);
+            }
+        }
         self.named = found.into_iter().map(|mentions| mentions.keys).collect();
     }
 }
 
 impl Drop for Answer {
     fn drop(&mut self) {
-        let (mut state, mut named) = (lock(&self.shared.state), mem::take(&mut self.named).into_iter());
+        let mut state = lock(&self.inner.state);
+        let mut named = mem::take(&mut self.named).into_iter();
         if state.last_answered == self.number {
             for (lease, latest) in &mut state.leases {
                 *latest = named.next().unwrap_or_default();
-                lease.list(latest);
+                lease.write_named(latest);
             }
         }
-        state.terms.unlisted -= 1;
+        state.protection.unlisted -= 1;
         state.publish();
         if !mem::replace(&mut state.is_pass_due, true) {
-            self.shared.changed.notify_all();
+            self.inner.changed.notify_all();
         }
     }
 }
 
-impl State {
+impl WatchState {
     fn publish(&mut self) {
         // No call that started later overlaps an earlier one than the first call does.
-        self.terms.busy_since =
-            self.in_flight.values().next().map_or(Moment::MAX, |(_, overlap_start)| *overlap_start);
-        self.leases.iter_mut().for_each(|(lease, _)| lease.publish(self.terms));
+        self.protection.busy_since =
+            self.in_flight.values().next().map_or(Timestamp::MAX, |(_, overlap_start)| *overlap_start);
+        for (lease, _) in &mut self.leases {
+            lease.publish(self.protection);
+        }
     }
 }
 
-impl Shared {
+impl WatchInner {
     /// All responses that go out before a pass begins share it. Passes take at most half of one processor.
-    fn run_passes(&self, mut keepers: Vec<Keeper>, log: &dyn Fn(Event)) {
-        let mut rested = Instant::now();
+    fn run_passes(&self, mut pruners: Vec<Pruner>, on_event: &dyn Fn(PruneEvent)) {
+        let mut next_pass_at = Instant::now();
         loop {
             let state =
-                self.changed.wait_while(lock(&self.state), |state| !state.is_pass_due && !state.is_ending);
-            let pause = MIN_PAUSE.max(rested.saturating_duration_since(Instant::now()));
-            let waited = self.changed.wait_timeout_while(
-                state.unwrap_or_else(PoisonError::into_inner),
-                pause,
-                |state| !state.is_ending,
-            );
-            if !mem::take(&mut waited.unwrap_or_else(PoisonError::into_inner).0.is_pass_due) {
+                wait_while(&self.state, &self.changed, |state| !state.is_pass_due && !state.is_ending);
+            let pause = MIN_PAUSE.max(next_pass_at.saturating_duration_since(Instant::now()));
+            let waited = self.changed.wait_timeout_while(state, pause, |state| !state.is_ending);
+            let (mut state, _) = waited.unwrap_or_else(PoisonError::into_inner);
+            if !mem::take(&mut state.is_pass_due) {
                 return;
             }
+            drop(state);
             let started = Instant::now();
-            for (at, (folder, keeper)) in self.folders.iter().zip(&mut keepers).enumerate() {
-                if let Err(error) = self.renew_lease(at).and_then(|()| keeper.pass(folder, log)) {
-                    keeper.warn_once(Event::Failed(&folder.path, &error), log);
+            for (at, (folder, pruner)) in self.folders.iter().zip(&mut pruners).enumerate() {
+                if let Err(error) = self.renew_lease(at).and_then(|()| pruner.pass(folder, on_event)) {
+                    pruner.report(PruneEvent::Failed(&folder.path, &error), on_event);
                 }
             }
-            rested = Instant::now() + started.elapsed().min(Duration::from_secs(1));
+            next_pass_at = Instant::now() + started.elapsed().min(Duration::from_secs(1));
         }
     }
 
@@ -197,8 +204,8 @@ impl Shared {
     fn renew_lease(&self, at: usize) -> io::Result<()> {
         let mut state = lock(&self.state);
         if let Some((lease, named)) = state.leases.get_mut(at).filter(|(lease, _)| lease.is_lost()) {
-            *lease = Lease::take(&self.folders[at])?;
-            lease.list(named);
+            *lease = OutputLease::take(&self.folders[at])?;
+            lease.write_named(named);
             state.publish();
         }
         Ok(())

@@ -14,7 +14,8 @@ pub(crate) fn forward_signals(child: &Child) -> io::Result<Arc<AtomicBool>> {
         use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
         use std::io::IsTerminal;
         let mut signals = signal_hook::iterator::Signals::new([SIGHUP, SIGINT, SIGTERM])?;
-        let (pid, flag) = (Pid::from_child(child), Arc::clone(&was_interrupted));
+        let pid = Pid::from_child(child);
+        let flag = Arc::clone(&was_interrupted);
         std::thread::spawn(move || {
             for signal in signals.forever().filter_map(Signal::from_named_raw) {
                 flag.store(true, std::sync::atomic::Ordering::Relaxed);

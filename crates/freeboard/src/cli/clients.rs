@@ -2,17 +2,28 @@
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
-use std::{env, fs};
+use std::{env, fs, io};
 
 use clap::{Arg, ArgAction, ArgMatches};
 use freeboard_util::format::closest_matches;
 
 use crate::failure::{Failure, Outcome};
-use crate::install::{CLIENTS, Client, ConfigFile, Places, Server, servers};
+use crate::install::{CLIENTS, Client, ConfigFile, ParseError, Server, UserFolders, servers};
 use crate::report::one_line;
 use crate::settings::home_folder;
 
-/// One file that could be read.
+/// Why a client's config file cannot be used.
+#[derive(Debug, thiserror::Error)]
+enum ConfigError {
+    #[error("it is a link that leads out of the project")]
+    OutsideProject,
+    #[error(transparent)]
+    Io(#[from] io::Error),
+    #[error(transparent)]
+    Parse(#[from] ParseError),
+}
+
+/// A client's config file, and the servers in it.
 pub(crate) struct Found {
     pub(crate) client: &'static Client,
     pub(crate) file: ConfigFile,
@@ -26,6 +37,7 @@ pub(crate) struct Selection {
     servers: Vec<String>,
 }
 
+/// The arguments that [`Selection`] reads.
 pub(crate) fn arguments() -> [Arg; 3] {
     let many = |name: &'static str| Arg::new(name).long(name).value_name("NAME").action(ArgAction::Append);
     [
@@ -50,52 +62,73 @@ impl Selection {
         Ok(Self { project, clients: many("client"), servers: many("server") })
     }
 
+    /// Whether `--client` names `client`.
     pub(crate) fn names(&self, client: &Client) -> bool {
         self.clients.iter().any(|id| id == client.id)
     }
 
+    /// Whether `server` is selected.
     pub(crate) fn has(&self, server: &Server) -> bool {
         self.servers.is_empty() || self.servers.contains(&server.name)
     }
 
     /// The files that have a server that is selected, and a line for each file that cannot be read.
     pub(crate) fn find(&self) -> Outcome<(Vec<Found>, Vec<String>)> {
-        let places = Places { home: home_folder()?, variable: |name| env::var_os(name) };
-        let (mut found, mut faults, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
+        let user = UserFolders { home: home_folder()?, variable: |name| env::var_os(name) };
+        let mut found = Vec::new();
+        let mut errors = Vec::new();
+        // Two clients may share a file through a link.
+        let mut seen = HashSet::new();
         for client in CLIENTS.iter().filter(|client| self.clients.is_empty() || self.names(client)) {
-            for path in client.files(&places, self.project.as_deref()) {
-                // Two clients may share a file through a link, and a project's link must not lead to a user's file.
+            for path in client.files(&user, self.project.as_deref()) {
                 let target = fs::canonicalize(&path).unwrap_or(path.clone());
-                let is_outside = |project: &PathBuf| {
-                    fs::canonicalize(project).is_ok_and(|it| path.exists() && !target.starts_with(it))
-                };
-                let read = match self.project.as_ref().is_some_and(is_outside) {
-                    true => Err("it is a link that leads out of the project".into()),
-                    false => ConfigFile::read(&path).map_err(|error| error.to_string()),
-                };
-                match read.and_then(|file| file.map(|file| Ok((servers(&file, client)?, file))).transpose()) {
-                    Ok(Some((servers, file))) if !servers.is_empty() && seen.insert(target) => {
-                        found.push(Found { client, file, servers })
+                match self.read(client, &path, &target) {
+                    Ok(Some(config)) if !config.servers.is_empty() && seen.insert(target) => {
+                        found.push(config)
                     }
                     Ok(_) => {}
-                    Err(cause) => {
-                        faults.push(format!("{} cannot be read, and is left as it is: {cause}", shown(&path)))
+                    Err(error) => {
+                        errors.push(format!("{} cannot be read, and is left as it is: {error}", shown(&path)))
                     }
                 }
             }
         }
-        let names = || found.iter().flat_map(|it| &it.servers).map(|server| &server.name);
-        if let Some(unknown) = self.servers.iter().find(|name| names().all(|known| known != *name)) {
-            let like =
-                closest_matches(unknown, names(), 1).first().map(|like| format!(" Did you mean {like:?}?"));
-            return Err(Failure::new(format!(
-                "no server is named {unknown:?}.{}{}",
-                like.unwrap_or_default(),
-                String::from_iter(faults.iter().map(|it| format!("\n{it}")))
-            )));
+        self.check_server_names(&found, &errors)?;
+        found.retain(|config| config.servers.iter().any(|server| self.has(server)));
+        Ok((found, errors))
+    }
+
+    /// Reads the file at `path`, which resolves to `target`. `None` if there is none.
+    fn read(
+        &self,
+        client: &'static Client,
+        path: &Path,
+        target: &Path,
+    ) -> Result<Option<Found>, ConfigError> {
+        // A project's link must not lead to a user's file.
+        if let Some(project) = &self.project
+            && fs::canonicalize(project).is_ok_and(|project| path.exists() && !target.starts_with(project))
+        {
+            return Err(ConfigError::OutsideProject);
         }
-        found.retain(|it| it.servers.iter().any(|server| self.has(server)));
-        Ok((found, faults))
+        let Some(file) = ConfigFile::read(path)? else { return Ok(None) };
+        Ok(Some(Found { client, servers: servers(&file, client)?, file }))
+    }
+
+    /// Fails if `--server` names one that was not found, and then also lists the files that could not be read.
+    fn check_server_names(&self, found: &[Found], errors: &[String]) -> Outcome<()> {
+        let names = || found.iter().flat_map(|config| &config.servers).map(|server| &server.name);
+        let Some(unknown) = self.servers.iter().find(|name| names().all(|known| known != *name)) else {
+            return Ok(());
+        };
+        let mut message = format!("no server is named {unknown:?}.");
+        if let Some(closest) = closest_matches(unknown, names(), 1).first() {
+            message += &format!(" Did you mean {closest:?}?");
+        }
+        for error in errors {
+            message += &format!("\n{error}");
+        }
+        Err(Failure::new(message))
     }
 }
 
@@ -105,13 +138,15 @@ impl Found {
     }
 }
 
+/// A server's name for the terminal, with its project if it has one.
 pub(crate) fn label(server: &Server) -> String {
     let scope = server.scope.as_ref().map(|scope| format!(" (in {scope})"));
     one_line(&format!("{}{}", server.name, scope.unwrap_or_default()), 200)
 }
 
+/// A path for the terminal, with `~` for the home folder.
 pub(crate) fn shown(path: &Path) -> String {
     let in_home =
         home_folder().ok().and_then(|home| Some(Path::new("~").join(path.strip_prefix(home).ok()?)));
-    crate::folders::shown(in_home.as_deref().unwrap_or(path))
+    crate::folders::printable_path(in_home.as_deref().unwrap_or(path))
 }

@@ -42,11 +42,11 @@ pub(crate) fn command(arguments: &ArgMatches) -> Option<Command> {
     Some(command)
 }
 
-/// The same, for a server that may be started many times.
+/// [`command`], for a server that may be started many times.
 pub(crate) fn server(arguments: &ArgMatches) -> Option<Box<dyn Opener>> {
-    let model = command(arguments)?;
-    let (program, words) =
-        (model.get_program().to_owned(), Vec::from_iter(model.get_args().map(OsString::from)));
+    let template = command(arguments)?;
+    let program = template.get_program().to_owned();
+    let words = Vec::from_iter(template.get_args().map(OsString::from));
     Some(Box::new(Program(move || {
         let mut command = Command::new(&program);
         command.args(&words);
@@ -54,13 +54,14 @@ pub(crate) fn server(arguments: &ArgMatches) -> Option<Box<dyn Opener>> {
     })))
 }
 
+/// The failure for a `program` that could not be spawned, with advice.
 pub(crate) fn cannot_start(program: &std::ffi::OsStr, error: &io::Error) -> Failure {
-    let way_out = if program.to_string_lossy().contains(" -") {
+    let advice = if program.to_string_lossy().contains(" -") {
         "Give the program and each of its arguments as words of their own, not in one string."
     } else {
         "Check that it is installed and on PATH, or give its full path."
     };
-    Failure::new(format!("cannot start {}: {error}. {way_out}", program.display()))
+    Failure::new(format!("cannot start {}: {error}. {advice}", program.display()))
 }
 
 /// The file of [`file_argument`], or standard input.
@@ -82,6 +83,7 @@ impl Input {
         }
     }
 
+    /// Reads all of the input, up to the limit on a message.
     pub(crate) fn read(&self) -> Outcome<Vec<u8>> {
         let known_len =
             self.path.as_ref().and_then(|path| path.metadata().ok()).map_or(0, |found| found.len());
@@ -134,7 +136,7 @@ pub(crate) fn print_aside(text: &str) {
     io::stderr().write_all(text.as_bytes()).ok();
 }
 
-/// A view as it is printed. Text stays verbatim, unless a prompt would follow it on the same line.
+/// The text of a view for stdout. It stays verbatim, unless a prompt would follow it on the same line.
 pub(crate) fn printed(view: &View) -> String {
     let mut text: String = view.texts().collect();
     if !text.ends_with('\n') && (matches!(view.data, Some(Data::Json(_))) || io::stdout().is_terminal()) {
@@ -143,7 +145,7 @@ pub(crate) fn printed(view: &View) -> String {
     text
 }
 
-/// What of a view counts against the budget.
+/// The texts of a view that count against the budget.
 pub(crate) fn measure(view: &View) -> Vec<Vec<String>> {
     vec![vec![printed(view)]]
 }

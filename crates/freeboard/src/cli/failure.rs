@@ -3,17 +3,18 @@
 use std::fmt::Display;
 use std::process::{ExitCode, ExitStatus};
 
-use freeboard_util::NOTICE_PREFIX;
 use freeboard_view::ViewError;
 
-use crate::log::warn;
-
+/// The exit status of a command that ran, and found problems.
 pub(crate) const FINDINGS: u8 = 1;
+/// The exit status for bad usage or input.
 pub(crate) const BAD_INPUT: u8 = 2;
+/// The exit status when something cannot be made to fit its budget.
 pub(crate) const CANNOT_FIT: u8 = 3;
 
 pub(crate) type Outcome<T = ExitCode> = Result<T, Failure>;
 
+/// The message and exit status with which a command gives up.
 #[derive(Debug, thiserror::Error)]
 #[error("{message}")]
 pub(crate) struct Failure {
@@ -31,13 +32,15 @@ impl Failure {
         Self { message: message.to_string(), status: CANNOT_FIT }
     }
 
+    /// A failure whose exit status suits `error`.
     pub(crate) fn of_view(error: &ViewError, message: impl Display) -> Self {
         let status = if let ViewError::BudgetTooSmall { .. } = error { CANNOT_FIT } else { BAD_INPUT };
         Self { message: message.to_string(), status }
     }
 
+    /// Logs the message, and returns the exit status.
     pub(crate) fn report(&self) -> ExitCode {
-        warn(self.message.strip_prefix(NOTICE_PREFIX).unwrap_or(&self.message).trim_end());
+        tracing::error!("{}", self.message.trim_end());
         self.status.into()
     }
 }

@@ -19,7 +19,6 @@ mod sweep;
 
 use std::process::ExitCode;
 
-use crate::commands::COMMANDS;
 use crate::settings::Settings;
 
 #[global_allocator]
@@ -33,17 +32,15 @@ fn main() -> ExitCode {
     #[cfg(unix)]
     signal_hook::flag::register(signal_hook::consts::SIGXFSZ, std::sync::Arc::default()).ok();
     // Only the command that is run needs its flags, which saves each start some work.
-    let named =
-        std::env::args_os().nth(1).filter(|first| COMMANDS.iter().any(|command| first == command.name));
-    let matches = commands::program(|name| named.as_ref().is_none_or(|named| named == name)).get_matches();
-    let chosen =
-        matches.subcommand().and_then(|(name, own)| Some((COMMANDS.iter().find(|it| it.name == name)?, own)));
-    let (command, arguments) = chosen.expect("clap requires a subcommand");
-    let outcome = Settings::load(command.name, arguments).and_then(|settings| {
-        log::init();
-        log::write_as_json(settings.serving.logs_json);
-        (command.run)(arguments, &settings)
+    let named = std::env::args_os().nth(1).and_then(|first| commands::find(first.to_str()?));
+    let matches = commands::program(|name| named.is_none_or(|named| named.name == name)).get_matches();
+    let (name, arguments) = matches.subcommand().expect("clap requires a subcommand");
+    let command = commands::find(name).expect("clap knows no other subcommands");
+    let settings = Settings::load(command.name, arguments);
+    log::init(settings.as_ref().map(|settings| settings.serving.log_format).unwrap_or_default());
+    let outcome = settings.and_then(|settings| {
+        let run = || (command.run)(arguments, &settings);
+        if command.is_proxy() { log::non_blocking(run) } else { run() }
     });
-    log::flush();
     outcome.unwrap_or_else(|failure| failure.report())
 }

@@ -26,13 +26,16 @@ use crate::http::write_timeout::WriteTimeout;
 use crate::http::{AccessControl, MemoryBudget, Metrics, runtime};
 use middleware::Middleware;
 
+/// The `tracing` target of the event that is logged for each request.
+pub const ACCESS_LOG_TARGET: &str = "freeboard::access";
+
 const BACKLOG: u32 = 4096;
-/// The most that a connection buffers, which is also the limit on a request's head.
+/// The maximum that a connection buffers, which is also the limit on a request's head.
 const BUFFER_LEN: usize = 128 << 10;
 /// How long a connection over the limit has to be told so.
-const TIME_TO_REFUSE: Duration = Duration::from_secs(1);
+const REJECT_TIMEOUT: Duration = Duration::from_secs(1);
 
-/// What a listener puts up with.
+/// The server's limits on sizes, connections and time.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct ServerLimits {
     /// The bytes in a request's body.
@@ -47,18 +50,18 @@ pub struct ServerLimits {
     pub drain_timeout: Duration,
 }
 
-/// What answers the requests that are let in.
+/// Answers the requests that pass access control and the limits.
 pub trait Service: Send + Sync + 'static {
-    /// Of its responses.
+    /// The body of its responses.
     type Body: Body<Data = Bytes, Error: Into<Box<dyn Error + Send + Sync>>> + From<Bytes> + Send + 'static;
 
-    /// Where a client puts the token. The service never sees it.
+    /// The header in which a client puts the token. The service never sees it.
     fn token_header(&self) -> HeaderName;
 
     /// The JSON that tells a client why `request` is refused.
     fn refusal(&self, request: &Parts, status: u16, message: &str) -> String;
 
-    /// When the client leaves, the future is dropped.
+    /// Answers `request`. When the client leaves, the future is dropped.
     fn answer(
         self: &Arc<Self>,
         request: &Parts,
@@ -66,29 +69,14 @@ pub trait Service: Send + Sync + 'static {
     ) -> impl Future<Output = Response<Self::Body>> + Send;
 }
 
-/// One request, for the log.
-#[derive(Debug)]
-pub struct AccessLogEntry<'a> {
-    /// As it was sent.
-    pub method: &'a str,
-    /// Without the query.
-    pub path: &'a str,
-    /// Of the response.
-    pub status: u16,
-    /// Until the head of the response.
-    pub taken: Duration,
-    /// From `traceparent`.
-    pub trace_id: Option<&'a str>,
-}
-
-/// Tells when the listener has begun to drain.
+/// Signals that the server has stopped accepting connections, and is draining.
 #[derive(Clone, Debug)]
 pub struct ShutdownSignal(watch::Receiver<bool>);
 
 impl ShutdownSignal {
-    /// Waits for that.
+    /// Waits until the server has begun to shut down.
     pub async fn wait(mut self) {
-        self.0.wait_for(|is_closing| *is_closing).await.ok();
+        self.0.wait_for(|is_shutting_down| *is_shutting_down).await.ok();
     }
 }
 
@@ -102,17 +90,15 @@ pub struct HttpServer {
     signals: Option<Signals>,
     /// What `/metrics` shows.
     pub metrics: Metrics,
-    /// Is told of each request.
-    pub on_access: Option<fn(&AccessLogEntry)>,
 }
 
 impl HttpServer {
-    /// If it `drains`, SIGTERM and SIGINT are its to handle from now on.
+    /// Binds `address`. With `handles_signals`, the server handles SIGTERM and SIGINT from now on.
     pub fn bind(
         address: SocketAddr,
         mut access_control: AccessControl,
         limits: ServerLimits,
-        drains: bool,
+        handles_signals: bool,
     ) -> io::Result<Self> {
         let _runtime = runtime().enter();
         let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
@@ -125,38 +111,38 @@ impl HttpServer {
             access_control,
             limits,
             shutdown: watch::Sender::new(false),
-            signals: drains.then(Signals::new).transpose()?,
+            signals: handles_signals.then(Signals::new).transpose()?,
             metrics: Metrics::default(),
-            on_access: None,
         })
     }
 
-    /// With the port that it got.
+    /// The address that was bound, with the port that the system chose.
     pub fn address(&self) -> io::Result<SocketAddr> {
         self.listener.local_addr()
     }
 
-    /// What it puts up with.
+    /// The limits that the server was bound with.
     pub fn limits(&self) -> ServerLimits {
         self.limits
     }
 
-    /// For streams that would never end by themselves.
+    /// The signal that ends streams which would never end by themselves.
     pub fn shutdown(&self) -> ShutdownSignal {
         ShutdownSignal(self.shutdown.subscribe())
     }
 
-    /// Serves until it has drained.
+    /// Serves until a signal has come and the connections have drained.
     pub fn serve<S: Service>(self, service: Arc<S>) {
-        let Self { listener, access_control, limits, shutdown, mut signals, mut metrics, on_access } = self;
-        let places = limits.max_connections.min(Semaphore::MAX_PERMITS).min(u32::MAX as usize);
-        let (free, memory) = (Arc::new(Semaphore::new(places)), MemoryBudget::new(limits.max_in_flight));
-        let watched = Arc::clone(&free);
+        let Self { listener, access_control, limits, shutdown, mut signals, mut metrics } = self;
+        let slots = limits.max_connections.min(Semaphore::MAX_PERMITS).min(u32::MAX as usize);
+        let free_slots = Arc::new(Semaphore::new(slots));
+        let memory = MemoryBudget::new(limits.max_in_flight);
+        let watched = Arc::clone(&free_slots);
         metrics
-            .gauge("connections", "Connections that are open", move || places - watched.available_permits());
+            .gauge("connections", "Connections that are open", move || slots - watched.available_permits());
         let watched = memory.clone();
         metrics.gauge("request_bytes", "What the large requests in flight hold", move || watched.used());
-        let middleware = Arc::new(Middleware { service, access_control, limits, memory, metrics, on_access });
+        let middleware = Arc::new(Middleware { service, access_control, limits, memory, metrics });
 
         let mut signal = async || match &mut signals {
             Some(signals) => signals.next().await,
@@ -166,14 +152,14 @@ impl HttpServer {
             let accepting = tokio::spawn(accept(
                 listener,
                 middleware,
-                Arc::clone(&free),
+                Arc::clone(&free_slots),
                 ShutdownSignal(shutdown.subscribe()),
             ));
             signal().await;
             accepting.abort();
             shutdown.send_replace(true);
             tokio::select! {
-                _ = timeout(limits.drain_timeout, free.acquire_many(places as u32)) => {}
+                _ = timeout(limits.drain_timeout, free_slots.acquire_many(slots as u32)) => {}
                 () = signal() => {}
             }
         });
@@ -183,7 +169,7 @@ impl HttpServer {
 async fn accept<S: Service>(
     listener: TcpListener,
     middleware: Arc<Middleware<S>>,
-    free: Arc<Semaphore>,
+    free_slots: Arc<Semaphore>,
     shutdown: ShutdownSignal,
 ) {
     loop {
@@ -192,37 +178,37 @@ async fn accept<S: Service>(
             sleep(Duration::from_millis(50)).await;
             continue;
         };
-        let place = Arc::clone(&free).try_acquire_owned();
-        let connection = converse(stream, Arc::clone(&middleware), place.is_ok(), shutdown.clone());
+        let slot = Arc::clone(&free_slots).try_acquire_owned();
+        let connection = serve_connection(stream, Arc::clone(&middleware), slot.is_ok(), shutdown.clone());
         tokio::spawn(async move {
-            match place {
-                Ok(_place) => connection.await,
-                Err(_) => drop(timeout(TIME_TO_REFUSE, connection).await),
+            match slot {
+                Ok(_slot) => connection.await,
+                Err(_) => drop(timeout(REJECT_TIMEOUT, connection).await),
             }
         });
     }
 }
 
-async fn converse<S: Service>(
+async fn serve_connection<S: Service>(
     stream: TcpStream,
     middleware: Arc<Middleware<S>>,
-    has_place: bool,
+    has_slot: bool,
     shutdown: ShutdownSignal,
 ) {
-    let patience = middleware.limits.client_timeout;
+    let client_timeout = middleware.limits.client_timeout;
     let service = service_fn(move |request| {
         let middleware = Arc::clone(&middleware);
-        // Boxed, so that a connection that is idle or streaming does not hold the room for it.
-        Box::pin(async move { Ok::<_, Infallible>(middleware.receive(request, has_place).await) })
+        // Boxed, so that a connection that is idle or streaming does not hold the memory for this future.
+        Box::pin(async move { Ok::<_, Infallible>(middleware.handle(request, has_slot).await) })
     });
     let mut builder = http1::Builder::new();
     builder
         .timer(TokioTimer::new())
-        .header_read_timeout(patience)
+        .header_read_timeout(client_timeout)
         .max_buf_size(BUFFER_LEN)
-        .keep_alive(has_place);
+        .keep_alive(has_slot);
     let mut connection =
-        pin!(builder.serve_connection(TokioIo::new(WriteTimeout::new(stream, patience)), service));
+        pin!(builder.serve_connection(TokioIo::new(WriteTimeout::new(stream, client_timeout)), service));
     tokio::select! {
         biased;
         _ = connection.as_mut() => return,

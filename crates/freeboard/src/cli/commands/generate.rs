@@ -19,7 +19,8 @@ pub(super) fn define(command: Command) -> Command {
 }
 
 pub(super) fn run(arguments: &ArgMatches, _: &Settings) -> Outcome {
-    let (what, mut output) = (arguments.get_one::<String>("what").map_or("", String::as_str), Vec::new());
+    let what = arguments.get_one::<String>("what").map_or("", String::as_str);
+    let mut output = Vec::new();
     match what.parse::<Shell>() {
         Ok(shell) => clap_complete::generate(shell, &mut super::program(|_| true), "freeboard", &mut output),
         Err(_) if what == "man" => man_page(&mut output).map_err(Failure::new)?,
@@ -32,17 +33,18 @@ pub(super) fn run(arguments: &ArgMatches, _: &Settings) -> Outcome {
 fn man_page(page: &mut Vec<u8>) -> io::Result<()> {
     let mut program = super::program(|_| true).disable_help_subcommand(true);
     program.build();
-    let whole = Man::new(program.clone());
-    whole.render_title(page)?;
-    whole.render_name_section(page)?;
-    whole.render_synopsis_section(page)?;
+    let overview = Man::new(program.clone());
+    overview.render_title(page)?;
+    overview.render_name_section(page)?;
+    overview.render_synopsis_section(page)?;
     for command in program.get_subcommands() {
-        let (own, mut section) = (Man::new(command.clone()), Vec::new());
-        own.render_synopsis_section(&mut section)?;
-        own.render_description_section(&mut section)?;
-        own.render_options_section(&mut section)?;
+        let manual = Man::new(command.clone());
+        let mut section = Vec::new();
+        manual.render_synopsis_section(&mut section)?;
+        manual.render_description_section(&mut section)?;
+        manual.render_options_section(&mut section)?;
         if command.has_subcommands() {
-            own.render_subcommands_section(&mut section)?;
+            manual.render_subcommands_section(&mut section)?;
         }
         let section = decode_lossy(&section).replace(".SH ", ".SS ");
         page.extend(format!(".SH \"FREEBOARD {}\"\n{section}", command.get_name().to_uppercase()).bytes());

@@ -30,7 +30,14 @@ pub(crate) struct Subcommand {
     pub(crate) run: fn(&ArgMatches, &Settings) -> Outcome,
 }
 
-pub(crate) static COMMANDS: &[Subcommand] = &[
+impl Subcommand {
+    /// Whether it serves others for as long as they need it, and so must never wait for a reader of its log.
+    pub(crate) fn is_proxy(&self) -> bool {
+        matches!(self.name, "mcp" | "llm")
+    }
+}
+
+static COMMANDS: &[Subcommand] = &[
     Subcommand { name: "install", define: install::define_install, run: install::install },
     Subcommand { name: "uninstall", define: install::define_uninstall, run: install::uninstall },
     Subcommand { name: "doctor", define: doctor::define, run: doctor::run },
@@ -52,9 +59,15 @@ pub(crate) static COMMANDS: &[Subcommand] = &[
     Subcommand { name: "generate", define: generate::define, run: generate::run },
 ];
 
+pub(crate) fn find(name: &str) -> Option<&'static Subcommand> {
+    COMMANDS.iter().find(|command| command.name == name)
+}
+
 /// The command line, with the subcommands whose names are `wanted`.
 pub(crate) fn program(wanted: impl Fn(&str) -> bool) -> Command {
-    let defined = |it: &Subcommand| (it.define)(Command::new(it.name)).args(settings::flags_of(it.name));
+    let defined = |command: &Subcommand| {
+        (command.define)(Command::new(command.name)).args(settings::flags_of(command.name))
+    };
     Command::new("freeboard")
         .version(env!("CARGO_PKG_VERSION"))
         .about(env!("CARGO_PKG_DESCRIPTION"))

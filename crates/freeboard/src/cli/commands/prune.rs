@@ -4,11 +4,10 @@ use std::ffi::OsString;
 use std::process::ExitCode;
 
 use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
-use freeboard_store::output_dirs::Event;
+use freeboard_store::output_dirs::PruneEvent;
 use freeboard_util::format::pluralize;
 
 use crate::failure::{FINDINGS, Failure, Outcome};
-use crate::log::warn;
 use crate::settings::{Given, Settings, human_size};
 use crate::{console, folders};
 
@@ -37,17 +36,17 @@ pub(super) fn run(arguments: &ArgMatches, settings: &Settings) -> Outcome {
     let path = Given::here(arguments.get_one::<OsString>("folder").cloned().unwrap_or_default())
         .path()
         .map_err(Failure::new)?;
-    let (max_size, is_dry_run) =
-        (arguments.get_one("max-size").copied().unwrap_or(u64::MAX), arguments.get_flag("dry-run"));
+    let max_size = arguments.get_one("max-size").copied().unwrap_or(u64::MAX);
+    let is_dry_run = arguments.get_flag("dry-run");
     let verb = if is_dry_run { "would remove" } else { "removed" };
-    let log = |event: Event| match event {
-        Event::Removed(path, len) => {
-            drop(console::print(format!("{verb} {} ({})\n", folders::shown(path), human_size(len))))
+    let on_event = |event: PruneEvent| match event {
+        PruneEvent::Removed(path, len) => {
+            console::print(format!("{verb} {} ({})\n", folders::printable_path(path), human_size(len))).ok();
         }
-        other => warn(folders::told(other)),
+        other => folders::log_event(other),
     };
     let summary = folders::open(&path, max_size, &settings.output.pins, settings)?
-        .prune(is_dry_run, &log)
+        .prune(is_dry_run, &on_event)
         .map_err(Failure::new)?;
     console::print(format!(
         "In all, {verb} {} ({}), leaving {} ({} of {}).\n",

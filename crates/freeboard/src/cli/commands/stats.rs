@@ -1,11 +1,12 @@
 //! `freeboard stats`
 
+use std::cmp::Reverse;
 use std::time::{Duration, SystemTime};
 
 use clap::{Arg, ArgMatches, Command};
-use freeboard_store::stats::{Counts, Entry, Subject, summed};
+use freeboard_store::stats::{Category, Counter, StatsEntry, sum_by_period};
 use freeboard_util::format::{pluralize, thousands};
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use crate::console;
 use crate::failure::{Failure, Outcome};
@@ -13,17 +14,39 @@ use crate::report::{Row, Sheet, escaped, one_line, page};
 use crate::settings::{Settings, human_size};
 
 const DAY: u64 = 86_400;
-const TOOL_KEYS: [&str; 6] = ["calls", "capped", "chars_in", "chars_out", "reads", "chars_read"];
-const MODEL_KEYS: [&str; 5] = ["requests", "changed", "cuts", "retries", "summaries"];
-const EVICTION_KEYS: [&str; 2] = ["files", "bytes"];
-const SIZES: &[(&str, &str)] = &[("result", "from the tools"), ("capped", "to the model, reads included")];
+/// The most days that a table shows.
+const MAX_DAYS: usize = 31;
+
+/// The bars of a table. Each is as long as the sum of its counters.
+struct Chart {
+    unit: &'static str,
+    legend: &'static [(&'static str, &'static str)],
+    bars: &'static [&'static [Counter]],
+}
+
+const CHARACTERS: Chart = Chart {
+    unit: "Characters",
+    legend: &[("result", "from the tools"), ("capped", "to the model, reads included")],
+    bars: &[&[Counter::CharsIn], &[Counter::CharsOut, Counter::ReadChars]],
+};
+const REQUESTS: Chart = Chart {
+    unit: "Requests",
+    legend: &[("result", "all"), ("capped", "changed")],
+    bars: &[&[Counter::Requests], &[Counter::ChangedRequests]],
+};
+const BYTES: Chart =
+    Chart { unit: "Bytes", legend: &[("result", "removed")], bars: &[&[Counter::EvictedBytes]] };
+
+#[derive(Debug, thiserror::Error)]
+#[error("give a time such as 8h or 7d, or a date such as 2026-03-01")]
+struct InvalidSince;
 
 pub(super) fn define(command: Command) -> Command {
     command.about("Show what the proxies have capped, cut and evicted").args([
         Arg::new("since")
             .long("since")
             .value_name("WHEN")
-            .value_parser(moment)
+            .value_parser(parse_since)
             .help("Such as 8h, 7d or 2026-03-01 (UTC)"),
         Arg::new("format")
             .long("format")
@@ -34,25 +57,24 @@ pub(super) fn define(command: Command) -> Command {
     ])
 }
 
-/// In seconds since 1970.
-fn moment(text: &str) -> Result<u64, String> {
-    let ago = humantime::parse_duration(text).ok();
-    let time = ago.map(|ago| SystemTime::now().checked_sub(ago).unwrap_or(SystemTime::UNIX_EPOCH));
-    let time = time.or_else(|| {
-        [text.into(), format!("{text} 00:00:00")]
-            .iter()
-            .find_map(|it: &String| humantime::parse_rfc3339_weak(it).ok())
-    });
-    let time = time.ok_or("give a time such as 8h or 7d, or a date such as 2026-03-01")?;
+/// Parses a date, or a length of time before now, into seconds since 1970.
+fn parse_since(text: &str) -> Result<u64, InvalidSince> {
+    let time = match humantime::parse_duration(text) {
+        Ok(ago) => SystemTime::now().checked_sub(ago).unwrap_or(SystemTime::UNIX_EPOCH),
+        Err(_) => humantime::parse_rfc3339_weak(text)
+            .or_else(|_| humantime::parse_rfc3339_weak(&format!("{text} 00:00:00")))
+            .map_err(|_| InvalidSince)?,
+    };
     Ok(time.duration_since(SystemTime::UNIX_EPOCH).map_or(0, |since| since.as_secs()))
 }
 
 pub(super) fn run(arguments: &ArgMatches, settings: &Settings) -> Outcome {
     let store = settings.store()?;
     let unreadable = |error| Failure::new(format!("cannot read {}: {error}", store.root().display()));
-    let (mut entries, usage) = (store.entries().map_err(unreadable)?, store.usage().map_err(unreadable)?);
+    let mut entries = store.read_stats().map_err(unreadable)?;
+    let usage = store.usage().map_err(unreadable)?;
     entries.retain(|entry| arguments.get_one::<u64>("since").is_none_or(|since| entry.time >= *since));
-    let stats = Stats::of(entries);
+    let stats = StatsReport::new(entries);
     let disk = format!(
         "The store, {}, has {} in {} of its {}.",
         store.root().display(),
@@ -60,8 +82,8 @@ pub(super) fn run(arguments: &ArgMatches, settings: &Settings) -> Outcome {
         human_size(usage.disk_bytes),
         human_size(store.max_size())
     );
-    let sheets = stats.sheets().into_iter().filter(|(_, sheet)| !sheet.rows.is_empty());
-    let nothing =
+    let tables = stats.tables().into_iter().filter(|(_, table)| !table.rows.is_empty());
+    let empty_note =
         if stats.totals.is_empty() { "No proxy has recorded anything here in that time.\n" } else { "" };
     console::print(match arguments.get_one::<String>("format").map(String::as_str) {
         Some("json") => {
@@ -70,93 +92,119 @@ pub(super) fn run(arguments: &ArgMatches, settings: &Settings) -> Outcome {
             format!("{report:#}\n")
         }
         Some("html") => {
-            let sections = sheets.map(|(title, sheet)| format!("<h2>{title}</h2>\n{}", sheet.html()));
+            let sections = tables.map(|(title, table)| format!("<h2>{title}</h2>\n{}", table.html()));
             page(
                 "freeboard stats",
-                &format!("<p>{nothing}{}</p>\n{}", escaped(&disk), String::from_iter(sections)),
+                &format!("<p>{empty_note}{}</p>\n{}", escaped(&disk), String::from_iter(sections)),
             )
         }
-        _ => format!("{}{nothing}{disk}\n", String::from_iter(sheets.map(|(_, sheet)| sheet.text() + "\n"))),
+        _ => {
+            format!("{}{empty_note}{disk}\n", String::from_iter(tables.map(|(_, table)| table.text() + "\n")))
+        }
     })
 }
 
-struct Stats {
+struct StatsReport {
     /// One for each name, the largest first.
-    totals: Vec<Entry>,
+    totals: Vec<StatsEntry>,
     /// One for each day, of all tools together, with the date for a name.
-    days: Vec<Entry>,
+    days: Vec<StatsEntry>,
 }
 
-impl Stats {
-    fn of(entries: Vec<Entry>) -> Self {
-        let date = |time: u64| {
-            let time = SystemTime::UNIX_EPOCH + Duration::from_secs(time.min(u32::MAX.into()));
-            humantime::format_rfc3339_seconds(time).to_string()[..10].to_owned()
-        };
-        let calls = entries.iter().filter(|entry| entry.subject == Subject::Tool);
-        let days =
-            summed(calls.map(|entry| Entry { server: String::new(), name: date(entry.time), ..*entry }), DAY);
-        let mut totals = summed(entries, u64::MAX);
+impl StatsReport {
+    fn new(entries: Vec<StatsEntry>) -> Self {
+        let tools = entries.iter().filter(|entry| entry.category == Category::Tool).cloned();
+        let dated = tools.map(|mut entry| {
+            entry.server.clear();
+            entry.name = date(entry.time);
+            entry
+        });
+        let days = sum_by_period(dated, DAY);
+        let mut totals = sum_by_period(entries, u64::MAX);
         totals.sort_by_key(|entry| {
-            std::cmp::Reverse(entry.counts[if entry.subject == Subject::Tool { 2 } else { 0 }])
+            Reverse(entry.count(match entry.category {
+                Category::Tool => Counter::CharsIn,
+                Category::Model => Counter::Requests,
+                Category::Evictions => Counter::EvictedFiles,
+            }))
         });
         Self { totals, days }
     }
 
-    fn about(&self, subject: Subject) -> impl Iterator<Item = &Entry> {
-        self.totals.iter().filter(move |entry| entry.subject == subject)
+    fn totals_of(&self, category: Category) -> impl Iterator<Item = &StatsEntry> {
+        self.totals.iter().filter(move |entry| entry.category == category)
     }
 
     fn json(&self) -> Value {
-        let object = |entry: &Entry, name_key: &str, keys: &[&str]| {
-            let server = (!entry.server.is_empty()).then(|| ("server".into(), json!(entry.server)));
-            let counts = keys.iter().zip(entry.counts).map(|(key, count)| (key.to_string(), json!(count)));
-            Value::from(Map::from_iter(
-                server.into_iter().chain([(name_key.into(), json!(entry.name))]).chain(counts),
-            ))
-        };
-        let list = |subject, keys: &[&str]| {
-            Value::from_iter(self.about(subject).map(|entry| object(entry, "name", keys)))
-        };
+        let list =
+            |category| Value::from_iter(self.totals_of(category).map(|entry| entry_json(entry, "name")));
         json!({
             "version": 1,
-            "tools": list(Subject::Tool, &TOOL_KEYS),
-            "days": Value::from_iter(self.days.iter().map(|day| object(day, "date", &TOOL_KEYS))),
-            "models": list(Subject::Model, &MODEL_KEYS),
-            "evictions": list(Subject::Evictions, &EVICTION_KEYS),
+            "tools": list(Category::Tool),
+            "days": Value::from_iter(self.days.iter().map(|day| entry_json(day, "date"))),
+            "models": list(Category::Model),
+            "evictions": list(Category::Evictions),
         })
     }
 
-    fn sheets(&self) -> [(&str, Sheet); 4] {
-        let sheet = |entries: Vec<&Entry>, columns: &'static [&str], bars: fn(Counts) -> Vec<u64>| {
-            let first = if columns[0] == "server" { 2 } else { 1 };
-            let row = |entry: &Entry| {
-                let names =
-                    [&entry.server, &entry.name].into_iter().skip(2 - first).map(|name| one_line(name, 70));
-                let counts = entry.counts.iter().map(|&count| thousands(count as usize));
-                let bars = bars(entry.counts).into_iter().map(|size| size as usize).collect();
-                Row { cells: names.chain(counts).take(columns.len()).collect(), bars, class: "" }
-            };
-            let rows = entries.into_iter().map(row).collect();
-            Sheet { columns, numbers: first..columns.len(), unit: "Characters", legend: SIZES, rows }
-        };
-        let sizes: fn(Counts) -> Vec<u64> = |[_, _, into, out, _, read]| vec![into, out.saturating_add(read)];
-        let tools = &["server", "tool", "calls", "capped", "chars in", "chars out", "reads", "chars read"];
-        let days = &["day (UTC)", "calls", "capped", "chars in", "chars out", "reads", "chars read"];
-        let models = &["model", "requests", "changed", "cuts", "retries", "summaries"];
-        let models = sheet(self.about(Subject::Model).collect(), models, |counts| counts[..2].into());
-        let evictions =
-            sheet(self.about(Subject::Evictions).collect(), &["evicted from", "files", "bytes"], |it| {
-                vec![it[1]]
-            });
+    /// Each table with its title.
+    fn tables(&self) -> [(&str, Sheet); 4] {
+        use Category::{Evictions, Model, Tool};
+        let days = &self.days[self.days.len().saturating_sub(MAX_DAYS)..];
         [
-            ("Tools", sheet(self.about(Subject::Tool).collect(), tools, sizes)),
-            ("Days", sheet(self.days.iter().rev().take(31).rev().collect(), days, sizes)),
-            (
-                "Models",
-                Sheet { unit: "Requests", legend: &[("result", "all"), ("capped", "changed")], ..models },
-            ),
-            ("Evictions", Sheet { unit: "Bytes", legend: &[("result", "removed")], ..evictions }),
+            ("Tools", table(&["server", "tool"], Tool, self.totals_of(Tool), &CHARACTERS)),
+            ("Days", table(&["day (UTC)"], Tool, days.iter(), &CHARACTERS)),
+            ("Models", table(&["model"], Model, self.totals_of(Model), &REQUESTS)),
+            ("Evictions", table(&["evicted from"], Evictions, self.totals_of(Evictions), &BYTES)),
         ]
+    }
+}
+
+/// The day of `time` in UTC, such as 2026-03-01.
+fn date(time: u64) -> String {
+    let time = SystemTime::UNIX_EPOCH + Duration::from_secs(time.min(u32::MAX.into()));
+    humantime::format_rfc3339_seconds(time).to_string()[..10].to_owned()
+}
+
+fn entry_json(entry: &StatsEntry, name_key: &str) -> Value {
+    let mut object = json!({});
+    if !entry.server.is_empty() {
+        object["server"] = json!(entry.server);
+    }
+    object[name_key] = json!(entry.name);
+    for counter in entry.category.counters() {
+        object[counter.spec().json_key] = json!(entry.count(counter));
+    }
+    object
+}
+
+/// One row for each entry. `name_titles` head the name's column, and the server's before it if there are two.
+fn table<'a>(
+    name_titles: &[&'static str],
+    category: Category,
+    entries: impl Iterator<Item = &'a StatsEntry>,
+    chart: &Chart,
+) -> Sheet {
+    let row = |entry: &StatsEntry| {
+        let mut cells = Vec::new();
+        if name_titles.len() > 1 {
+            cells.push(one_line(&entry.server, 70));
+        }
+        cells.push(one_line(&entry.name, 70));
+        cells.extend(category.counters().map(|counter| thousands(entry.count(counter) as usize)));
+        let sum = |counters: &&[Counter]| {
+            counters.iter().map(|&counter| entry.count(counter)).fold(0, u64::saturating_add) as usize
+        };
+        Row { cells, bars: chart.bars.iter().map(sum).collect(), class: "" }
+    };
+    let counter_titles =
+        category.counters().map(|counter| &*counter.spec().json_key.replace('_', " ").leak());
+    let columns = Vec::from_iter(name_titles.iter().copied().chain(counter_titles)).leak();
+    Sheet {
+        numbers: name_titles.len()..columns.len(),
+        columns,
+        unit: chart.unit,
+        legend: chart.legend,
+        rows: entries.map(row).collect(),
     }
 }

@@ -32,7 +32,8 @@ pub(super) fn run(arguments: &ArgMatches, settings: &Settings) -> Outcome {
 fn summary(store: &Store, place: &str) -> io::Result<String> {
     let usage = store.usage()?;
     let budget = Some(store.bucket_max_size().unwrap_or(store.max_size())).filter(|&size| size < u64::MAX);
-    let (used, budget) = (human_size(usage.disk_bytes), budget.map_or("no budget".into(), human_size));
+    let used = human_size(usage.disk_bytes);
+    let budget = budget.map_or("no budget".into(), human_size);
     let max_age = store.max_age().map_or("none".into(), |age| humantime::format_duration(age).to_string());
     Ok(format!(
         "location  {place}\nresults   {}\ndisk      {used} of {budget}\nmax age   {max_age}\n",

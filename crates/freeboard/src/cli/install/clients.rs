@@ -7,30 +7,30 @@ use std::path::{Path, PathBuf};
 /// A program that starts MCP servers.
 #[derive(Debug)]
 pub(crate) struct Client {
-    /// As `--client` takes it.
+    /// Its name for `--client`.
     pub(crate) id: &'static str,
-    /// As its makers write it.
+    /// Its name as its makers write it.
     pub(crate) title: &'static str,
     /// The budget within which it cuts no result again, by the names of the settings.
     pub(crate) limits: &'static [(&'static str, usize)],
-    /// Why it is wrapped only when it is named.
+    /// If it is wrapped only when `--client` names it, the reason.
     pub(crate) caution: Option<&'static str>,
     /// The keys that lead to a table of servers. `*` is any.
     pub(crate) tables: &'static [&'static [&'static str]],
-    user_files: fn(&Places) -> Vec<PathBuf>,
+    user_files: fn(&UserFolders) -> Vec<PathBuf>,
     project_files: &'static [&'static str],
 }
 
 /// Where a user's files are.
 #[derive(Debug)]
-pub(crate) struct Places {
+pub(crate) struct UserFolders {
     /// The home folder.
     pub(crate) home: PathBuf,
     /// Reads a variable of the environment.
     pub(crate) variable: fn(&str) -> Option<OsString>,
 }
 
-const USUAL: &[&[&str]] = &[&["mcpServers"]];
+const MCP_SERVERS_TABLE: &[&[&str]] = &[&["mcpServers"]];
 
 /// Every client that is known.
 pub(crate) static CLIENTS: [Client; 9] = [
@@ -41,7 +41,7 @@ pub(crate) static CLIENTS: [Client; 9] = [
         limits: &[("max-chars", 45_000), ("max-tokens", 15_000)],
         caution: None,
         tables: &[&["mcpServers"], &["projects", "*", "mcpServers"]],
-        user_files: |places| vec![places.folder("CLAUDE_CONFIG_DIR", "").join(".claude.json")],
+        user_files: |user| vec![user.folder("CLAUDE_CONFIG_DIR", "").join(".claude.json")],
         project_files: &[".mcp.json"],
     },
     Client {
@@ -49,15 +49,16 @@ pub(crate) static CLIENTS: [Client; 9] = [
         title: "Claude Desktop",
         limits: &[("max-chars", 140_000)],
         caution: None,
-        tables: USUAL,
-        user_files: |places| {
+        tables: MCP_SERVERS_TABLE,
+        user_files: |user| {
             // The build from Microsoft's store has a copy of its own.
-            let packages = fs::read_dir(places.folder("LOCALAPPDATA", "AppData/Local").join("Packages"))
+            let packages = fs::read_dir(user.folder("LOCALAPPDATA", "AppData/Local").join("Packages"))
                 .into_iter()
                 .flatten()
                 .flatten();
-            let own = packages.filter(|it| it.file_name().to_string_lossy().starts_with("Claude_"));
-            let folders = own.map(|it| it.path().join("LocalCache/Roaming")).chain([places.applications()]);
+            let claude = packages.filter(|entry| entry.file_name().to_string_lossy().starts_with("Claude_"));
+            let folders =
+                claude.map(|entry| entry.path().join("LocalCache/Roaming")).chain([user.applications()]);
             folders.map(|folder| folder.join("Claude/claude_desktop_config.json")).collect()
         },
         project_files: &[],
@@ -69,7 +70,7 @@ pub(crate) static CLIENTS: [Client; 9] = [
         limits: &[("max-bytes", 9000), ("max-tokens", 2500)],
         caution: Some("it hands results to scripts, which want them whole"),
         tables: &[&["mcp_servers"]],
-        user_files: |places| vec![places.folder("CODEX_HOME", ".codex").join("config.toml")],
+        user_files: |user| vec![user.folder("CODEX_HOME", ".codex").join("config.toml")],
         project_files: &[".codex/config.toml"],
     },
     Client {
@@ -78,8 +79,8 @@ pub(crate) static CLIENTS: [Client; 9] = [
         // It cuts at 40,000 characters or 64 KiB, its own wrapping included.
         limits: &[("max-chars", 36_000), ("max-bytes", 60_000)],
         caution: None,
-        tables: USUAL,
-        user_files: |places| vec![places.folder("GEMINI_CLI_HOME", "").join(".gemini/settings.json")],
+        tables: MCP_SERVERS_TABLE,
+        user_files: |user| vec![user.folder("GEMINI_CLI_HOME", "").join(".gemini/settings.json")],
         project_files: &[".gemini/settings.json"],
     },
     Client {
@@ -89,12 +90,14 @@ pub(crate) static CLIENTS: [Client; 9] = [
         limits: &[("max-bytes", 48_000), ("max-lines", 1900)],
         caution: None,
         tables: &[&["mcp"]],
-        user_files: |places| {
+        user_files: |user| {
             let folders =
-                [places.config().join("opencode")].into_iter().chain(places.path("OPENCODE_CONFIG_DIR"));
+                [user.config().join("opencode")].into_iter().chain(user.path("OPENCODE_CONFIG_DIR"));
             folders
-                .flat_map(|it| ["config.json", "opencode.json", "opencode.jsonc"].map(|name| it.join(name)))
-                .chain(places.path("OPENCODE_CONFIG"))
+                .flat_map(|folder| {
+                    ["config.json", "opencode.json", "opencode.jsonc"].map(|name| folder.join(name))
+                })
+                .chain(user.path("OPENCODE_CONFIG"))
                 .collect()
         },
         project_files: &[
@@ -109,8 +112,8 @@ pub(crate) static CLIENTS: [Client; 9] = [
         title: "Cursor",
         limits: &[],
         caution: None,
-        tables: USUAL,
-        user_files: |places| vec![places.home.join(".cursor/mcp.json")],
+        tables: MCP_SERVERS_TABLE,
+        user_files: |user| vec![user.home.join(".cursor/mcp.json")],
         project_files: &[".cursor/mcp.json"],
     },
     Client {
@@ -120,18 +123,22 @@ pub(crate) static CLIENTS: [Client; 9] = [
         limits: &[("max-chars", 8000)],
         caution: None,
         tables: &[&["servers"], &["mcpServers"]],
-        user_files: |places| {
-            let users = ["Code", "Code - Insiders"].map(|name| places.applications().join(name).join("User"));
-            let profiles = users
+        user_files: |user| {
+            let editions =
+                ["Code", "Code - Insiders"].map(|name| user.applications().join(name).join("User"));
+            let profiles = editions
                 .iter()
-                .flat_map(|user| fs::read_dir(user.join("profiles")).into_iter().flatten().flatten());
+                .flat_map(|edition| fs::read_dir(edition.join("profiles")).into_iter().flatten().flatten());
             let mut files = Vec::from_iter(
-                profiles.map(|it| it.path()).chain(users.clone()).map(|it| it.join("mcp.json")),
+                profiles
+                    .map(|entry| entry.path())
+                    .chain(editions.clone())
+                    .map(|folder| folder.join("mcp.json")),
             );
             files.sort();
             files
                 .into_iter()
-                .chain([places.folder("COPILOT_HOME", ".copilot").join("mcp-config.json")])
+                .chain([user.folder("COPILOT_HOME", ".copilot").join("mcp-config.json")])
                 .collect()
         },
         project_files: &[".vscode/mcp.json"],
@@ -141,9 +148,10 @@ pub(crate) static CLIENTS: [Client; 9] = [
         title: "Windsurf",
         limits: &[],
         caution: None,
-        tables: USUAL,
-        user_files: |places| {
-            let (old, new) = (places.home.join(".codeium"), places.config_or_app_data().join("devin"));
+        tables: MCP_SERVERS_TABLE,
+        user_files: |user| {
+            let old = user.home.join(".codeium");
+            let new = user.config_or_app_data().join("devin");
             vec![
                 old.join("windsurf/mcp_config.json"),
                 old.join("mcp_config.json"),
@@ -159,10 +167,9 @@ pub(crate) static CLIENTS: [Client; 9] = [
         limits: &[],
         caution: None,
         tables: &[&["context_servers"]],
-        user_files: |places| {
+        user_files: |user| {
             vec![
-                places
-                    .config_or_app_data()
+                user.config_or_app_data()
                     .join(if cfg!(windows) { "Zed" } else { "zed" })
                     .join("settings.json"),
             ]
@@ -178,25 +185,29 @@ impl Client {
     }
 
     /// Whether a command is one list of all its words.
-    pub(crate) fn has_one_list(&self) -> bool {
+    pub(crate) fn has_command_list(&self) -> bool {
         self.id == "opencode"
     }
 
     /// The key of a server's variables.
     pub(crate) fn variables_key(&self) -> &'static str {
-        if self.has_one_list() { "environment" } else { "env" }
+        if self.has_command_list() { "environment" } else { "env" }
     }
 
     /// The files that it may have: the shared ones of a `project`, or else the user's own.
-    pub(crate) fn files(&self, places: &Places, project: Option<&Path>) -> Vec<PathBuf> {
-        let own = (self.user_files)(places);
-        let Some(project) = project else { return own };
+    pub(crate) fn files(&self, user: &UserFolders, project: Option<&Path>) -> Vec<PathBuf> {
+        let user_files = (self.user_files)(user);
+        let Some(project) = project else { return user_files };
         // In the home folder, some of these are the user's own.
-        self.project_files.iter().map(|file| project.join(file)).filter(|file| !own.contains(file)).collect()
+        self.project_files
+            .iter()
+            .map(|file| project.join(file))
+            .filter(|file| !user_files.contains(file))
+            .collect()
     }
 }
 
-impl Places {
+impl UserFolders {
     fn path(&self, variable: &str) -> Option<PathBuf> {
         (self.variable)(variable).map(PathBuf::from).filter(|path| path.is_absolute())
     }

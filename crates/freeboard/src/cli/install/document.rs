@@ -13,108 +13,129 @@ pub(crate) enum Syntax {
     Toml,
 }
 
+/// A config file does not parse. This quotes nothing, since a line may hold a secret.
+#[derive(Debug, thiserror::Error)]
+#[error("line {line}: {cause}")]
+pub(crate) struct ParseError {
+    line: usize,
+    cause: String,
+}
+
+impl ParseError {
+    fn new(text: &str, offset: usize, cause: impl ToString) -> Self {
+        let line = text.bytes().take(offset).filter(|&byte| byte == b'\n').count() + 1;
+        Self { line, cause: cause.to_string() }
+    }
+}
+
+/// A value, and where it is written.
 #[derive(Clone, Debug)]
 pub(crate) struct Node {
     pub(crate) span: Range<usize>,
     /// Where its key starts, if it is in a table.
     pub(crate) key_at: usize,
-    pub(crate) value: Value,
+    pub(crate) value: NodeValue,
 }
 
 #[derive(Clone, Debug)]
-pub(crate) enum Value {
+pub(crate) enum NodeValue {
     Text(String),
-    Switch(bool),
+    Bool(bool),
     List(Vec<Node>),
     Table(Vec<(String, Node)>),
     Other,
 }
 
 impl Node {
-    /// The error quotes nothing, since a line may hold a secret.
-    pub(crate) fn parse(text: &str, syntax: Syntax) -> Result<Self, String> {
-        let fault = |what: &dyn std::fmt::Display, at: usize| {
-            format!("line {}: {what}", text.bytes().take(at).filter(|&byte| byte == b'\n').count() + 1)
-        };
-        let nothing = Self { span: 0..0, key_at: 0, value: Value::Other };
+    pub(crate) fn parse(text: &str, syntax: Syntax) -> Result<Self, ParseError> {
         match syntax {
-            Syntax::Json => {
-                let options = ParseOptions { allow_missing_commas: false, ..ParseOptions::default() };
-                let parse = |text: &str| {
-                    let parsed = jsonc_parser::parse_to_ast(text, &CollectOptions::default(), &options);
-                    Ok(parsed
-                        .map_err(|error| fault(error.kind(), error.range().start))?
-                        .value
-                        .map(Self::of_json))
-                };
-                // JavaScript writes half of a surrogate pair where it has cut a text short, which the parser refuses.
-                let parsed: Result<_, String> = parse(text).or_else(|_| parse(&text.replace("\\ud", "\\u0")));
-                Ok(parsed?.unwrap_or(nothing))
-            }
+            Syntax::Json => Self::parse_json(text).or_else(|_| Self::parse_json(&mask_surrogates(text))),
             Syntax::Toml => {
-                let table = DeTable::parse(text)
-                    .map_err(|error| fault(&error.message(), error.span().unwrap_or(0..0).start))?;
-                Ok(Self::of_toml(&DeValue::Table(table.into_inner()), 0..text.len()))
+                let table = DeTable::parse(text).map_err(|error| {
+                    ParseError::new(text, error.span().map_or(0, |span| span.start), error.message())
+                })?;
+                Ok(Self::from_toml(&DeValue::Table(table.into_inner()), 0..text.len()))
             }
         }
     }
 
-    fn of_json(json: ast::Value) -> Self {
+    fn parse_json(text: &str) -> Result<Self, ParseError> {
+        let options = ParseOptions { allow_missing_commas: false, ..ParseOptions::default() };
+        let parsed = jsonc_parser::parse_to_ast(text, &CollectOptions::default(), &options)
+            .map_err(|error| ParseError::new(text, error.range().start, error.kind()))?;
+        Ok(parsed.value.map_or(Self { span: 0..0, key_at: 0, value: NodeValue::Other }, Self::from_json))
+    }
+
+    fn from_json(json: ast::Value) -> Self {
         let span = json.start()..json.end();
         let value = match json {
-            ast::Value::StringLit(text) => Value::Text(text.value.into()),
-            ast::Value::BooleanLit(switch) => Value::Switch(switch.value),
-            ast::Value::Array(array) => Value::List(array.elements.into_iter().map(Self::of_json).collect()),
-            ast::Value::Object(object) => {
-                let member = |it: ast::ObjectProp| {
-                    (it.name.into_string(), Self { key_at: it.range.start, ..Self::of_json(it.value) })
-                };
-                Value::Table(object.properties.into_iter().map(member).collect())
+            ast::Value::StringLit(text) => NodeValue::Text(text.value.into()),
+            ast::Value::BooleanLit(flag) => NodeValue::Bool(flag.value),
+            ast::Value::Array(array) => {
+                NodeValue::List(array.elements.into_iter().map(Self::from_json).collect())
             }
-            _ => Value::Other,
+            ast::Value::Object(object) => {
+                let member = |property: ast::ObjectProp| {
+                    (
+                        property.name.into_string(),
+                        Self { key_at: property.range.start, ..Self::from_json(property.value) },
+                    )
+                };
+                NodeValue::Table(object.properties.into_iter().map(member).collect())
+            }
+            _ => NodeValue::Other,
         };
         Self { span, key_at: 0, value }
     }
 
-    fn of_toml(toml: &DeValue, span: Range<usize>) -> Self {
+    fn from_toml(toml: &DeValue, span: Range<usize>) -> Self {
         let value = match toml {
-            DeValue::String(text) => Value::Text(text.to_string()),
-            DeValue::Boolean(switch) => Value::Switch(*switch),
-            DeValue::Array(items) => {
-                Value::List(items.iter().map(|it| Self::of_toml(it.get_ref(), it.span())).collect())
-            }
+            DeValue::String(text) => NodeValue::Text(text.to_string()),
+            DeValue::Boolean(flag) => NodeValue::Bool(*flag),
+            DeValue::Array(items) => NodeValue::List(
+                items.iter().map(|item| Self::from_toml(item.get_ref(), item.span())).collect(),
+            ),
             DeValue::Table(table) => {
-                let members = table.iter().map(|(key, it)| {
+                let members = table.iter().map(|(key, item)| {
                     (
                         key.get_ref().to_string(),
-                        Self { key_at: key.span().start, ..Self::of_toml(it.get_ref(), it.span()) },
+                        Self { key_at: key.span().start, ..Self::from_toml(item.get_ref(), item.span()) },
                     )
                 });
-                Value::Table(members.collect())
+                NodeValue::Table(members.collect())
             }
-            _ => Value::Other,
+            _ => NodeValue::Other,
         };
         Self { span, key_at: 0, value }
     }
 
     pub(crate) fn members(&self) -> &[(String, Self)] {
-        if let Value::Table(members) = &self.value { members } else { &[] }
+        if let NodeValue::Table(members) = &self.value { members } else { &[] }
     }
 
     /// Of two with one key, clients take the last.
     pub(crate) fn get(&self, key: &str) -> Option<&Self> {
-        self.members().iter().rev().find(|(own, _)| own == key).map(|(_, member)| member)
+        self.members().iter().rev().find(|(name, _)| name == key).map(|(_, member)| member)
     }
 
     pub(crate) fn items(&self) -> Option<&[Self]> {
-        if let Value::List(items) = &self.value { Some(items) } else { None }
+        if let NodeValue::List(items) = &self.value { Some(items) } else { None }
     }
 
     pub(crate) fn text(&self) -> Option<&str> {
-        if let Value::Text(text) = &self.value { Some(text) } else { None }
+        if let NodeValue::Text(text) = &self.value { Some(text) } else { None }
     }
 
-    pub(crate) fn is(&self, switch: bool) -> bool {
-        matches!(self.value, Value::Switch(own) if own == switch)
+    pub(crate) fn is(&self, flag: bool) -> bool {
+        matches!(self.value, NodeValue::Bool(value) if value == flag)
     }
+}
+
+/// Turns each `\udXXX` into `\u0XXX`, for a second try at a file that does not parse.
+///
+/// JavaScript writes a lone surrogate where it has cut a text short, as in the history that a client keeps beside its
+/// servers, and the parser rejects that. The length stays, so spans are right for the original text, which is what
+/// gets edited. Only the parsed values of strings that have such an escape are wrong.
+fn mask_surrogates(text: &str) -> String {
+    text.replace("\\ud", "\\u0")
 }

@@ -11,7 +11,8 @@ pub(crate) type Edit = (Range<usize>, String);
 /// `text` after `edits`. Of two that overlap, the earlier ends where the later starts.
 pub(crate) fn apply(text: &str, mut edits: Vec<Edit>) -> String {
     edits.sort_by_key(|(span, _)| std::cmp::Reverse((span.start, span.end)));
-    let (mut edited, mut unchanged_len) = (text.to_owned(), text.len());
+    let mut edited = text.to_owned();
+    let mut unchanged_len = text.len();
     for (span, new) in edits {
         edited.replace_range(span.start..span.end.min(unchanged_len), &new);
         unchanged_len = span.start;
@@ -28,8 +29,11 @@ pub(crate) fn key_span(text: &str, member: &Node) -> Range<usize> {
 
 /// Takes `member` out of its table, with what [`new_member`] would have put before it.
 pub(crate) fn without_member(file: &ConfigFile, member: &Node) -> Edit {
-    let (text, start, end) = (&file.text, member.key_at, member.span.end);
-    let (before, after) = (text[..start].trim_end(), text[end..].trim_start());
+    let text = &file.text;
+    let start = member.key_at;
+    let end = member.span.end;
+    let before = text[..start].trim_end();
+    let after = text[end..].trim_start();
     let span = if file.syntax() == Syntax::Toml && !after.starts_with([',', '}']) {
         let line = text[..start].rfind('\n').map_or("", |line_break| &text[..line_break]);
         line.strip_suffix('\r').unwrap_or(line).len()..end
@@ -41,16 +45,17 @@ pub(crate) fn without_member(file: &ConfigFile, member: &Node) -> Edit {
     (span, String::new())
 }
 
-/// Where a member `key` goes that follows `last`, and what comes before its value.
+/// For a new member `key` after `last`: where to insert it, and the text that goes before its value.
 pub(crate) fn new_member(file: &ConfigFile, last: &Node, key: &str) -> (usize, String) {
-    let (text, end) = (&file.text, last.span.end);
+    let text = &file.text;
+    let end = last.span.end;
     if file.syntax() == Syntax::Json {
         return (end, format!(r#",{}"{key}": "#, spacing_before(text, last.key_at)));
     }
     if text[end..].trim_start().starts_with([',', '}']) {
         return (end, format!(", {key} = "));
     }
-    // The margin, and any dotted keys.
+    // The indentation, and any dotted keys.
     let opening = &text[text[..last.key_at].rfind('\n').map_or(0, |line_break| line_break + 1)..last.key_at];
     let line_break = if text.contains("\r\n") { "\r\n" } else { "\n" };
     (
@@ -59,7 +64,7 @@ pub(crate) fn new_member(file: &ConfigFile, last: &Node, key: &str) -> (usize, S
     )
 }
 
-/// A line break and the margin if what is `at` starts its line, or else a space.
+/// A line break and the indentation if what is `at` starts its line, or else a space.
 pub(crate) fn spacing_before(text: &str, at: usize) -> &str {
     let before = text[..at].trim_end_matches([' ', '\t']);
     before.strip_suffix("\r\n").or(before.strip_suffix('\n')).map_or(" ", |line| &text[line.len()..at])

@@ -4,6 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+use freeboard_util::fs::if_present;
 use tempfile::NamedTempFile;
 
 use crate::install::document::Syntax;
@@ -27,12 +28,7 @@ pub(crate) struct Backups(pub(crate) PathBuf);
 impl ConfigFile {
     /// `None` if there is no such file.
     pub(crate) fn read(path: &Path) -> io::Result<Option<Self>> {
-        let text = match fs::read_to_string(path) {
-            Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => {
-                return Ok(None);
-            }
-            read => read?,
-        };
+        let Some(text) = if_present(fs::read_to_string(path))? else { return Ok(None) };
         let (has_bom, text) = text.strip_prefix(BOM).map_or((false, &*text), |rest| (true, rest));
         Ok(Some(Self { path: path.into(), text: text.into(), has_bom }))
     }
@@ -69,8 +65,8 @@ impl ConfigFile {
         #[cfg(unix)]
         std::os::unix::fs::DirBuilderExt::mode(&mut folder, 0o700);
         folder.recursive(true).create(&backups.0)?;
-        written(&backup, |file| file.write_all(&self.bytes()))?.persist(&backup)?;
-        let ready = written(&target, |file| {
+        write_temporary(&backup, |file| file.write_all(&self.bytes()))?.persist(&backup)?;
+        let replacement = write_temporary(&target, |file| {
             file.write_all(&new.bytes())?;
             #[cfg(unix)]
             {
@@ -84,7 +80,7 @@ impl ConfigFile {
         if fs::read(&target)? != self.bytes() {
             return Err(io::Error::other("it has changed meanwhile. Run this again"));
         }
-        ready.persist(&target)?;
+        replacement.persist(&target)?;
         Ok(backup)
     }
 }
@@ -92,14 +88,17 @@ impl ConfigFile {
 impl Backups {
     fn path(&self, file: &Path, is_original: bool) -> PathBuf {
         let hash = blake3::hash(file.as_os_str().as_encoded_bytes()).to_hex();
-        let (which, name) =
-            (if is_original { "original" } else { "previous" }, file.file_name().unwrap_or_default());
+        let which = if is_original { "original" } else { "previous" };
+        let name = file.file_name().unwrap_or_default();
         self.0.join(format!("{}-{which}-{}", &hash[..12], name.display()))
     }
 }
 
-/// A private file beside `path`, on the disk in full.
-fn written(path: &Path, write: impl FnOnce(&mut File) -> io::Result<()>) -> io::Result<NamedTempFile> {
+/// Writes a private file beside `path`, and syncs it to the disk.
+fn write_temporary(
+    path: &Path,
+    write: impl FnOnce(&mut File) -> io::Result<()>,
+) -> io::Result<NamedTempFile> {
     let mut file = NamedTempFile::new_in(path.parent().unwrap_or(path))?;
     write(file.as_file_mut())?;
     file.as_file().sync_all().map(|()| file)
@@ -108,11 +107,11 @@ fn written(path: &Path, write: impl FnOnce(&mut File) -> io::Result<()>) -> io::
 /// Copies the `program` to `path`, unless that has it already. A copy that is running goes on undisturbed.
 pub(crate) fn stable_copy(program: &Path, path: &Path) -> io::Result<()> {
     let bytes = fs::read(program)?;
-    if fs::read(path).is_ok_and(|there| there == bytes) {
+    if fs::read(path).is_ok_and(|existing| existing == bytes) {
         return Ok(());
     }
     fs::create_dir_all(path.parent().unwrap_or(path))?;
-    let copy = written(path, |file| {
+    let copy = write_temporary(path, |file| {
         file.write_all(&bytes).and_then(|()| file.set_permissions(fs::metadata(program)?.permissions()))
     })?;
     Ok(copy.persist(path).map(drop)?)

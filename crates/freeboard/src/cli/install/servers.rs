@@ -4,7 +4,7 @@ use std::path::Path;
 
 use freeboard_json::quote;
 
-use crate::install::document::{Node, Value};
+use crate::install::document::{Node, NodeValue, ParseError};
 use crate::install::remote::{self, URL_KEYS, WAS_FLAG};
 use crate::install::{Client, ConfigFile, Edit, Remote, wrap};
 
@@ -12,7 +12,7 @@ use crate::install::{Client, ConfigFile, Edit, Remote, wrap};
 const CLIENT_FLAG: &str = "--client=";
 const NAME_FLAG: &str = "--name=";
 
-/// One entry.
+/// One server's entry in a config file.
 #[derive(Clone, Debug)]
 pub(crate) struct Server {
     /// Its key.
@@ -20,8 +20,31 @@ pub(crate) struct Server {
     /// The project that it is for, in a file that has many.
     pub(crate) scope: Option<String>,
     /// How it is reached, or else why it cannot be wrapped.
-    pub(crate) target: Result<Target, &'static str>,
+    pub(crate) target: Result<Target, UnsupportedEntry>,
     entry: Node,
+}
+
+/// Why an entry cannot be wrapped.
+#[derive(Clone, Copy, Debug, thiserror::Error)]
+pub(crate) enum UnsupportedEntry {
+    #[error("it is remote, and has more than a URL")]
+    RemoteWithCommand,
+    #[error("it is not reached over HTTP")]
+    NotHttp,
+    #[error("it has login settings that only its client knows")]
+    ClientLogin,
+    #[error("one of its headers is not a plain name with a text")]
+    UnusualHeader,
+    #[error("its table of headers is empty. Take that out, and run this again")]
+    EmptyHeaders,
+    #[error("it runs on another machine")]
+    OnOtherMachine,
+    #[error("it has no command")]
+    NoCommand,
+    #[error("its args are not a list")]
+    ArgsNotList,
+    #[error("its command is empty, or one of its arguments is not a string")]
+    InvalidCommand,
 }
 
 /// How a server is reached.
@@ -53,20 +76,21 @@ pub(crate) struct Stdio {
     pub(crate) arguments: Option<Node>,
 }
 
-/// The error says why the file cannot be read as the client's.
-pub(crate) fn servers(file: &ConfigFile, client: &Client) -> Result<Vec<Server>, String> {
+/// Finds the servers in `file`, in the tables where `client` keeps them.
+pub(crate) fn servers(file: &ConfigFile, client: &Client) -> Result<Vec<Server>, ParseError> {
     let root = Node::parse(&file.text, file.syntax())?;
     let mut servers = Vec::new();
     for keys in client.tables {
         let tables = keys.iter().fold(vec![(None, &root)], |tables, key| {
             let inner = tables.into_iter().flat_map(|(scope, table): (Option<&String>, &Node)| {
-                let members = table.members().iter().filter(move |(own, _)| own == key || *key == "*");
-                members.map(move |(own, member)| (if *key == "*" { Some(own) } else { scope }, member))
+                let members = table.members().iter().filter(move |(name, _)| name == key || *key == "*");
+                members.map(move |(name, member)| (if *key == "*" { Some(name) } else { scope }, member))
             });
             inner.collect()
         });
         for (scope, table) in tables {
-            let entries = table.members().iter().filter(|(_, entry)| matches!(entry.value, Value::Table(_)));
+            let entries =
+                table.members().iter().filter(|(_, entry)| matches!(entry.value, NodeValue::Table(_)));
             servers.extend(entries.map(|(name, entry)| Server {
                 name: name.clone(),
                 scope: scope.cloned(),
@@ -78,42 +102,39 @@ pub(crate) fn servers(file: &ConfigFile, client: &Client) -> Result<Vec<Server>,
     Ok(servers)
 }
 
-fn target(file: &ConfigFile, entry: &Node) -> Result<Target, &'static str> {
-    match URL_KEYS.iter().filter_map(|key| entry.get(key)?.text()).any(|url| !url.is_empty()) {
-        true => Remote::of(file, entry).map(Target::Remote),
-        false => stdio(entry).map(Target::Stdio),
-    }
+fn target(file: &ConfigFile, entry: &Node) -> Result<Target, UnsupportedEntry> {
+    let has_url = URL_KEYS.iter().filter_map(|key| entry.get(key)?.text()).any(|url| !url.is_empty());
+    if has_url { Remote::of(file, entry).map(Target::Remote) } else { stdio(entry).map(Target::Stdio) }
 }
 
-fn stdio(entry: &Node) -> Result<Stdio, &'static str> {
+fn stdio(entry: &Node) -> Result<Stdio, UnsupportedEntry> {
     // Zed once had a table in the place of the command.
     let nested = entry.get("command").and_then(|table| Some((table, table.get("path")?)));
     let found = nested.or_else(|| Some((entry, entry.get("command")?)));
     let is_remote =
         entry.get("experimental_environment").and_then(Node::text).is_some_and(|place| place != "local")
-            || entry.get("remote").is_some_and(|it| it.is(true));
-    let (table, command) = found.filter(|_| !is_remote).ok_or(if is_remote {
-        "it runs on another machine"
-    } else {
-        "it has no command"
-    })?;
+            || entry.get("remote").is_some_and(|node| node.is(true));
+    if is_remote {
+        return Err(UnsupportedEntry::OnOtherMachine);
+    }
+    let (table, command) = found.ok_or(UnsupportedEntry::NoCommand)?;
     // VS Code debugs only node and python, and its sandbox would keep freeboard from the store.
-    let is_special = entry.get("sandboxEnabled").is_some_and(|it| it.is(true))
-        || entry.get("dev").is_some_and(|it| it.get("debug").is_some());
+    let is_special = entry.get("sandboxEnabled").is_some_and(|node| node.is(true))
+        || entry.get("dev").is_some_and(|node| node.get("debug").is_some());
     let arguments = table.get("args").filter(|_| command.items().is_none());
-    let listed = arguments.map_or(Some(&[][..]), Node::items).ok_or("its args are not a list")?;
+    let listed = arguments.map_or(Some(&[][..]), Node::items).ok_or(UnsupportedEntry::ArgsNotList)?;
     let words = command.items().unwrap_or(std::slice::from_ref(command)).iter().chain(listed);
     let words: Option<Vec<_>> = words.map(|word| word.text().map(String::from)).collect();
     let words = words.filter(|words| words.first().is_some_and(|program| !program.trim().is_empty()));
     let variables = ["env", "environment"].iter().filter_map(|key| table.get(key)).flat_map(Node::members);
     Ok(Stdio {
-        words: words.ok_or("its command is empty, or one of its arguments is not a string")?,
+        words: words.ok_or(UnsupportedEntry::InvalidCommand)?,
         environment: variables
             .filter_map(|(name, value)| Some((name.clone(), value.text()?.into())))
             .collect(),
         folder: entry.get("cwd").and_then(Node::text).map(String::from),
-        is_disabled: entry.get("disabled").is_some_and(|it| it.is(true))
-            || entry.get("enabled").is_some_and(|it| it.is(false)),
+        is_disabled: entry.get("disabled").is_some_and(|node| node.is(true))
+            || entry.get("enabled").is_some_and(|node| node.is(false)),
         is_special,
         has_variables_file: entry.get("envFile").is_some(),
         command: command.clone(),
@@ -137,7 +158,7 @@ impl Server {
 
     /// Whether `install` has wrapped it.
     pub(crate) fn is_wrapped(&self) -> bool {
-        self.stdio().is_some_and(|stdio| stdio.own_words().is_some() || stdio.was().is_some())
+        self.stdio().is_some_and(|stdio| stdio.wrapper_len().is_some() || stdio.original_form().is_some())
     }
 
     /// Whether `other` reaches the same server in the same way, wrapped or not.
@@ -163,23 +184,23 @@ impl Server {
     ) -> Vec<Edit> {
         let marks =
             ["mcp".into(), format!("{CLIENT_FLAG}{}", client.id), format!("{NAME_FLAG}{}", self.name)];
-        let own = [&marks, flags].concat();
+        let wrapper_words = [&marks, flags].concat();
         match &self.target {
             Ok(Target::Stdio(Stdio { command, .. })) if self.is_wrapped() => {
                 vec![(command.items().map_or(command, |words| &words[0]).span.clone(), quote(program))]
             }
-            Ok(Target::Stdio(stdio)) => wrap::wrap(file, stdio, program, &own),
-            Ok(Target::Remote(own_remote)) => {
-                remote::wrap(file, client, &self.entry, own_remote, program, &own)
+            Ok(Target::Stdio(stdio)) => wrap::wrap(file, stdio, program, &wrapper_words),
+            Ok(Target::Remote(target)) => {
+                remote::wrap(file, client, &self.entry, target, program, &wrapper_words)
             }
             Err(_) => Vec::new(),
         }
     }
 
-    /// Takes away what [`Self::wrap`] added. `None` if that has been changed past knowing.
+    /// Takes away what [`Self::wrap`] added. `None` if that has been changed beyond recognition.
     pub(crate) fn unwrap(&self, file: &ConfigFile, client: &Client) -> Option<Vec<Edit>> {
         let stdio = self.stdio()?;
-        if stdio.was().is_some() {
+        if stdio.original_form().is_some() {
             remote::unwrap(file, client, &self.entry, stdio)
         } else {
             Some(wrap::unwrap(file, stdio))
@@ -194,7 +215,7 @@ impl Stdio {
     }
 
     /// If `install` wrapped it: how many words come before the server's own.
-    pub(crate) fn own_words(&self) -> Option<usize> {
+    pub(crate) fn wrapper_len(&self) -> Option<usize> {
         let len = self.words.iter().position(|word| word == "--").filter(|_| self.is_marked())? + 1;
         (len < self.words.len()).then_some(len)
     }
@@ -208,9 +229,9 @@ impl Stdio {
     }
 
     /// If `install` made it of a remote server's entry: how that was written.
-    pub(crate) fn was(&self) -> Option<&str> {
-        let mut own = self.words.iter().take_while(|word| *word != "--");
-        own.find_map(|word| word.strip_prefix(WAS_FLAG)).filter(|_| self.is_marked())
+    pub(crate) fn original_form(&self) -> Option<&str> {
+        let mut wrapper_words = self.words.iter().take_while(|word| *word != "--");
+        wrapper_words.find_map(|word| word.strip_prefix(WAS_FLAG)).filter(|_| self.is_marked())
     }
 
     pub(crate) fn values_of(&self, flag: &'static str) -> impl Iterator<Item = &str> {
@@ -219,10 +240,10 @@ impl Stdio {
 
     /// The server's own program and arguments.
     pub(crate) fn server_words(&self) -> &[String] {
-        &self.words[self.own_words().unwrap_or(0)..]
+        &self.words[self.wrapper_len().unwrap_or(0)..]
     }
 
-    /// Whether its command is a whole command line in one string, which only its client knows how to part.
+    /// Whether its command is a whole command line in one string, which only its client knows how to split.
     pub(crate) fn is_one_string(&self) -> bool {
         let program = &self.words[0];
         let first = program.split(' ').next().unwrap_or_default();

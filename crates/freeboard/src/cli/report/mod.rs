@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use freeboard_util::format::truncate;
 
-/// One table.
+/// A table of figures.
 #[derive(Debug, Default)]
 pub(crate) struct Sheet {
     /// The titles of the columns.
@@ -28,12 +28,12 @@ pub(crate) struct Row {
     pub(crate) cells: Vec<String>,
     /// One for each entry of the legend.
     pub(crate) bars: Vec<usize>,
-    /// In the style sheet.
+    /// The row's class in the style sheet.
     pub(crate) class: &'static str,
 }
 
 impl Sheet {
-    /// In aligned columns.
+    /// Renders the table for a terminal, in aligned columns.
     pub(crate) fn text(&self) -> String {
         let titles = Vec::from_iter(self.columns.iter().map(|title| title.to_string()));
         let rows = || [&titles].into_iter().chain(self.rows.iter().map(|row| &row.cells));
@@ -48,7 +48,7 @@ impl Sheet {
         rows().map(line).collect()
     }
 
-    /// For [`page`]. The bars stand before the first number, and share one scale.
+    /// Renders the table for [`page`]. The bars stand before the first number, and share one scale.
     pub(crate) fn html(&self) -> String {
         let row_of = |tag: &str, cells: &mut dyn Iterator<Item = &str>, bars: &str| {
             let cell = |(at, text): (usize, &str)| {
@@ -83,7 +83,7 @@ impl Sheet {
     }
 }
 
-/// A page that needs nothing else, and runs no script. `body` is HTML.
+/// An HTML page that needs nothing else, and runs no script. `body` is HTML.
 pub(crate) fn page(title: &str, body: &str) -> String {
     format!(
         "<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n\
@@ -94,12 +94,12 @@ pub(crate) fn page(title: &str, body: &str) -> String {
     )
 }
 
-/// `text` as the content of an element.
+/// Escapes `text` for use as the content of an HTML element.
 pub(crate) fn escaped(text: &str) -> String {
     text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
 }
 
-/// One short line, with nothing in it that a terminal would act on.
+/// Makes `text` one short line, with nothing in it that a terminal would act on.
 pub(crate) fn one_line(text: &str, max_len: usize) -> String {
     truncate(&Vec::from_iter(text.split_whitespace()).join(" "), max_len)
         .replace(char::is_control, "\u{fffd}")

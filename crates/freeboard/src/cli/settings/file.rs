@@ -1,50 +1,45 @@
 //! The TOML file. It is never looked for in the current folder: a cloned repository must not choose what is
 //! deleted.
 
-use std::io;
 use std::path::{Path, PathBuf};
 
 use etcetera::BaseStrategy;
 use freeboard_util::format::closest_matches;
+use freeboard_util::fs::if_present;
 use toml::{Table, Value};
 
 use super::table::{self, Arity, Setting};
-use super::{Given, Output, Settings, ToolSettings};
+use super::values::ValueError;
+use super::{Given, OutputSettings, Settings, ToolSettings};
 use crate::failure::{Failure, Outcome};
 
 const TABLES: [&str; 2] = ["tools", "output"];
 
 #[derive(Default)]
-pub(super) struct ConfigFile {
+pub(super) struct SettingsFile {
     pub(super) path: PathBuf,
     table: Table,
 }
 
-impl ConfigFile {
+impl SettingsFile {
     /// The file that was `named`, or else the user's own if there is one.
     pub(super) fn read(named: Option<PathBuf>) -> Outcome<Self> {
         let usual =
             || Some(super::places::user_folders()?.config_dir().join("freeboard").join("config.toml"));
         let Some(path) = named.clone().or_else(usual) else { return Ok(Self::default()) };
         let mut file = Self { path, table: Table::new() };
-        let bytes = match std::fs::read(&file.path) {
-            Err(error)
-                if named.is_none()
-                    && matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) =>
-            {
-                return Ok(file);
-            }
-            read => read.map_err(|error| file.fault(error))?,
-        };
+        let read = std::fs::read(&file.path);
+        let bytes = if named.is_some() { read.map(Some) } else { if_present(read) };
+        let Some(bytes) = bytes.map_err(|error| file.failure(error))? else { return Ok(file) };
         let text =
-            decode_file(&bytes).ok_or_else(|| file.fault("it is not Unicode text. Save it as UTF-8"))?;
-        let table = text.parse().map_err(|error| file.fault(error))?;
+            decode_file(&bytes).ok_or_else(|| file.failure("it is not Unicode text. Save it as UTF-8"))?;
+        let table = text.parse().map_err(|error| file.failure(error))?;
         let known: Vec<_> = table::settings().map(Setting::key).chain(TABLES.map(String::from)).collect();
-        file.table = file.checked(&table, &known, "")?;
+        file.table = file.normalized(&table, &known, "")?;
         Ok(file)
     }
 
-    /// Where the values stand, and the values.
+    /// The setting's location in the file, for messages, and its values.
     pub(super) fn values_of(&self, setting: &Setting) -> Option<Outcome<(String, Vec<Given>)>> {
         let key = setting.key();
         let values = self.values(self.table.get(&key)?, &key, matches!(setting.arity, Arity::Many(_)));
@@ -61,48 +56,50 @@ impl ConfigFile {
         let outputs = self
             .table
             .get("output")
-            .map(|one| one.as_array().map_or(std::slice::from_ref(one), Vec::as_slice));
-        for own in outputs.unwrap_or_default() {
-            let own = own.as_table().ok_or_else(|| {
-                self.fault("each output folder is a table: [[output]], then dir and max_size")
+            .map(|value| value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice));
+        for section in outputs.unwrap_or_default() {
+            let section = section.as_table().ok_or_else(|| {
+                self.failure("each output folder is a table: [[output]], then dir and max_size")
             })?;
-            let own = self.checked(own, &["dir", "max_size", "pin", "adopt"], PLACE)?;
-            let needed = |key: &str| self.fault(format!("{PLACE}needs {key}"));
-            let pins =
-                own.get("pin").map(|pins| self.values(pins, "pin", true)).transpose()?.unwrap_or_default();
-            settings.more_outputs.push(Output {
-                folders: vec![self.one(&own, PLACE, "dir", Given::path)?.ok_or_else(|| needed("dir"))?],
+            let section = self.normalized(section, &["dir", "max_size", "pin", "adopt"], PLACE)?;
+            let missing = |key: &str| self.failure(format!("{PLACE}needs {key}"));
+            let pins = section
+                .get("pin")
+                .map(|pins| self.values(pins, "pin", true))
+                .transpose()?
+                .unwrap_or_default();
+            settings.more_outputs.push(OutputSettings {
+                folders: vec![
+                    self.parse_key(&section, PLACE, "dir", Given::path)?.ok_or_else(|| missing("dir"))?,
+                ],
                 max_size: Some(
-                    self.one(&own, PLACE, "max_size", Given::size)?.ok_or_else(|| needed("max_size"))?,
+                    self.parse_key(&section, PLACE, "max_size", Given::size)?
+                        .ok_or_else(|| missing("max_size"))?,
                 ),
                 pins: pins.iter().map(|pin| pin.text().into()).chain(settings.output.pins.clone()).collect(),
-                adopt: self.one(&own, PLACE, "adopt", Given::switch)?.unwrap_or(settings.output.adopt),
+                adopt: self
+                    .parse_key(&section, PLACE, "adopt", Given::switch)?
+                    .unwrap_or(settings.output.adopt),
             });
         }
         Ok(())
     }
 
     fn apply_tools(&self, settings: &mut Settings) -> Outcome<()> {
-        let not_a_table = || self.fault("tools holds a table for each tool, such as [tools.read_file]");
-        for (name, own) in self
-            .table
-            .get("tools")
-            .map(|tools| tools.as_table().ok_or_else(not_a_table))
-            .transpose()?
-            .into_iter()
-            .flatten()
-        {
+        let not_a_table = || self.failure("tools holds a table for each tool, such as [tools.read_file]");
+        let Some(tools) = self.table.get("tools") else { return Ok(()) };
+        for (name, section) in tools.as_table().ok_or_else(not_a_table)? {
             let place = format!("[tools.{name}] ");
-            let own = self.checked(
-                own.as_table().ok_or_else(not_a_table)?,
+            let section = self.normalized(
+                section.as_table().ok_or_else(not_a_table)?,
                 &["max_tokens", "max_chars", "exempt", "store"],
                 &place,
             )?;
             let tool = ToolSettings {
-                max_tokens: self.one(&own, &place, "max_tokens", Given::count)?,
-                max_chars: self.one(&own, &place, "max_chars", Given::count)?,
-                is_exempt: self.one(&own, &place, "exempt", Given::switch)?,
-                is_stored: self.one(&own, &place, "store", Given::switch)?,
+                max_tokens: self.parse_key(&section, &place, "max_tokens", Given::count)?,
+                max_chars: self.parse_key(&section, &place, "max_chars", Given::count)?,
+                is_exempt: self.parse_key(&section, &place, "exempt", Given::switch)?,
+                is_stored: self.parse_key(&section, &place, "store", Given::switch)?,
             };
             settings.tools.insert(name.clone(), tool);
         }
@@ -110,60 +107,61 @@ impl ConfigFile {
     }
 
     /// `table` with underscores for dashes in its keys, all of which must be `known`.
-    fn checked(&self, table: &Table, known: &[impl AsRef<str>], place: &str) -> Outcome<Table> {
-        let mut checked = Table::new();
+    fn normalized(&self, table: &Table, known: &[impl AsRef<str>], place: &str) -> Outcome<Table> {
+        let mut normalized = Table::new();
         for (written, value) in table {
             let key = written.replace('-', "_");
             if !known.iter().any(|known| known.as_ref() == key) {
                 let likely = closest_matches(&key, known.iter().map(AsRef::as_ref), 1).concat();
-                return Err(self.fault(format!("{place}has no setting {written:?}. Did you mean {likely}?")));
+                return Err(
+                    self.failure(format!("{place}has no setting {written:?}. Did you mean {likely}?"))
+                );
             }
-            if checked.insert(key, value.clone()).is_some() {
-                return Err(self.fault(format!("{place}sets {written} twice")));
+            if normalized.insert(key, value.clone()).is_some() {
+                return Err(self.failure(format!("{place}sets {written} twice")));
             }
         }
-        Ok(checked)
+        Ok(normalized)
     }
 
-    fn one<T>(
+    fn parse_key<T>(
         &self,
         table: &Table,
         place: &str,
         key: &str,
-        parse: fn(&Given) -> Result<T, String>,
+        parse: fn(&Given) -> Result<T, ValueError>,
     ) -> Outcome<Option<T>> {
         let name = format!("{place}{key}");
-        let values = table.get(key).map(|value| self.values(value, &name, false)).transpose()?;
-        values
-            .iter()
-            .flatten()
-            .next()
-            .map(|given| parse(given).map_err(|cause| self.fault(format!("{name}: {cause}"))))
-            .transpose()
+        let Some(value) = table.get(key) else { return Ok(None) };
+        let value = self.scalar(value, &name)?;
+        parse(&value).map(Some).map_err(|cause| self.failure(format!("{name}: {cause}")))
     }
 
     fn values(&self, value: &Value, name: &str, takes_many: bool) -> Outcome<Vec<Given>> {
-        let given = |value: &Value| {
-            let text = match value {
-                Value::String(text) => text.clone(),
-                Value::Integer(number) => number.to_string(),
-                Value::Float(number) => number.to_string(),
-                Value::Boolean(switch) => switch.to_string(),
-                other => {
-                    return Err(
-                        self.fault(format!("{name} takes a plain value, not this {}", other.type_str()))
-                    );
-                }
-            };
-            Ok(Given::in_folder(text, self.path.parent().unwrap_or(Path::new(""))))
-        };
         match value {
-            Value::Array(values) if takes_many => values.iter().map(given).collect(),
-            _ => Ok(vec![given(value)?]),
+            Value::Array(values) if takes_many => {
+                values.iter().map(|value| self.scalar(value, name)).collect()
+            }
+            _ => Ok(vec![self.scalar(value, name)?]),
         }
     }
 
-    fn fault(&self, cause: impl std::fmt::Display) -> Failure {
+    fn scalar(&self, value: &Value, name: &str) -> Outcome<Given> {
+        let text = match value {
+            Value::String(text) => text.clone(),
+            Value::Integer(number) => number.to_string(),
+            Value::Float(number) => number.to_string(),
+            Value::Boolean(switch) => switch.to_string(),
+            other => {
+                return Err(
+                    self.failure(format!("{name} takes a plain value, not this {}", other.type_str()))
+                );
+            }
+        };
+        Ok(Given::in_folder(text, self.path.parent().unwrap_or(Path::new(""))))
+    }
+
+    fn failure(&self, cause: impl std::fmt::Display) -> Failure {
         Failure::new(format!("{}: {cause}", self.path.display()))
     }
 }

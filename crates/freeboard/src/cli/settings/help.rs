@@ -18,7 +18,7 @@ pub(crate) fn flags_of(command: &str) -> impl Iterator<Item = Arg> {
     let flags = table::settings().filter(move |setting| setting.commands.contains(&command)).map(|setting| {
         let default = setting.default.map(|default| format!(" [default: {default}]")).unwrap_or_default();
         let flag = Arg::new(setting.name).long(setting.name).value_parser(value_parser!(OsString));
-        let flag = flag.help(format!("{}{default} [env: {}]", described(setting), setting.variable()));
+        let flag = flag.help(format!("{}{default} [env: {}]", help_text(setting), setting.variable()));
         match setting.arity {
             Arity::One(value) => {
                 flag.value_name(value).allow_negative_numbers(true).overrides_with(setting.name)
@@ -43,7 +43,7 @@ pub(crate) fn as_markdown() -> String {
             "| `--{}{value}` | {} | {} | {} |\n",
             setting.name,
             setting.default.unwrap_or_default(),
-            described(setting),
+            help_text(setting),
             setting.commands.join(", ")
         )
     };
@@ -53,7 +53,7 @@ pub(crate) fn as_markdown() -> String {
     )
 }
 
-fn described(setting: &Setting) -> String {
+fn help_text(setting: &Setting) -> String {
     let repeats = if let Arity::Many(_) = setting.arity { ". May be repeated" } else { "" };
     format!("{}{repeats}", setting.help)
 }

@@ -4,17 +4,17 @@ use std::ffi::OsString;
 
 use clap::ArgMatches;
 
-use super::file::ConfigFile;
+use super::file::SettingsFile;
 use super::table::{self, Arity, Setting};
 use super::{Given, Settings};
 use crate::failure::{Failure, Outcome};
 
 impl Settings {
-    /// The commands that mend things must work with a file that is wrong.
+    /// Reads the settings of `command`. The commands that repair things go on without a TOML file that is invalid.
     pub(crate) fn load(command: &str, arguments: &ArgMatches) -> Outcome<Self> {
         match Self::gather(command, arguments, true) {
-            Err(fault) if matches!(command, "uninstall" | "doctor" | "generate") => {
-                Ok(Self { file_fault: Some(fault.to_string()), ..Self::gather(command, arguments, false)? })
+            Err(error) if matches!(command, "uninstall" | "doctor" | "generate") => {
+                Ok(Self { file_fault: Some(error.to_string()), ..Self::gather(command, arguments, false)? })
             }
             gathered => gathered,
         }
@@ -22,56 +22,72 @@ impl Settings {
 
     fn gather(command: &str, arguments: &ArgMatches, reads_file: bool) -> Outcome<Self> {
         let mut settings = Self::default();
-        let flag =
-            |name: &str| Some(arguments.try_get_many::<OsString>(name).ok()??.cloned().collect::<Vec<_>>());
-        let variable = |name: &str| std::env::var_os(name).filter(|value| !value.is_empty());
-
-        let config_flag = flag("config").and_then(|mut paths| paths.pop());
-        let named = config_flag.clone().or_else(|| variable("FREEBOARD_CONFIG"));
+        let config_flag = flag_values(arguments, "config").and_then(|mut paths| paths.pop());
+        let has_config_flag = config_flag.is_some();
+        let named = config_flag.or_else(|| variable("FREEBOARD_CONFIG"));
         let named = named.map(|path| Given::here(path).path()).transpose().map_err(Failure::new)?;
-        settings
-            .flags_for_read
-            .extend(config_flag.and(named.as_deref()).map(|path| ("config", path.display().to_string())));
+        if has_config_flag && let Some(path) = &named {
+            settings.flags_for_read.push(("config", path.display().to_string()));
+        }
         let is_unusual = named.is_some() || variable("XDG_CONFIG_HOME").is_some();
-        let file = if reads_file { ConfigFile::read(named)? } else { ConfigFile::default() };
+        let file = if reads_file { SettingsFile::read(named)? } else { SettingsFile::default() };
         settings.unusual_config = Some(file.path.clone()).filter(|path| is_unusual && path.is_file());
-
         for setting in table::settings() {
-            let here = |values: Vec<OsString>| values.into_iter().map(Given::here).collect::<Vec<_>>();
-            // A command may have an argument of its own with the name of another command's setting.
-            let from_flag = setting
-                .commands
-                .contains(&command)
-                .then(|| flag(setting.name))
-                .flatten()
-                .map(|values| (format!("--{}", setting.name), here(values)));
-            let is_flag = from_flag.is_some();
-            let from_variable = || {
-                variable(&setting.variable())
-                    .map(|value| (setting.variable(), here(setting.arity.split(value))))
-            };
-            let given =
-                from_flag.or_else(from_variable).map(Ok).or_else(|| file.values_of(setting)).transpose()?;
-            let given = given.filter(|_| setting.commands.contains(&command));
-            settings.has_store_max_size |= setting.name == "store-max-size" && given.is_some();
-            let (source, values) = given
-                .unwrap_or_else(|| (String::new(), here(Vec::from_iter(setting.default.map(Into::into)))));
-            for value in &values {
-                (setting.apply)(&mut settings, value)
-                    .map_err(|cause| Failure::new(format!("{source}: {cause}")))?;
-            }
-            if let Some(value) = values.last().filter(|_| is_flag && setting.commands.contains(&"read")) {
-                settings.flags_for_read.push((setting.name, setting.repeatable_anywhere(value)));
-            }
+            settings.apply(setting, command, arguments, &file)?;
         }
         file.apply_tables(&mut settings)?;
         Ok(settings)
     }
+
+    /// Takes `setting` from the first source that has it. One that `command` lacks gets its default.
+    fn apply(
+        &mut self,
+        setting: &Setting,
+        command: &str,
+        arguments: &ArgMatches,
+        file: &SettingsFile,
+    ) -> Outcome<()> {
+        let is_for_command = setting.commands.contains(&command);
+        // A command may have an argument of its own with the name of another command's setting.
+        let flag = if is_for_command { flag_values(arguments, setting.name) } else { None };
+        let is_flag = flag.is_some();
+        let raw = |values: Vec<OsString>| Vec::from_iter(values.into_iter().map(Given::here));
+        let given = if let Some(values) = flag {
+            Some((format!("--{}", setting.name), raw(values)))
+        } else if let Some(value) = variable(&setting.variable()) {
+            Some((setting.variable(), raw(setting.arity.split(value))))
+        } else {
+            file.values_of(setting).transpose()?
+        };
+        let given = given.filter(|_| is_for_command);
+        self.has_store_max_size |= setting.name == "store-max-size" && given.is_some();
+        let default = || (String::new(), Vec::from_iter(setting.default.map(Given::here)));
+        let (source, values) = given.unwrap_or_else(default);
+        for value in &values {
+            (setting.apply)(self, value).map_err(|cause| Failure::new(format!("{source}: {cause}")))?;
+        }
+        if is_flag
+            && setting.commands.contains(&"read")
+            && let Some(value) = values.last()
+        {
+            self.flags_for_read.push((setting.name, setting.absolute_text(value)));
+        }
+        Ok(())
+    }
+}
+
+fn flag_values(arguments: &ArgMatches, name: &str) -> Option<Vec<OsString>> {
+    Some(arguments.try_get_many::<OsString>(name).ok()??.cloned().collect())
+}
+
+/// An empty variable counts as one that is not set.
+fn variable(name: &str) -> Option<OsString> {
+    std::env::var_os(name).filter(|value| !value.is_empty())
 }
 
 impl Setting {
     /// `value`, spelt so that it means the same in any folder.
-    fn repeatable_anywhere(&self, value: &Given) -> String {
+    fn absolute_text(&self, value: &Given) -> String {
         let is_path = (self.arity == Arity::One("DIR") && value.bucket().is_none())
             || (self.name == "tokenizer" && value.path().is_ok_and(|path| path.is_file()));
         value

@@ -15,14 +15,15 @@ use std::time::Duration;
 use freeboard_engine::{ImageLimits, Policies, Policy};
 use freeboard_proxy::http::ServerLimits;
 use freeboard_proxy::mcp_gateway::SessionLimits;
-use freeboard_tokens::{Budget, Tokenizer};
+use freeboard_tokens::{Budget, BudgetTooSmall, Tokenizer};
 
 use crate::failure::{Failure, Outcome};
+use crate::log::LogFormat;
 pub(crate) use help::{as_markdown, flags_of};
 pub(crate) use places::home_folder;
 pub(crate) use values::{Given, human_size};
 
-/// What the settings came to.
+/// The resolved settings of one command.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Settings {
     max_tokens: usize,
@@ -30,7 +31,7 @@ pub(crate) struct Settings {
     max_bytes: Option<usize>,
     max_lines: Option<usize>,
     /// The client's own limits, by the names of those four.
-    ceilings: &'static [(&'static str, usize)],
+    client_limits: &'static [(&'static str, usize)],
     /// What is wrong with the TOML file, for a command that goes on without it.
     pub(crate) file_fault: Option<String>,
     pub(crate) tokenizer: Tokenizer,
@@ -44,19 +45,19 @@ pub(crate) struct Settings {
     /// Whether that was given, and is not just the default.
     has_store_max_size: bool,
     store_max_age: Option<Duration>,
-    pub(crate) output: Output,
+    pub(crate) output: OutputSettings,
     pub(crate) state: Option<PathBuf>,
     pub(crate) upstream: Option<String>,
     pub(crate) listen: Option<SocketAddr>,
-    pub(crate) serving: Serving,
-    pub(crate) fitting: Fitting,
-    pub(crate) listing: Listing,
+    pub(crate) serving: ServerSettings,
+    pub(crate) fitting: FitSettings,
+    pub(crate) listing: CatalogSettings,
     pub(crate) timeout: Duration,
     pub(crate) name: Option<String>,
     /// The TOML file, if it would not be found without the environment.
     pub(crate) unusual_config: Option<PathBuf>,
     /// The `[[output]]` tables.
-    more_outputs: Vec<Output>,
+    more_outputs: Vec<OutputSettings>,
     /// The `[tools.NAME]` tables.
     tools: BTreeMap<String, ToolSettings>,
     /// The flags that were given and that a later `freeboard read` needs too, by name.
@@ -73,7 +74,7 @@ struct ToolSettings {
 
 /// Which of a server's tools are listed, and in how many tokens.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Listing {
+pub(crate) struct CatalogSettings {
     pub(crate) max_tokens: Option<usize>,
     pub(crate) calls_through: bool,
     pub(crate) allowed: Vec<String>,
@@ -82,7 +83,7 @@ pub(crate) struct Listing {
 
 /// How requests to a model are fitted.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Fitting {
+pub(crate) struct FitSettings {
     pub(crate) window: Option<usize>,
     pub(crate) reserve: Option<usize>,
     pub(crate) max_bytes: Option<usize>,
@@ -94,21 +95,21 @@ pub(crate) struct Fitting {
     pub(crate) summary_timeout: Duration,
 }
 
-/// Whom a listener lets in, and what it puts up with.
+/// An HTTP server's access control, limits and log.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Serving {
+pub(crate) struct ServerSettings {
     pub(crate) token_file: Option<PathBuf>,
     pub(crate) hosts: Vec<String>,
     pub(crate) origins: Vec<String>,
     pub(crate) max_body_len: Option<usize>,
     pub(crate) limits: ServerLimits,
     pub(crate) sessions: SessionLimits,
-    pub(crate) logs_json: bool,
+    pub(crate) log_format: LogFormat,
 }
 
 /// Folders that a server writes to, and the budget of each.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Output {
+pub(crate) struct OutputSettings {
     pub(crate) folders: Vec<PathBuf>,
     pub(crate) max_size: Option<u64>,
     pub(crate) pins: Vec<String>,
@@ -116,38 +117,14 @@ pub(crate) struct Output {
 }
 
 impl Settings {
+    /// The default policy for results, and those of the tools that have their own.
     pub(crate) fn policies(&self) -> Outcome<Policies> {
-        let policy = |own: &ToolSettings| {
-            let below_ceiling = |name: &str, own: Option<usize>| {
-                own.into_iter().chain(self.ceilings.iter().filter(|it| it.0 == name).map(|it| it.1)).min()
-            };
-            let max_tokens = below_ceiling("max-tokens", own.max_tokens.or(Some(self.max_tokens)));
-            let max_chars = below_ceiling("max-chars", own.max_chars.or(Some(self.max_chars)));
-            let budget =
-                Budget::new(max_tokens.unwrap_or(0), max_chars.unwrap_or(0), self.tokenizer.clone())?;
-            let budget = below_ceiling("max-bytes", self.max_bytes)
-                .into_iter()
-                .try_fold(budget, Budget::with_max_bytes)?;
-            let budget = below_ceiling("max-lines", self.max_lines)
-                .into_iter()
-                .try_fold(budget, Budget::with_max_lines)?;
-            Ok(Policy {
-                budget,
-                is_exempt: own.is_exempt.unwrap_or(false),
-                is_stored: own.is_stored.unwrap_or(true),
-                images: self.images,
-            })
-        };
-        let refused = |whose: &str| {
-            let whose = whose.to_owned();
-            move |error: freeboard_tokens::BudgetTooSmall| Failure::new(format!("{whose}{error}"))
-        };
-        let mut policies = Policies {
-            default: policy(&ToolSettings::default()).map_err(refused(""))?,
-            tools: BTreeMap::new(),
-        };
-        for (name, own) in &self.tools {
-            policies.tools.insert(name.clone(), policy(own).map_err(refused(&format!("[tools.{name}]: ")))?);
+        let default = self.policy(&ToolSettings::default()).map_err(Failure::new)?;
+        let mut policies = Policies { default, tools: BTreeMap::new() };
+        for (name, tool) in &self.tools {
+            let policy =
+                self.policy(tool).map_err(|error| Failure::new(format!("[tools.{name}]: {error}")))?;
+            policies.tools.insert(name.clone(), policy);
         }
         for name in &self.exempt {
             policies.tools.entry(name.clone()).or_insert_with(|| policies.default.clone()).is_exempt = true;
@@ -155,8 +132,33 @@ impl Settings {
         Ok(policies)
     }
 
-    /// Each that has a folder has a budget.
-    pub(crate) fn outputs(&self) -> Outcome<impl Iterator<Item = &Output>> {
+    fn policy(&self, tool: &ToolSettings) -> Result<Policy, BudgetTooSmall> {
+        let max_tokens = self.within_client_limit("max-tokens", tool.max_tokens.or(Some(self.max_tokens)));
+        let max_chars = self.within_client_limit("max-chars", tool.max_chars.or(Some(self.max_chars)));
+        let mut budget =
+            Budget::new(max_tokens.unwrap_or(0), max_chars.unwrap_or(0), self.tokenizer.clone())?;
+        if let Some(max_bytes) = self.within_client_limit("max-bytes", self.max_bytes) {
+            budget = budget.with_max_bytes(max_bytes)?;
+        }
+        if let Some(max_lines) = self.within_client_limit("max-lines", self.max_lines) {
+            budget = budget.with_max_lines(max_lines)?;
+        }
+        Ok(Policy {
+            budget,
+            is_exempt: tool.is_exempt.unwrap_or(false),
+            is_stored: tool.is_stored.unwrap_or(true),
+            images: self.images,
+        })
+    }
+
+    /// The lower of `limit` and the client's limit for the setting `name`, where they exist.
+    fn within_client_limit(&self, name: &str, limit: Option<usize>) -> Option<usize> {
+        let of_client = self.client_limits.iter().find(|(setting, _)| *setting == name).map(|&(_, max)| max);
+        limit.into_iter().chain(of_client).min()
+    }
+
+    /// The output folders, each with its budget. Fails if only one of the two was given.
+    pub(crate) fn outputs(&self) -> Outcome<impl Iterator<Item = &OutputSettings>> {
         match (self.output.folders.is_empty(), self.output.max_size) {
             (true, Some(_)) => {
                 Err(Failure::new("--output-max-size needs a folder. Name it with --output-dir."))

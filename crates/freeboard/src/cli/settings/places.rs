@@ -3,13 +3,14 @@
 use std::path::{Path, PathBuf};
 
 use etcetera::BaseStrategy;
-use freeboard_store::S3;
-use freeboard_store::Store;
+use freeboard_store::{S3, Store};
 
 use super::Settings;
 use crate::failure::{Failure, Outcome};
 
 impl Settings {
+    /// Where logins, backups and leases are kept.
+    ///
     /// The default goes by the home folder alone. Clients strip `XDG_STATE_HOME` from a server's environment and
     /// a shell does not, and both must arrive at one place.
     pub(crate) fn state_folder(&self) -> Outcome<PathBuf> {
@@ -21,15 +22,15 @@ impl Settings {
 
     pub(crate) fn store(&self) -> Outcome<Store> {
         let default = || Some(user_folders()?.cache_dir().join("freeboard"));
-        let homeless = |flag| {
+        let no_home = |flag| {
             Failure::new(format!("there is no home folder to keep the store in. Name one with {flag}."))
         };
         let Some(url) = &self.store_bucket else {
-            let root = self.store.clone().or_else(default).ok_or_else(|| homeless("--store"))?;
+            let root = self.store.clone().or_else(default).ok_or_else(|| no_home("--store"))?;
             return Ok(Store::new(root, self.store_max_size).with_max_age(self.store_max_age));
         };
         let bucket = S3::new(url).map_err(|cause| Failure::new(format!("--store: {cause}")))?;
-        let caches = self.store_cache.clone().or_else(default).ok_or_else(|| homeless("--store-cache"))?;
+        let caches = self.store_cache.clone().or_else(default).ok_or_else(|| no_home("--store-cache"))?;
         // One process that lacks the setting must not shrink a team's bucket to the default.
         let max_size = if self.has_store_max_size { self.store_max_size } else { u64::MAX };
         // A cache for each bucket, or one would serve another's content.

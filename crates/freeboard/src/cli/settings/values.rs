@@ -2,13 +2,37 @@
 
 use std::borrow::Cow;
 use std::ffi::OsString;
+use std::io;
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use freeboard_tokens::Tokenizer;
+use freeboard_tokens::{BadTokenizer, Tokenizer};
 
-/// One value, from any source.
+/// Why a value cannot be used for its setting.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum ValueError {
+    #[error("{value:?} is not {expected}")]
+    Unexpected { value: String, expected: String },
+    #[error("the path is empty")]
+    EmptyPath,
+    #[error("there is no home folder for ~ to stand for")]
+    NoHome,
+    #[error("cannot find {}: {source}", path.display())]
+    UnresolvablePath { path: PathBuf, source: io::Error },
+    #[error("cannot read {}: {source}", path.display())]
+    UnreadableFile { path: PathBuf, source: io::Error },
+    #[error("{} is {source}", path.display())]
+    BadTokenizer { path: PathBuf, source: BadTokenizer },
+    #[error("a size of 0 leaves room for nothing. Give one such as 500MB")]
+    ZeroSize,
+    #[error("a window of 0 holds nothing. Give one such as 128k")]
+    ZeroWindow,
+    #[error("an image has at least 1 pixel on a side")]
+    ZeroImageSide,
+}
+
+/// A setting's value before it is parsed, from a flag, the environment or the TOML file.
 #[derive(Debug)]
 pub(crate) struct Given {
     value: OsString,
@@ -17,6 +41,7 @@ pub(crate) struct Given {
 }
 
 impl Given {
+    /// A value whose relative paths start from the current folder.
     pub(crate) fn here(value: impl Into<OsString>) -> Self {
         Self { value: value.into(), folder: None }
     }
@@ -30,86 +55,89 @@ impl Given {
     }
 
     /// An absolute path. `~` is expanded here, because no shell reads a client's configuration.
-    pub(crate) fn path(&self) -> Result<PathBuf, String> {
+    pub(crate) fn path(&self) -> Result<PathBuf, ValueError> {
         let path = Path::new(&self.value);
         let path = match (path.strip_prefix("~"), &self.folder) {
-            _ if self.value.is_empty() => return Err("the path is empty".into()),
-            (Ok(rest), _) => {
-                std::env::home_dir().ok_or("there is no home folder for ~ to stand for")?.join(rest)
-            }
+            _ if self.value.is_empty() => return Err(ValueError::EmptyPath),
+            (Ok(rest), _) => std::env::home_dir().ok_or(ValueError::NoHome)?.join(rest),
             (_, Some(folder)) => folder.join(path),
             (_, None) => path.into(),
         };
-        std::path::absolute(&path).map_err(|error| format!("cannot find {}: {error}", path.display()))
+        std::path::absolute(&path).map_err(|source| ValueError::UnresolvablePath { path, source })
     }
 
-    pub(super) fn switch(&self) -> Result<bool, String> {
+    pub(super) fn switch(&self) -> Result<bool, ValueError> {
         match self.text().trim().to_lowercase().as_str() {
             "true" | "yes" | "on" | "1" => Ok(true),
             "false" | "no" | "off" | "0" => Ok(false),
-            _ => Err(self.is_not("true or false")),
+            _ => Err(self.unexpected("true or false")),
         }
     }
 
-    pub(super) fn count(&self) -> Result<usize, String> {
-        let count = self.quantity(|unit| {
-            [("", 1), ("k", 1000), ("m", 1_000_000)].iter().find(|it| it.0 == unit).map(|it| it.1)
+    pub(super) fn count(&self) -> Result<usize, ValueError> {
+        let count = self.quantity(|unit| match unit {
+            "" => Some(1),
+            "k" => Some(1000),
+            "m" => Some(1_000_000),
+            _ => None,
         });
         count
             .and_then(|count| count.try_into().ok())
-            .ok_or_else(|| self.is_not("a whole number, such as 8000 or 25k"))
+            .ok_or_else(|| self.unexpected("a whole number, such as 8000 or 25k"))
     }
 
-    pub(super) fn positive(&self) -> Result<usize, String> {
-        Some(self.count()?).filter(|&count| count > 0).ok_or_else(|| self.is_not("1 or more"))
+    pub(super) fn positive(&self) -> Result<usize, ValueError> {
+        Some(self.count()?).filter(|&count| count > 0).ok_or_else(|| self.unexpected("1 or more"))
     }
 
+    /// The value, if it is the URL of a bucket.
     pub(super) fn bucket(&self) -> Option<String> {
         self.text().starts_with("s3://").then(|| self.text().into())
     }
 
     /// kB, MB and K, M are powers of 1,000; KiB, MiB are powers of 1,024.
-    pub(crate) fn size(&self) -> Result<u64, String> {
+    pub(crate) fn size(&self) -> Result<u64, ValueError> {
         let size = self.quantity(|unit| {
             let prefix = ["bytes", "b"].iter().find_map(|bytes| unit.strip_suffix(bytes)).unwrap_or(unit);
             let (letter, base) = prefix
                 .strip_suffix('i')
-                .filter(|it| !it.is_empty())
+                .filter(|letter| !letter.is_empty())
                 .map_or((prefix, 1000u64), |letter| (letter, 1024));
             Some(base.pow(["", "k", "m", "g", "t"].iter().position(|known| *known == letter)? as u32))
         });
         match size {
-            Some(0) => Err("a size of 0 leaves room for nothing. Give one such as 500MB".into()),
-            size => size.ok_or_else(|| self.is_not("a size, such as 5000, 10MB or 1.5 GiB")),
+            Some(0) => Err(ValueError::ZeroSize),
+            size => size.ok_or_else(|| self.unexpected("a size, such as 5000, 10MB or 1.5 GiB")),
         }
     }
 
     /// `HOST:PORT`, or a port alone for this machine. No name but `localhost` is looked up.
-    pub(crate) fn address(&self) -> Result<SocketAddr, String> {
+    pub(crate) fn address(&self) -> Result<SocketAddr, ValueError> {
         let text = self.text();
         let text = text.trim().trim_start_matches("http://").trim_end_matches('/');
         let port = text.trim_start_matches("localhost").trim_start_matches(':').parse::<u16>();
         let address = port.map(|port| SocketAddr::from(([127, 0, 0, 1], port))).or_else(|_| text.parse());
-        address.map_err(|_| self.is_not("an address and a port, such as 127.0.0.1:7373"))
+        address.map_err(|_| self.unexpected("an address and a port, such as 127.0.0.1:7373"))
     }
 
-    pub(super) fn one_of(&self, words: &[&str]) -> Result<usize, String> {
+    /// The one of `choices` that the value names.
+    pub(super) fn one_of<T: Copy>(&self, choices: &[(&str, T)]) -> Result<T, ValueError> {
         let text = self.text();
-        words
-            .iter()
-            .position(|word| text.trim().eq_ignore_ascii_case(word))
-            .ok_or_else(|| self.is_not(&words.join(" or ")))
+        match choices.iter().find(|(name, _)| text.trim().eq_ignore_ascii_case(name)) {
+            Some(&(_, choice)) => Ok(choice),
+            None => Err(self.unexpected(&Vec::from_iter(choices.iter().map(|(name, _)| *name)).join(" or "))),
+        }
     }
 
-    pub(super) fn duration(&self) -> Result<Duration, String> {
+    pub(super) fn duration(&self) -> Result<Duration, ValueError> {
         let parsed =
             humantime::parse_duration(self.text().trim()).ok().filter(|duration| !duration.is_zero());
         // A clock cannot add much more.
         let parsed = parsed.map(|duration| duration.min(Duration::from_secs(1 << 32)));
-        parsed.ok_or_else(|| self.is_not("a length of time with its unit, such as 90s, 8h or 7d"))
+        parsed.ok_or_else(|| self.unexpected("a length of time with its unit, such as 90s, 8h or 7d"))
     }
 
-    pub(crate) fn tokenizer(&self) -> Result<Tokenizer, String> {
+    pub(crate) fn tokenizer(&self) -> Result<Tokenizer, ValueError> {
         match self.text().trim().to_lowercase().trim_end_matches("_base") {
             "o200k" => Ok(Tokenizer::O200k),
             "cl100k" => Ok(Tokenizer::Cl100k),
@@ -117,10 +145,10 @@ impl Given {
             name if name.ends_with(".json") || self.path().is_ok_and(|path| path.is_file()) => {
                 let path = self.path()?;
                 let json = std::fs::read(&path)
-                    .map_err(|error| format!("cannot read {}: {error}", path.display()))?;
-                Tokenizer::from_json(&json).map_err(|error| format!("{} is {error}", path.display()))
+                    .map_err(|source| ValueError::UnreadableFile { path: path.clone(), source })?;
+                Tokenizer::from_json(&json).map_err(|source| ValueError::BadTokenizer { path, source })
             }
-            _ => Err(self.is_not("o200k, cl100k, chars, or the path of a tokenizer.json")),
+            _ => Err(self.unexpected("o200k, cl100k, chars, or the path of a tokenizer.json")),
         }
     }
 
@@ -136,11 +164,11 @@ impl Given {
             format!("{}{fraction}", whole.replace(',', "")).parse::<u128>().ok()?.checked_mul(factor)?;
         let is_plain = whole.split(',').skip(1).all(|group| group.len() == 3)
             && (factor > 1 || scale == 1 || fraction == "0");
-        is_plain.then(|| u64::try_from(amount / scale).ok())?
+        u64::try_from(amount / scale).ok().filter(|_| is_plain)
     }
 
-    fn is_not(&self, wanted: &str) -> String {
-        format!("{:?} is not {wanted}", self.text())
+    fn unexpected(&self, expected: &str) -> ValueError {
+        ValueError::Unexpected { value: self.text().into(), expected: expected.into() }
     }
 }
 

@@ -9,15 +9,47 @@ use freeboard_util::format::{pluralize, shell_quote};
 use crate::clients::{Found, Selection, label, shown};
 use crate::console;
 use crate::failure::{FINDINGS, Failure, Outcome};
-use crate::install::{Backups, ConfigFile, Edit, Server, Target, apply, servers};
-use crate::log::warn;
+use crate::install::{
+    Backups, ConfigFile, Edit, ParseError, Server, Target, UnsupportedEntry, apply, servers,
+};
 use crate::report::one_line;
 use crate::settings::Settings;
 
-/// Gives the edits for a server, or says why there are none.
-pub(super) type Editor<'a> = &'a dyn Fn(&Found, &Server) -> Result<Vec<Edit>, String>;
+/// Why a server's entry is not changed.
+#[derive(Debug, thiserror::Error)]
+pub(super) enum Skipped {
+    #[error("left, since {0}")]
+    Unsupported(UnsupportedEntry),
+    #[error("wrapped already")]
+    AlreadyWrapped,
+    #[error("left, since {reason}. --client {client} wraps it")]
+    ClientNotNamed { reason: &'static str, client: &'static str },
+    #[error("left, since it runs in a sandbox or a debugger")]
+    Sandboxed,
+    #[error("left: give its program as command and the rest as args, and run this again")]
+    CommandInOneString,
+    #[error("left: its entry has been changed. Mend it by hand")]
+    Modified,
+    #[error("left: it was wrapped by hand")]
+    WrappedByHand,
+    #[error("not wrapped")]
+    NotWrapped,
+}
 
-/// Shows, asks and writes. `prepare` runs before the first write.
+/// How the edits would break a file.
+#[derive(Debug, thiserror::Error)]
+enum PlanError {
+    #[error(transparent)]
+    Parse(#[from] ParseError),
+    #[error("a server would not keep its command or its URL. Give each a table of its own")]
+    ServerChanged,
+}
+
+/// Gives the edits for a server, or says why there are none.
+pub(super) type Editor<'a> = &'a dyn Fn(&Found, &Server) -> Result<Vec<Edit>, Skipped>;
+
+/// Shows what `editor` would change, asks, and writes. `prepare` runs before the first write, and `advice` is printed
+/// after the last.
 pub(super) fn change(
     arguments: &ArgMatches,
     settings: &Settings,
@@ -26,86 +58,114 @@ pub(super) fn change(
     prepare: &dyn Fn() -> Outcome<()>,
     advice: &str,
 ) -> Outcome {
-    let ((found, mut faults), mut changes) = (selection.find()?, Vec::new());
-    for found in &found {
-        match planned(found, selection, editor) {
-            Ok((told, new)) => {
-                console::print(format!("{}\n{told}\n", found.title()))?;
-                changes.extend((new.text != found.file.text).then_some((found, new)));
+    let (configs, mut errors) = selection.find()?;
+    let mut changes = Vec::new();
+    for config in &configs {
+        match plan(config, selection, editor) {
+            Ok((description, new)) => {
+                console::print(format!("{}\n{description}\n", config.title()))?;
+                if new.text != config.file.text {
+                    changes.push((config, new));
+                }
             }
-            Err(cause) => faults.push(format!(
-                "{} is left as it is, since the change would break it: {cause}",
-                shown(&found.file.path)
+            Err(error) => errors.push(format!(
+                "{} is left as it is, since the change would break it: {error}",
+                shown(&config.file.path)
             )),
         }
     }
-    faults.iter().for_each(warn);
-    let (files, is_dry) = (pluralize(changes.len(), "file"), arguments.get_flag("dry-run"));
-    if found.is_empty() && faults.is_empty() {
-        let other = if selection.project.is_some() { "" } else { " For a project's files, give --project." };
-        console::print(format!("No MCP server was found.{other}\n"))?;
-    } else if changes.is_empty() || is_dry {
-        console::print(if changes.is_empty() {
-            "Nothing to change.\n".into()
-        } else {
-            format!("This would change {files}.\n")
-        })?;
-    } else if !arguments.get_flag("yes") && !is_agreed(&files)? {
+    for error in &errors {
+        tracing::error!("{error}");
+    }
+    let files = pluralize(changes.len(), "file");
+    let is_dry_run = arguments.get_flag("dry-run");
+    if configs.is_empty() && errors.is_empty() {
+        let hint = if selection.project.is_some() { "" } else { " For a project's files, give --project." };
+        console::print(format!("No MCP server was found.{hint}\n"))?;
+    } else if changes.is_empty() {
+        console::print("Nothing to change.\n")?;
+    } else if is_dry_run {
+        console::print(format!("This would change {files}.\n"))?;
+    } else if !arguments.get_flag("yes") && !confirm(&files)? {
         return console::print("Nothing was changed.\n");
     }
-    if !is_dry && !found.is_empty() {
+    let mut has_failed = !errors.is_empty();
+    if !is_dry_run && !configs.is_empty() {
         prepare()?;
+        let written = write(&changes, settings)?;
+        if written > 0 {
+            console::print(format!("{advice}\n"))?;
+        }
+        has_failed |= written < changes.len();
     }
-    let (mut is_written, mut wrapped) = (false, Vec::new());
-    for (found, new) in changes.iter().filter(|_| !is_dry) {
-        let is_original = !found.servers.iter().any(Server::is_wrapped);
-        let path = shown(&found.file.path);
-        match found.file.replace(new, is_original, &backups(settings)?) {
+    Ok(if has_failed { FINDINGS.into() } else { ExitCode::SUCCESS })
+}
+
+/// Writes each file, and says which of the servers now need a login. Returns how many files were written.
+fn write(changes: &[(&Found, ConfigFile)], settings: &Settings) -> Outcome<usize> {
+    let mut written = 0;
+    let mut newly_wrapped = Vec::new();
+    for (config, new) in changes {
+        let is_original = !config.servers.iter().any(Server::is_wrapped);
+        let path = shown(&config.file.path);
+        match config.file.replace(new, is_original, &backups(settings)?) {
             Ok(backup) => {
-                let now = servers(new, found.client).unwrap_or_default().into_iter().zip(&found.servers);
-                wrapped.extend(
-                    now.filter(|(new, old)| new.is_wrapped() && !old.is_wrapped())
-                        .filter_map(|(new, _)| new.remote()),
-                );
+                for (after, before) in
+                    servers(new, config.client).unwrap_or_default().iter().zip(&config.servers)
+                {
+                    if after.is_wrapped() && !before.is_wrapped() {
+                        newly_wrapped.extend(after.remote());
+                    }
+                }
                 console::print(format!("Wrote {path}, after a backup to {}\n", shown(&backup))).ok();
-                is_written = true;
+                written += 1;
             }
-            Err(error) => {
-                warn(format!("{path} cannot be written, and is left as it is: {error}"));
-                faults.push(path);
-            }
+            Err(error) => tracing::error!("{path} cannot be written, and is left as it is: {error}"),
         }
     }
-    console::print(super::logins::needed(wrapped, settings))?;
-    console::print(if is_written { format!("{advice}\n") } else { String::new() })?;
-    Ok(if faults.is_empty() { ExitCode::SUCCESS } else { FINDINGS.into() })
+    console::print(super::logins::needed(newly_wrapped, settings))?;
+    Ok(written)
 }
 
-/// What to tell the user, and the new file. What is told is read back from that.
-fn planned(found: &Found, selection: &Selection, editor: Editor) -> Result<(String, ConfigFile), String> {
-    let edits = Vec::from_iter(found.servers.iter().map(|server| {
-        let target = server.target.as_ref().map_err(|why| format!("left, since {why}"));
-        selection.has(server).then(|| target.and_then(|_| editor(found, server)))
-    }));
-    let new = found
-        .file
-        .with_text(apply(&found.file.text, edits.iter().flatten().flatten().flatten().cloned().collect()));
-    let after = servers(&new, found.client)?;
-    if after.len() != found.servers.len()
-        || !found.servers.iter().zip(&after).all(|(old, new)| old.is_same_as(new))
-    {
-        return Err("a server would not keep its command or its URL. Give each a table of its own".into());
+/// Returns a description of the change, and the new file. The description is read back from that file.
+fn plan(config: &Found, selection: &Selection, editor: Editor) -> Result<(String, ConfigFile), PlanError> {
+    let mut edits = Vec::new();
+    // The index of each selected server, and why it is skipped if it is.
+    let mut selected = Vec::new();
+    for (index, server) in config.servers.iter().enumerate().filter(|(_, server)| selection.has(server)) {
+        let outcome = match server.target {
+            Ok(_) => editor(config, server),
+            Err(reason) => Err(Skipped::Unsupported(reason)),
+        };
+        match outcome {
+            Ok(server_edits) => {
+                edits.extend(server_edits);
+                selected.push((index, None));
+            }
+            Err(skipped) => selected.push((index, Some(skipped))),
+        }
     }
-    let told = found.servers.iter().zip(&after).zip(&edits).filter_map(|((old, new), edits)| {
-        Some(match edits.as_ref()? {
-            Ok(_) => format!("  {}\n    - {}\n    + {}\n", label(old), masked(old), masked(new)),
-            Err(why) => format!("  {}: {why}\n", label(old)),
-        })
-    });
-    Ok((told.collect(), new))
+    let new = config.file.with_text(apply(&config.file.text, edits));
+    let after = servers(&new, config.client)?;
+    if after.len() != config.servers.len()
+        || !config.servers.iter().zip(&after).all(|(old, new)| old.is_same_as(new))
+    {
+        return Err(PlanError::ServerChanged);
+    }
+    let mut description = String::new();
+    for (index, skipped) in selected {
+        let before = &config.servers[index];
+        description += &match skipped {
+            None => {
+                format!("  {}\n    - {}\n    + {}\n", label(before), masked(before), masked(&after[index]))
+            }
+            Some(skipped) => format!("  {}: {skipped}\n", label(before)),
+        };
+    }
+    Ok((description, new))
 }
 
-/// Its command line without the server's arguments. They do not change, and any of them may be a secret.
+/// The entry's command line without the server's arguments. They do not change, and any of them may be a secret.
 fn masked(server: &Server) -> String {
     let stdio = match &server.target {
         Ok(Target::Stdio(stdio)) => stdio,
@@ -118,16 +178,16 @@ fn masked(server: &Server) -> String {
         Err(_) => return String::new(),
     };
     // The words for a remote server are all ours, and name its secrets only by their variables.
-    let own_words =
-        if server.remote().is_some() { stdio.words.len() } else { stdio.own_words().unwrap_or(0) + 1 };
-    let (shown, hidden) = stdio.words.split_at(own_words);
+    let wrapper_len =
+        if server.remote().is_some() { stdio.words.len() } else { stdio.wrapper_len().unwrap_or(0) + 1 };
+    let (shown, hidden) = stdio.words.split_at(wrapper_len);
     let shown = shown.iter().map(|word| if word.contains(' ') { shell_quote(word) } else { word.into() });
     let hidden =
         (!hidden.is_empty()).then(|| format!("*** ({})", pluralize(hidden.len(), "argument")).into());
     Vec::from_iter(shown.chain(hidden)).join(" ").replace(char::is_control, " ")
 }
 
-fn is_agreed(files: &str) -> Outcome<bool> {
+fn confirm(files: &str) -> Outcome<bool> {
     console::print_aside(&format!("Change {files}? [y/N] "));
     let answer = io::stdin().lock().lines().next().and_then(Result::ok);
     let answer = answer

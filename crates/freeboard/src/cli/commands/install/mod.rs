@@ -6,17 +6,17 @@ mod logins;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use crate::install::{Server, stable_copy};
 use clap::{Arg, ArgAction, ArgMatches, Command};
 
 use crate::clients::{self, Found, Selection};
 use crate::failure::{Failure, Outcome};
+use crate::install::{Server, stable_copy};
 use crate::settings::{Settings, home_folder};
 use crate::setup;
-use change::change;
+use change::{Skipped, change};
 
 /// Folders in which `npx`, `uvx` and their like keep what they may delete at any time.
-const CACHES: [&str; 6] = ["_npx", "archive-v0", "environments-v2", "dlx", ".cache", "Caches"];
+const CACHE_FOLDERS: [&str; 6] = ["_npx", "archive-v0", "environments-v2", "dlx", ".cache", "Caches"];
 
 pub(super) fn define_install(command: Command) -> Command {
     with_arguments(
@@ -37,45 +37,50 @@ fn with_arguments(command: Command) -> Command {
 }
 
 pub(super) fn install(arguments: &ArgMatches, settings: &Settings) -> Outcome {
-    let (selection, running) = (Selection::of(arguments)?, setup::own_executable());
-    let is_cached = running
-        .iter()
-        .any(|part| CACHES.iter().any(|cache| part == *cache) || part.to_string_lossy().starts_with("bunx-"));
+    let selection = Selection::of(arguments)?;
+    let running = setup::own_executable();
+    let is_cached = running.iter().any(|part| {
+        CACHE_FOLDERS.iter().any(|cache| part == *cache) || part.to_string_lossy().starts_with("bunx-")
+    });
     let copy = home_folder()?
         .join(".local/share/freeboard/bin")
         .join(format!("freeboard{}", env::consts::EXE_SUFFIX));
     let copy = (is_cached && selection.project.is_none()).then_some(copy);
     let program = match selection.project {
         Some(_) => "freeboard".into(),
-        None => as_text(&copy.clone().unwrap_or_else(|| lasting_name(&running)))?,
+        None => as_text(&copy.clone().unwrap_or_else(|| stable_path(&running)))?,
     };
     settings.policies()?;
     // The settings that were given here hold for the servers too.
     let given = settings.flags_for_read.iter().filter(|(name, _)| !matches!(*name, "store" | "config"));
     let mut flags = Vec::from_iter(given.flat_map(|(name, value)| [format!("--{name}"), value.clone()]));
-    flags.extend(if selection.project.is_none() { places(settings)? } else { Vec::new() });
-    let edits = |found: &Found, server: &Server| {
+    if selection.project.is_none() {
+        flags.extend(path_flags(settings)?);
+    }
+    let editor = |config: &Found, server: &Server| {
         let stdio = server.stdio();
-        let is_behind = stdio.is_some_and(|it| it.is_behind_freeboard());
-        let program_is_gone =
-            || stdio.map(|it| Path::new(&it.words[0])).is_some_and(|it| it.is_absolute() && !it.exists());
-        match found.client.caution.filter(|_| !selection.names(found.client)) {
-            _ if is_behind && !(server.is_wrapped() && program_is_gone()) => Err("wrapped already".into()),
-            Some(why) if !is_behind => {
-                Err(format!("left, since {why}. --client {} wraps it", found.client.id))
+        if let Some(stdio) = stdio
+            && stdio.is_behind_freeboard()
+        {
+            // An entry whose freeboard has been removed since gets the path of this one.
+            let current = Path::new(&stdio.words[0]);
+            if !(server.is_wrapped() && current.is_absolute() && !current.exists()) {
+                return Err(Skipped::AlreadyWrapped);
             }
-            _ if stdio.is_some_and(|it| it.is_special) => {
-                Err("left, since it runs in a sandbox or a debugger".into())
-            }
-            _ if stdio.is_some_and(|it| it.is_one_string()) => {
-                Err("left: give its program as command and the rest as args, and run this again".into())
-            }
-            _ => Ok(server.wrap(&found.file, found.client, &program, &flags)),
+        } else if let Some(reason) = config.client.caution
+            && !selection.names(config.client)
+        {
+            return Err(Skipped::ClientNotNamed { reason, client: config.client.id });
+        }
+        match stdio {
+            Some(stdio) if stdio.is_special => Err(Skipped::Sandboxed),
+            Some(stdio) if stdio.is_one_string() => Err(Skipped::CommandInOneString),
+            _ => Ok(server.wrap(&config.file, config.client, &program, &flags)),
         }
     };
     let prepare = || {
-        let copied = copy.iter().try_for_each(|copy| stable_copy(&running, copy));
-        copied.map_err(|error| {
+        let Some(copy) = &copy else { return Ok(()) };
+        stable_copy(&running, copy).map_err(|error| {
             Failure::new(format!("cannot copy the program out of its cache to {program}: {error}"))
         })
     };
@@ -87,45 +92,47 @@ pub(super) fn install(arguments: &ArgMatches, settings: &Settings) -> Outcome {
             "Restart the clients. `freeboard doctor` tries each server, and `freeboard uninstall` undoes this."
         }
     };
-    change(arguments, settings, &selection, &edits, &prepare, advice)
+    change(arguments, settings, &selection, &editor, &prepare, advice)
 }
 
 pub(super) fn uninstall(arguments: &ArgMatches, settings: &Settings) -> Outcome {
-    let edits = |found: &Found, server: &Server| match server.stdio() {
-        _ if server.is_wrapped() => server
-            .unwrap(&found.file, found.client)
-            .ok_or("left: its entry has been changed. Mend it by hand".into()),
-        Some(stdio) if stdio.is_behind_freeboard() => Err("left: it was wrapped by hand".into()),
-        _ => Err("not wrapped".into()),
+    let editor = |config: &Found, server: &Server| match server.stdio() {
+        _ if server.is_wrapped() => server.unwrap(&config.file, config.client).ok_or(Skipped::Modified),
+        Some(stdio) if stdio.is_behind_freeboard() => Err(Skipped::WrappedByHand),
+        _ => Err(Skipped::NotWrapped),
     };
     change(
         arguments,
         settings,
         &Selection::of(arguments)?,
-        &edits,
+        &editor,
         &|| Ok(()),
         "Restart the clients. `freeboard store clear` empties the store; the backups and ~/.local/share/freeboard are yours to delete.",
     )
 }
 
 /// The flags for what a server would look for elsewhere, without the user's environment.
-fn places(settings: &Settings) -> Outcome<Vec<String>> {
+fn path_flags(settings: &Settings) -> Outcome<Vec<String>> {
     let store = match &settings.store_bucket {
         Some(url) => url.into(),
         None => std::path::absolute(settings.store()?.root()).map_err(Failure::new)?,
     };
-    let places = [
+    let paths = [
         ("--store", Some(&store)),
         ("--config", settings.unusual_config.as_ref()),
         ("--state-dir", settings.state.as_ref()),
     ];
-    let flags =
-        places.into_iter().filter_map(|(flag, path)| Some(as_text(path?).map(|path| [flag.into(), path])));
-    Ok(flags.collect::<Outcome<Vec<_>>>()?.concat())
+    let mut flags = Vec::new();
+    for (flag, path) in paths {
+        if let Some(path) = path {
+            flags.extend([flag.into(), as_text(path)?]);
+        }
+    }
+    Ok(flags)
 }
 
 /// A package manager's link on the PATH outlasts the folder of one version that it leads to.
-fn lasting_name(running: &Path) -> PathBuf {
+fn stable_path(running: &Path) -> PathBuf {
     let is_same =
         |path: &PathBuf| path.is_absolute() && fs::canonicalize(path).ok() == fs::canonicalize(running).ok();
     which::which("freeboard").ok().filter(is_same).unwrap_or(running.into())

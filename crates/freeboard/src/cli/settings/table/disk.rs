@@ -12,12 +12,12 @@ pub(super) static SETTINGS: &[Setting] = &[
         default: None,
         commands: STORING,
         help: "Where whole results are kept, if not in freeboard in the user's cache folder. Or s3://BUCKET/PREFIX",
-        apply: |settings, given| match given.bucket() {
+        apply: |settings, value| match value.bucket() {
             Some(url) => {
                 settings.store_bucket = Some(url);
                 Ok(())
             }
-            None => given.path().map(|path| settings.store = Some(path)),
+            None => value.path().map(|path| settings.store = Some(path)),
         },
     },
     Setting {
@@ -26,7 +26,7 @@ pub(super) static SETTINGS: &[Setting] = &[
         default: Some("1GiB"),
         commands: STORING,
         help: "The most disk that the store takes. What was read least recently goes first. A bucket has no default",
-        apply: |settings, given| given.size().map(|size| settings.store_max_size = size),
+        apply: |settings, value| value.size().map(|size| settings.store_max_size = size),
     },
     Setting {
         name: "store-max-age",
@@ -34,7 +34,7 @@ pub(super) static SETTINGS: &[Setting] = &[
         default: None,
         commands: STORING,
         help: "Remove a stored result that goes unused for this long, such as 8h or 7d. Allow for your longest job",
-        apply: |settings, given| given.duration().map(|age| settings.store_max_age = Some(age)),
+        apply: |settings, value| value.duration().map(|age| settings.store_max_age = Some(age)),
     },
     Setting {
         name: "store-cache",
@@ -42,7 +42,7 @@ pub(super) static SETTINGS: &[Setting] = &[
         default: None,
         commands: STORING,
         help: "Where a store in a bucket is cached, if not in the user's cache folder",
-        apply: |settings, given| given.path().map(|path| settings.store_cache = Some(path)),
+        apply: |settings, value| value.path().map(|path| settings.store_cache = Some(path)),
     },
     Setting {
         name: "store-cache-size",
@@ -50,7 +50,7 @@ pub(super) static SETTINGS: &[Setting] = &[
         default: Some("1GiB"),
         commands: STORING,
         help: "The most disk that a bucket's cache takes",
-        apply: |settings, given| given.size().map(|size| settings.store_cache_size = size),
+        apply: |settings, value| value.size().map(|size| settings.store_cache_size = size),
     },
     Setting {
         name: "output-dir",
@@ -58,7 +58,7 @@ pub(super) static SETTINGS: &[Setting] = &[
         default: None,
         commands: &["mcp"],
         help: "A folder that the server writes to. After each tool call its oldest files are removed",
-        apply: |settings, given| given.path().map(|path| settings.output.folders.push(path)),
+        apply: |settings, value| value.path().map(|path| settings.output.folders.push(path)),
     },
     Setting {
         name: "output-max-size",
@@ -66,7 +66,7 @@ pub(super) static SETTINGS: &[Setting] = &[
         default: None,
         commands: &["mcp"],
         help: "The most that the files in each output folder may sum to. Allow for several calls' worth",
-        apply: |settings, given| given.size().map(|size| settings.output.max_size = Some(size)),
+        apply: |settings, value| value.size().map(|size| settings.output.max_size = Some(size)),
     },
     Setting {
         name: "pin",
@@ -74,8 +74,8 @@ pub(super) static SETTINGS: &[Setting] = &[
         default: None,
         commands: &["mcp", "prune"],
         help: "Files that count and are never removed, such as a running log",
-        apply: |settings, given| {
-            settings.output.pins.push(given.text().into());
+        apply: |settings, value| {
+            settings.output.pins.push(value.text().into());
             Ok(())
         },
     },
@@ -85,7 +85,7 @@ pub(super) static SETTINGS: &[Setting] = &[
         default: None,
         commands: &["mcp"],
         help: "From now on, count and remove the files that an output folder had before it was first watched",
-        apply: |settings, given| given.switch().map(|adopt| settings.output.adopt = adopt),
+        apply: |settings, value| value.switch().map(|adopt| settings.output.adopt = adopt),
     },
     Setting {
         name: "state-dir",
@@ -93,6 +93,6 @@ pub(super) static SETTINGS: &[Setting] = &[
         default: None,
         commands: &["mcp", "sweep", "prune", "install", "uninstall", "login", "logout"],
         help: "Where logins and backups are kept, and processes tell each other which files to keep, if not in ~/.local/state/freeboard",
-        apply: |settings, given| given.path().map(|path| settings.state = Some(path)),
+        apply: |settings, value| value.path().map(|path| settings.state = Some(path)),
     },
 ];

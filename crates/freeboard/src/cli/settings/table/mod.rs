@@ -7,8 +7,10 @@ mod window;
 
 use std::ffi::OsString;
 
+use super::values::ValueError;
 use super::{Given, Settings};
 
+/// How many values a setting takes.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Arity {
     /// One value, with its name in the help.
@@ -18,6 +20,7 @@ pub(super) enum Arity {
     Switch,
 }
 
+/// One row of the table.
 pub(super) struct Setting {
     /// As a flag spells it.
     pub(super) name: &'static str,
@@ -26,7 +29,8 @@ pub(super) struct Setting {
     /// The commands that it applies to.
     pub(super) commands: &'static [&'static str],
     pub(super) help: &'static str,
-    pub(super) apply: fn(&mut Settings, &Given) -> Result<(), String>,
+    /// Parses one value and puts it into the settings.
+    pub(super) apply: fn(&mut Settings, &Given) -> Result<(), ValueError>,
 }
 
 /// In the order of the help.
@@ -35,6 +39,7 @@ pub(super) fn settings() -> impl Iterator<Item = &'static Setting> {
 }
 
 impl Setting {
+    /// Its name in the environment.
     pub(super) fn variable(&self) -> String {
         format!("FREEBOARD_{}", self.key().to_uppercase())
     }
@@ -51,15 +56,19 @@ impl Arity {
         if !matches!(self, Self::Many(name) if name != "DIR") {
             return vec![value];
         }
-        parted(&value.to_string_lossy()).into_iter().map(Into::into).collect()
+        split_list(&value.to_string_lossy()).into_iter().map(Into::into).collect()
     }
 }
 
-/// Parts a list at its commas, except those within a glob's braces.
-fn parted(list: &str) -> Vec<String> {
+/// Splits a list at its commas, except those within a glob's braces.
+fn split_list(list: &str) -> Vec<String> {
     let mut depth = 0;
     let is_separator = |character: char| {
-        depth += i32::from(character == '{') - i32::from(character == '}');
+        match character {
+            '{' => depth += 1,
+            '}' => depth -= 1,
+            _ => {}
+        }
         character == ',' && depth <= 0
     };
     list.split(is_separator).map(str::trim).filter(|part| !part.is_empty()).map(Into::into).collect()

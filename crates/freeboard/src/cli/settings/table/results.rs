@@ -1,8 +1,7 @@
 //! The settings of results and of the list of tools.
 
+use super::{Arity, Setting, ValueError, split_list};
 use crate::install::CLIENTS;
-
-use super::{Arity, Setting, parted};
 
 const VIEWING: &[&str] = &["mcp", "sweep", "llm", "fit", "cap", "run", "read", "install", "doctor"];
 const CAPPING: &[&str] = &["mcp", "cap", "run", "read", "install", "doctor"];
@@ -15,7 +14,7 @@ pub(super) static SETTINGS: &[Setting] = &[
         default: Some("10000"),
         commands: VIEWING,
         help: "The most tokens in one result, at least 200. Stay below the client's own cut-off",
-        apply: |settings, given| given.count().map(|count| settings.max_tokens = count),
+        apply: |settings, value| value.count().map(|count| settings.max_tokens = count),
     },
     Setting {
         name: "max-chars",
@@ -23,7 +22,7 @@ pub(super) static SETTINGS: &[Setting] = &[
         default: Some("40000"),
         commands: VIEWING,
         help: "The most characters in one result, at least 800. Both limits hold, so raise them together",
-        apply: |settings, given| given.count().map(|count| settings.max_chars = count),
+        apply: |settings, value| value.count().map(|count| settings.max_chars = count),
     },
     Setting {
         name: "max-bytes",
@@ -31,7 +30,7 @@ pub(super) static SETTINGS: &[Setting] = &[
         default: None,
         commands: CAPPING,
         help: "The most bytes in one result, at least 2000, for a client that cuts by bytes",
-        apply: |settings, given| given.size().map(|size| settings.max_bytes = size.try_into().ok()),
+        apply: |settings, value| value.size().map(|size| settings.max_bytes = size.try_into().ok()),
     },
     Setting {
         name: "max-lines",
@@ -39,7 +38,7 @@ pub(super) static SETTINGS: &[Setting] = &[
         default: None,
         commands: CAPPING,
         help: "The most lines in one result, at least 200, for a client that cuts by lines",
-        apply: |settings, given| given.count().map(|count| settings.max_lines = Some(count)),
+        apply: |settings, value| value.count().map(|count| settings.max_lines = Some(count)),
     },
     Setting {
         name: "max-image-side",
@@ -47,8 +46,8 @@ pub(super) static SETTINGS: &[Setting] = &[
         default: Some("2000"),
         commands: &["mcp", "sweep"],
         help: "An image with more pixels on a side is scaled down",
-        apply: |settings, given| match given.count()? {
-            0 => Err("an image has at least 1 pixel on a side".into()),
+        apply: |settings, value| match value.count()? {
+            0 => Err(ValueError::ZeroImageSide),
             side => {
                 settings.images.max_side = side.try_into().unwrap_or(u32::MAX);
                 Ok(())
@@ -61,8 +60,8 @@ pub(super) static SETTINGS: &[Setting] = &[
         default: Some("3.5MB"),
         commands: &["mcp", "sweep"],
         help: "An image of more bytes is scaled down. Its base64 is a third larger",
-        apply: |settings, given| {
-            given.size().map(|size| settings.images.max_len = size.try_into().unwrap_or(usize::MAX))
+        apply: |settings, value| {
+            value.size().map(|size| settings.images.max_len = size.try_into().unwrap_or(usize::MAX))
         },
     },
     Setting {
@@ -71,7 +70,7 @@ pub(super) static SETTINGS: &[Setting] = &[
         default: Some("o200k"),
         commands: COUNTING,
         help: "What counts tokens: o200k, cl100k, chars, or the path of a tokenizer.json",
-        apply: |settings, given| given.tokenizer().map(|tokenizer| settings.tokenizer = tokenizer),
+        apply: |settings, value| value.tokenizer().map(|tokenizer| settings.tokenizer = tokenizer),
     },
     Setting {
         name: "exempt",
@@ -79,8 +78,8 @@ pub(super) static SETTINGS: &[Setting] = &[
         default: None,
         commands: &["mcp", "sweep", "llm", "fit"],
         help: "A tool whose results pass whatever their size, because a script consumes them",
-        apply: |settings, given| {
-            settings.exempt.push(given.text().into());
+        apply: |settings, value| {
+            settings.exempt.push(value.text().into());
             Ok(())
         },
     },
@@ -90,10 +89,10 @@ pub(super) static SETTINGS: &[Setting] = &[
         default: None,
         commands: &["mcp"],
         help: "Keep every budget below the cut-off of this client, such as vscode, whatever the other settings say",
-        apply: |settings, given| {
-            given
-                .one_of(&CLIENTS.each_ref().map(|client| client.id))
-                .map(|index| settings.ceilings = CLIENTS[index].limits)
+        apply: |settings, value| {
+            value
+                .one_of(&CLIENTS.each_ref().map(|client| (client.id, client.limits)))
+                .map(|limits| settings.client_limits = limits)
         },
     },
     Setting {
@@ -102,8 +101,8 @@ pub(super) static SETTINGS: &[Setting] = &[
         default: None,
         commands: &["mcp"],
         help: "What freeboard stats calls the server, if not what it calls itself",
-        apply: |settings, given| {
-            settings.name = Some(given.text().into());
+        apply: |settings, value| {
+            settings.name = Some(value.text().into());
             Ok(())
         },
     },
@@ -113,7 +112,7 @@ pub(super) static SETTINGS: &[Setting] = &[
         default: None,
         commands: &["mcp"],
         help: "The most tokens in all tool definitions, ours included. Above it they are shortened",
-        apply: |settings, given| given.count().map(|tokens| settings.listing.max_tokens = Some(tokens)),
+        apply: |settings, value| value.count().map(|tokens| settings.listing.max_tokens = Some(tokens)),
     },
     Setting {
         name: "call-through",
@@ -121,7 +120,7 @@ pub(super) static SETTINGS: &[Setting] = &[
         default: None,
         commands: &["mcp"],
         help: "Reach the tools whose names do not fit through freeboard_call. One approval then covers them all",
-        apply: |settings, given| given.switch().map(|is_enabled| settings.listing.calls_through = is_enabled),
+        apply: |settings, value| value.switch().map(|is_enabled| settings.listing.calls_through = is_enabled),
     },
     Setting {
         name: "allow-tool",
@@ -129,8 +128,8 @@ pub(super) static SETTINGS: &[Setting] = &[
         default: None,
         commands: &["mcp"],
         help: "Show only the tools that match one of these",
-        apply: |settings, given| {
-            settings.listing.allowed.extend(parted(&given.text()));
+        apply: |settings, value| {
+            settings.listing.allowed.extend(split_list(&value.text()));
             Ok(())
         },
     },
@@ -140,8 +139,8 @@ pub(super) static SETTINGS: &[Setting] = &[
         default: None,
         commands: &["mcp"],
         help: "Hide the tools that match. A hidden tool cannot be called",
-        apply: |settings, given| {
-            settings.listing.denied.extend(parted(&given.text()));
+        apply: |settings, value| {
+            settings.listing.denied.extend(split_list(&value.text()));
             Ok(())
         },
     },
@@ -151,6 +150,6 @@ pub(super) static SETTINGS: &[Setting] = &[
         default: Some("60s"),
         commands: &["sweep", "doctor"],
         help: "How long a server may take for one call. To start, it has at least a minute",
-        apply: |settings, given| given.duration().map(|time| settings.timeout = time),
+        apply: |settings, value| value.duration().map(|time| settings.timeout = time),
     },
 ];

@@ -1,6 +1,7 @@
 //! The settings of a listener.
 
 use super::{Arity, Setting};
+use crate::log::LogFormat;
 
 const LISTENING: &[&str] = &["mcp", "llm"];
 
@@ -11,7 +12,7 @@ pub(super) static SETTINGS: &[Setting] = &[
         default: None,
         commands: &["llm"],
         help: "The address to listen on, if not 127.0.0.1:7373, or with an agent any free port",
-        apply: |settings, given| given.address().map(|address| settings.listen = Some(address)),
+        apply: |settings, value| value.address().map(|address| settings.listen = Some(address)),
     },
     Setting {
         name: "token-file",
@@ -19,7 +20,7 @@ pub(super) static SETTINGS: &[Setting] = &[
         default: None,
         commands: LISTENING,
         help: "A file of tokens, one on a line. A client must send one, to llm in Freeboard-Token. Needed beyond loopback",
-        apply: |settings, given| given.path().map(|path| settings.serving.token_file = Some(path)),
+        apply: |settings, value| value.path().map(|path| settings.serving.token_file = Some(path)),
     },
     Setting {
         name: "allow-host",
@@ -27,8 +28,8 @@ pub(super) static SETTINGS: &[Setting] = &[
         default: None,
         commands: LISTENING,
         help: "A name that clients call the listener by",
-        apply: |settings, given| {
-            settings.serving.hosts.push(given.text().trim().into());
+        apply: |settings, value| {
+            settings.serving.hosts.push(value.text().trim().into());
             Ok(())
         },
     },
@@ -38,8 +39,8 @@ pub(super) static SETTINGS: &[Setting] = &[
         default: None,
         commands: LISTENING,
         help: "An Origin header to accept, such as https://app.example.com",
-        apply: |settings, given| {
-            settings.serving.origins.push(given.text().trim().into());
+        apply: |settings, value| {
+            settings.serving.origins.push(value.text().trim().into());
             Ok(())
         },
     },
@@ -49,8 +50,8 @@ pub(super) static SETTINGS: &[Setting] = &[
         default: None,
         commands: LISTENING,
         help: "The largest request that is taken, if not 16MiB, or 256MiB for llm",
-        apply: |settings, given| {
-            given.size().map(|size| settings.serving.max_body_len = size.try_into().ok())
+        apply: |settings, value| {
+            value.size().map(|size| settings.serving.max_body_len = size.try_into().ok())
         },
     },
     Setting {
@@ -59,8 +60,8 @@ pub(super) static SETTINGS: &[Setting] = &[
         default: Some("4096"),
         commands: LISTENING,
         help: "The most connections at once",
-        apply: |settings, given| {
-            given.positive().map(|count| settings.serving.limits.max_connections = count)
+        apply: |settings, value| {
+            value.positive().map(|count| settings.serving.limits.max_connections = count)
         },
     },
     Setting {
@@ -69,8 +70,8 @@ pub(super) static SETTINGS: &[Setting] = &[
         default: Some("512MiB"),
         commands: LISTENING,
         help: "The most that large requests hold in memory together, and again large responses",
-        apply: |settings, given| {
-            given
+        apply: |settings, value| {
+            value
                 .size()
                 .map(|size| settings.serving.limits.max_in_flight = size.try_into().unwrap_or(usize::MAX))
         },
@@ -81,7 +82,7 @@ pub(super) static SETTINGS: &[Setting] = &[
         default: Some("60s"),
         commands: LISTENING,
         help: "A client that sends or reads nothing for this long when it is its turn is cut off",
-        apply: |settings, given| given.duration().map(|time| settings.serving.limits.client_timeout = time),
+        apply: |settings, value| value.duration().map(|time| settings.serving.limits.client_timeout = time),
     },
     Setting {
         name: "drain-timeout",
@@ -89,7 +90,7 @@ pub(super) static SETTINGS: &[Setting] = &[
         default: Some("25s"),
         commands: LISTENING,
         help: "How long requests may go on after SIGTERM",
-        apply: |settings, given| given.duration().map(|time| settings.serving.limits.drain_timeout = time),
+        apply: |settings, value| value.duration().map(|time| settings.serving.limits.drain_timeout = time),
     },
     Setting {
         name: "max-sessions",
@@ -97,7 +98,7 @@ pub(super) static SETTINGS: &[Setting] = &[
         default: Some("32"),
         commands: &["mcp"],
         help: "The most processes of a listener's command at once",
-        apply: |settings, given| given.positive().map(|count| settings.serving.sessions.max_count = count),
+        apply: |settings, value| value.positive().map(|count| settings.serving.sessions.max_count = count),
     },
     Setting {
         name: "session-timeout",
@@ -105,7 +106,7 @@ pub(super) static SETTINGS: &[Setting] = &[
         default: Some("10m"),
         commands: &["mcp"],
         help: "A listener's session ends when no request has been open for this long",
-        apply: |settings, given| given.duration().map(|time| settings.serving.sessions.timeout = time),
+        apply: |settings, value| value.duration().map(|time| settings.serving.sessions.timeout = time),
     },
     Setting {
         name: "log-format",
@@ -113,8 +114,10 @@ pub(super) static SETTINGS: &[Setting] = &[
         default: Some("text"),
         commands: LISTENING,
         help: "text, or json, which also logs a listener's requests",
-        apply: |settings, given| {
-            given.one_of(&["text", "json"]).map(|which| settings.serving.logs_json = which == 1)
+        apply: |settings, value| {
+            value
+                .one_of(&[("text", LogFormat::Text), ("json", LogFormat::Json)])
+                .map(|format| settings.serving.log_format = format)
         },
     },
 ];

@@ -1,6 +1,6 @@
 //! The settings of requests to a model.
 
-use super::{Arity, Setting};
+use super::{Arity, Setting, ValueError};
 
 const FITTING: &[&str] = &["llm", "fit"];
 
@@ -11,8 +11,8 @@ pub(super) static SETTINGS: &[Setting] = &[
         default: None,
         commands: &["llm"],
         help: "The provider's base URL. For claude, codex and gemini the default is their own",
-        apply: |settings, given| {
-            settings.upstream = Some(given.text().into());
+        apply: |settings, value| {
+            settings.upstream = Some(value.text().into());
             Ok(())
         },
     },
@@ -22,8 +22,8 @@ pub(super) static SETTINGS: &[Setting] = &[
         default: None,
         commands: FITTING,
         help: "The model's context window in tokens, if not what the server or the built-in table says",
-        apply: |settings, given| match given.count()? {
-            0 => Err("a window of 0 holds nothing. Give one such as 128k".into()),
+        apply: |settings, value| match value.count()? {
+            0 => Err(ValueError::ZeroWindow),
             window => {
                 settings.fitting.window = Some(window);
                 Ok(())
@@ -36,7 +36,7 @@ pub(super) static SETTINGS: &[Setting] = &[
         default: None,
         commands: FITTING,
         help: "The tokens kept for the reply, if not the request's own limit or 4096, up to a quarter of the window",
-        apply: |settings, given| given.count().map(|tokens| settings.fitting.reserve = Some(tokens)),
+        apply: |settings, value| value.count().map(|tokens| settings.fitting.reserve = Some(tokens)),
     },
     Setting {
         name: "deferred-tools",
@@ -44,8 +44,10 @@ pub(super) static SETTINGS: &[Setting] = &[
         default: Some("all"),
         commands: &["llm", "fit", "count"],
         help: "Which deferred tools count: all, or only those that are loaded",
-        apply: |settings, given| {
-            given.one_of(&["all", "loaded"]).map(|which| settings.fitting.counts_only_loaded = which == 1)
+        apply: |settings, value| {
+            value
+                .one_of(&[("all", false), ("loaded", true)])
+                .map(|only_loaded| settings.fitting.counts_only_loaded = only_loaded)
         },
     },
     Setting {
@@ -54,7 +56,7 @@ pub(super) static SETTINGS: &[Setting] = &[
         default: None,
         commands: FITTING,
         help: "Also keep each tool result within --max-tokens and --max-chars, from its first send",
-        apply: |settings, given| given.switch().map(|caps| settings.fitting.caps_results = caps),
+        apply: |settings, value| value.switch().map(|caps| settings.fitting.caps_results = caps),
     },
     Setting {
         name: "max-request-size",
@@ -62,7 +64,7 @@ pub(super) static SETTINGS: &[Setting] = &[
         default: None,
         commands: FITTING,
         help: "The most bytes in a request, if not the provider's documented limit",
-        apply: |settings, given| given.size().map(|size| settings.fitting.max_bytes = size.try_into().ok()),
+        apply: |settings, value| value.size().map(|size| settings.fitting.max_bytes = size.try_into().ok()),
     },
     Setting {
         name: "max-images",
@@ -70,7 +72,7 @@ pub(super) static SETTINGS: &[Setting] = &[
         default: None,
         commands: FITTING,
         help: "The most images in a request, if not the provider's documented limit",
-        apply: |settings, given| given.count().map(|count| settings.fitting.max_images = Some(count)),
+        apply: |settings, value| value.count().map(|count| settings.fitting.max_images = Some(count)),
     },
     Setting {
         name: "summarize",
@@ -78,7 +80,7 @@ pub(super) static SETTINGS: &[Setting] = &[
         default: None,
         commands: &["llm"],
         help: "Have the model summarize the turns that are removed. Each summary is a request that you pay for",
-        apply: |settings, given| given.switch().map(|is_enabled| settings.fitting.summarizes = is_enabled),
+        apply: |settings, value| value.switch().map(|is_enabled| settings.fitting.summarizes = is_enabled),
     },
     Setting {
         name: "summary-model",
@@ -86,8 +88,8 @@ pub(super) static SETTINGS: &[Setting] = &[
         default: None,
         commands: &["llm"],
         help: "The model that summarizes, if not the request's own. It must be at the same upstream",
-        apply: |settings, given| {
-            settings.fitting.summary_model = Some(given.text().trim().into());
+        apply: |settings, value| {
+            settings.fitting.summary_model = Some(value.text().trim().into());
             Ok(())
         },
     },
@@ -97,6 +99,6 @@ pub(super) static SETTINGS: &[Setting] = &[
         default: Some("120s"),
         commands: &["llm"],
         help: "How long one request for a summary may take. Stay well below the agent's own timeout",
-        apply: |settings, given| given.duration().map(|time| settings.fitting.summary_timeout = time),
+        apply: |settings, value| value.duration().map(|time| settings.fitting.summary_timeout = time),
     },
 ];

@@ -8,14 +8,14 @@ const MAX_PIECE_LEN: usize = 15;
 const LEN_SHIFT: usize = 120;
 const COUNT_SHIFT: usize = 124;
 
-/// For one vocabulary.
-pub(crate) struct Recent {
+/// A direct-mapped cache of token counts, for one vocabulary.
+pub(crate) struct CountCache {
     pieces: Vec<u128>,
     /// Two ranks, and whether those tokens stay apart.
     pairs: Vec<u64>,
 }
 
-impl Recent {
+impl CountCache {
     pub(crate) fn new() -> Self {
         Self { pieces: vec![0; 1 << SLOT_BITS], pairs: vec![0; 1 << SLOT_BITS] }
     }
@@ -35,13 +35,13 @@ impl Recent {
         count
     }
 
-    /// What `judge` says of the tokens with these ranks.
+    /// Whether the tokens with these ranks stay apart, from `check` if that is not cached.
     #[inline]
-    pub(crate) fn pair(&mut self, left: u32, right: u32, judge: impl FnOnce() -> bool) -> bool {
+    pub(crate) fn pair(&mut self, left: u32, right: u32, check: impl FnOnce() -> bool) -> bool {
         let key = (u64::from(left) + 1) << 32 | u64::from(right) << 1;
         let known = &mut self.pairs[slot(key)];
         if *known & !1 != key {
-            *known = key | u64::from(judge());
+            *known = key | u64::from(check());
         }
         *known & 1 == 1
     }

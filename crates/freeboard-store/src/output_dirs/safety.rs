@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 /// Where systems put their users' home folders.
 const HOME_PARENTS: [&str; 5] = ["/home", "/var/home", "/usr/home", "/Users", r"C:\Users"];
 
-/// Why `folder`, whose links are resolved, is precious whatever it holds.
-pub(super) fn by_place(folder: &Path) -> Option<&'static str> {
+/// Why `folder`, whose links are resolved, must not be pruned whatever it holds.
+pub(super) fn why_unsafe(folder: &Path) -> Option<&'static str> {
     let resolved = |paths: Vec<PathBuf>| {
         paths.into_iter().filter_map(|path| path.canonicalize().ok()).collect::<Vec<_>>()
     };

@@ -16,13 +16,13 @@ pub(crate) const EXIT_OUT_OF_MEMORY: u8 = 11;
 
 /// The limits grow with the input, so that any stored result can be queried.
 #[derive(Clone, Copy)]
-pub(crate) struct Limits {
+pub(crate) struct JobLimits {
     pub(crate) time: Duration,
     pub(crate) memory: usize,
     pub(crate) output: usize,
 }
 
-impl Limits {
+impl JobLimits {
     pub(crate) fn for_input(len: usize) -> Self {
         Self {
             time: Duration::from_secs(5 + (len.saturating_sub(16 * MIB) / (8 * MIB)) as u64),
@@ -32,17 +32,17 @@ impl Limits {
     }
 }
 
-pub(crate) fn bytes_of<'a>(input: JqInput<'a>) -> &'a [u8] {
+pub(crate) fn input_bytes<'a>(input: JqInput<'a>) -> &'a [u8] {
     let (JqInput::Json(bytes) | JqInput::Text(bytes)) = input;
     bytes
 }
 
 pub(crate) fn send(to: &mut impl Write, program: &str, input: JqInput) -> io::Result<()> {
-    let header = [program.len(), bytes_of(input).len(), matches!(input, JqInput::Text(_)).into()];
+    let header = [program.len(), input_bytes(input).len(), matches!(input, JqInput::Text(_)).into()];
     to.write_all(
         &[header.map(|word| (word as u64).to_le_bytes()).as_flattened(), program.as_bytes()].concat(),
     )?;
-    to.write_all(bytes_of(input))
+    to.write_all(input_bytes(input))
 }
 
 /// Both are leaked, so that values can borrow from them for the child's short life.

@@ -94,7 +94,7 @@ def user():
 
 def host():
     system = {"linux": "unknown-linux-gnu", "darwin": "apple-darwin"}[sys.platform]
-    return f"{os.uname().node.replace('arm64', 'aarch64')}-{system}"
+    return f"{os.uname().machine.replace('arm64', 'aarch64')}-{system}"
 
 
 def package(folder, kind, *binaries):

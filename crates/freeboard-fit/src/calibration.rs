@@ -2,70 +2,74 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::identity::Key;
+use crate::archive::Key;
 
 /// Enough for the branches and retries of one conversation.
-const MAX_MARKS: usize = 8;
+const MAX_SAMPLES: usize = 8;
 /// Added to both sides of a ratio, so that what a provider adds to a tiny prompt is not taken for a rate.
 const DAMPING: f64 = 500.0;
 /// The next turn is never quite like the last.
 const MARGIN: f64 = 1.01;
 
+/// A history's length, and the start of its key.
+pub(crate) type HistoryId = (usize, u32);
+
 /// The latest counts of the conversations that open alike. It is stored, as JSON.
 #[derive(Default, Serialize, Deserialize)]
-pub(crate) struct Marks(Vec<Mark>);
+pub(crate) struct Samples(Vec<Sample>);
 
+/// Our estimate of one request, beside the provider's count of it.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub(crate) struct Mark {
-    /// The history's length, and the start of its key.
-    pub(crate) history: (usize, u32),
+pub(crate) struct Sample {
+    pub(crate) history: HistoryId,
     pub(crate) estimated: usize,
     pub(crate) reported: usize,
     /// Whether the provider took the request.
     pub(crate) was_accepted: bool,
 }
 
-impl Marks {
-    pub(crate) fn add(&mut self, mark: Mark) {
-        self.0.insert(0, mark);
-        self.0.truncate(MAX_MARKS);
+impl Samples {
+    pub(crate) fn add(&mut self, sample: Sample) {
+        self.0.insert(0, sample);
+        self.0.truncate(MAX_SAMPLES);
     }
 
-    /// The provider's tokens for each of ours, in a request that we make `estimate` of.
+    /// The provider's tokens for each of ours, in a request whose estimate is `estimate`.
     pub(crate) fn factor(&self, prefixes: &[Key], estimate: usize) -> f64 {
-        let Some(mark) = self.of_history(prefixes).next() else {
+        let Some(sample) = self.of_history(prefixes).next() else {
             return self.0.first().map_or(1.0, |other| other.rate().max(1.0));
         };
-        let (estimate, known) = (estimate.max(1) as f64, mark.estimated.max(1) as f64);
+        let estimate = estimate.max(1) as f64;
+        let known = sample.estimated.max(1) as f64;
         // Nothing is known of what has been added since, so that is never counted down.
-        let added = (estimate - known).max(0.0) * mark.rate().max(1.0);
-        MARGIN * (mark.reported as f64 * (estimate / known).min(1.0) + added) / estimate
+        let added = (estimate - known).max(0.0) * sample.rate().max(1.0);
+        MARGIN * (sample.reported as f64 * (estimate / known).min(1.0) + added) / estimate
     }
 
     /// The largest prompt of this history that the provider has taken lately.
     pub(crate) fn largest_accepted(&self, prefixes: &[Key]) -> usize {
         self.of_history(prefixes)
-            .filter(|mark| mark.was_accepted)
-            .map(|mark| mark.reported)
+            .filter(|sample| sample.was_accepted)
+            .map(|sample| sample.reported)
             .max()
             .unwrap_or(0)
     }
 
-    fn of_history(&self, prefixes: &[Key]) -> impl Iterator<Item = &Mark> {
-        self.0
-            .iter()
-            .filter(|mark| prefixes.get(..=mark.history.0).is_some_and(|own| history(own) == mark.history))
+    fn of_history(&self, prefixes: &[Key]) -> impl Iterator<Item = &Sample> {
+        self.0.iter().filter(|sample| {
+            prefixes.get(..=sample.history.0).is_some_and(|start| history_id(start) == sample.history)
+        })
     }
 }
 
-impl Mark {
+impl Sample {
     pub(crate) fn rate(&self) -> f64 {
         (self.reported as f64 + DAMPING) / (self.estimated as f64 + DAMPING)
     }
 }
 
-/// What a mark knows the history with these `prefixes` by.
-pub(crate) fn history(prefixes: &[Key]) -> (usize, u32) {
+/// A short identifier of the history that has these `prefixes`.
+pub(crate) fn history_id(prefixes: &[Key]) -> HistoryId {
     let start =
         prefixes.last().and_then(|key| key.first_chunk()).map_or(0, |start| u32::from_le_bytes(*start));
     (prefixes.len().saturating_sub(1), start)

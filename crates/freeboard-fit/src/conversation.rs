@@ -5,33 +5,37 @@ use std::cell::OnceCell;
 use std::collections::HashSet;
 use std::ops::Range;
 
-use freeboard_json::Value;
+use freeboard_json::{Kind, Value};
+use freeboard_util::format::truncate;
+use freeboard_view::from_base64;
 
-use crate::Api;
+use crate::json::number;
 
+/// A request, as a provider's module has read it.
 pub(crate) struct Conversation<'a> {
-    pub(crate) api: Api,
     pub(crate) root: Value<'a>,
     /// The array of the items.
     pub(crate) list: Value<'a>,
     pub(crate) items: Vec<Item<'a>>,
     /// The system prompt, if it stands apart from the items, and the schema of the reply.
     pub(crate) preamble: Vec<Piece<'a>>,
-    pub(crate) tools: Vec<Tool<'a>>,
+    pub(crate) tools: Vec<ToolDefinition<'a>>,
     /// The names of the deferred tools that the history has loaded.
-    pub(crate) loaded: HashSet<Cow<'a, str>>,
+    pub(crate) loaded_tools: HashSet<Cow<'a, str>>,
     pub(crate) reply_limit: Option<Value<'a>>,
-    pub(crate) sight: Sight,
+    pub(crate) history_mode: HistoryMode,
     /// The provider ignores the items before this one, which holds their summary.
     pub(crate) compacted_until: usize,
     pub(crate) turns: Vec<Turn>,
-    /// The first and the last item in which the user wrote something.
-    pub(crate) first_and_latest_from_user: [Option<usize>; 2],
+    /// The first item in which the user wrote something.
+    pub(crate) first_user_item: Option<usize>,
+    /// The last such item.
+    pub(crate) last_user_item: Option<usize>,
 }
 
 /// How the request relates to what the model reads.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Sight {
+pub(crate) enum HistoryMode {
     /// The model reads all of it and no more, so the provider's count is a count of it.
     Whole,
     /// The server adds to it what it has stored, or trims it.
@@ -58,21 +62,23 @@ pub(crate) enum Role {
     Unknown,
 }
 
+/// The smallest unit that a cut keeps, replaces or drops: a block of text, a call, a result or an image.
 pub(crate) struct Piece<'a> {
-    pub(crate) kind: Kind<'a>,
+    pub(crate) kind: PieceKind<'a>,
     pub(crate) block: Value<'a>,
     /// The tool result that it is, or is inside.
     pub(crate) result: Option<Value<'a>>,
     /// The name of the tool that gave that result.
     pub(crate) tool: Option<Value<'a>>,
+    /// The estimate of its tokens, once that is made.
     pub(crate) tokens: OnceCell<usize>,
 }
 
-pub(crate) enum Kind<'a> {
+pub(crate) enum PieceKind<'a> {
     Text(Value<'a>),
     Call(Call<'a>),
     /// The text of a tool result. Its images and other blocks are pieces of their own.
-    Result(ToolResult<'a>),
+    Result(ResultText<'a>),
     Media(Media<'a>),
     Thinking,
     /// Known, and goes with its turn, such as the result of the provider's own search for the call of this id.
@@ -88,18 +94,18 @@ pub(crate) struct Call<'a> {
     pub(crate) arguments: Option<Value<'a>>,
 }
 
-pub(crate) struct ToolResult<'a> {
+pub(crate) struct ResultText<'a> {
     /// What is known of the call that it answers.
     pub(crate) call: Call<'a>,
     /// Its array of blocks, if it has one.
     pub(crate) list: Option<Value<'a>>,
-    /// Each block of text with its string. Gemini's can be any JSON.
+    /// Each block of text with its string. In some APIs that can be any JSON.
     pub(crate) texts: Vec<(Value<'a>, Value<'a>)>,
 }
 
 #[derive(Clone, Copy)]
 pub(crate) struct Media<'a> {
-    pub(crate) form: Form,
+    pub(crate) kind: MediaKind,
     /// Base64, a `data:` URL or another URL. None if it is known only by a file's id.
     pub(crate) source: Option<Value<'a>>,
     pub(crate) detail: Option<Value<'a>>,
@@ -108,16 +114,16 @@ pub(crate) struct Media<'a> {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Form {
+pub(crate) enum MediaKind {
     Image,
     Pdf,
     /// Sound or video.
     Recording,
     /// A document that is given as text.
-    Prose,
+    Text,
 }
 
-pub(crate) struct Tool<'a> {
+pub(crate) struct ToolDefinition<'a> {
     pub(crate) name: Cow<'a, str>,
     pub(crate) definition: Value<'a>,
     pub(crate) is_deferred: bool,
@@ -131,37 +137,37 @@ pub(crate) struct Turn {
 }
 
 /// An item's index, and that of a piece within it.
-pub(crate) type Place = (usize, usize);
+pub(crate) type Position = (usize, usize);
 
 impl<'a> Conversation<'a> {
-    pub(crate) fn new(api: Api, root: Value<'a>, list: Value<'a>) -> Self {
+    pub(crate) fn new(root: Value<'a>, list: Value<'a>) -> Self {
         Self {
-            api,
             root,
             list,
             items: Vec::new(),
             preamble: Vec::new(),
             tools: Vec::new(),
-            loaded: HashSet::new(),
+            loaded_tools: HashSet::new(),
             reply_limit: None,
-            sight: Sight::Whole,
+            history_mode: HistoryMode::Whole,
             compacted_until: 0,
             turns: Vec::new(),
-            first_and_latest_from_user: [None; 2],
+            first_user_item: None,
+            last_user_item: None,
         }
     }
 
-    pub(crate) fn pieces(&self, items: Range<usize>) -> impl Iterator<Item = (Place, &Piece<'a>)> {
+    pub(crate) fn pieces(&self, items: Range<usize>) -> impl Iterator<Item = (Position, &Piece<'a>)> {
         items.flat_map(|item| {
-            self.items[item].pieces.iter().enumerate().map(move |(at, piece)| ((item, at), piece))
+            self.items[item].pieces.iter().enumerate().map(move |(index, piece)| ((item, index), piece))
         })
     }
 
-    pub(crate) fn all_pieces(&self) -> impl Iterator<Item = (Place, &Piece<'a>)> {
+    pub(crate) fn all_pieces(&self) -> impl Iterator<Item = (Position, &Piece<'a>)> {
         self.pieces(0..self.items.len())
     }
 
-    pub(crate) fn piece(&self, (item, piece): Place) -> Option<&Piece<'a>> {
+    pub(crate) fn piece(&self, (item, piece): Position) -> Option<&Piece<'a>> {
         self.items.get(item)?.pieces.get(piece)
     }
 
@@ -172,7 +178,10 @@ impl<'a> Conversation<'a> {
 
     /// From this item on, nothing is old.
     pub(crate) fn newest_start(&self) -> usize {
-        self.turns.last().filter(|_| self.sight != Sight::NewItemsOnly).map_or(0, |turn| turn.items.start)
+        self.turns
+            .last()
+            .filter(|_| self.history_mode != HistoryMode::NewItemsOnly)
+            .map_or(0, |turn| turn.items.start)
     }
 
     /// How many turns go if all that can go before the item `end` does.
@@ -188,24 +197,24 @@ impl<'a> Conversation<'a> {
     pub(crate) fn is_from_user(&self, item: usize, piece: &Piece) -> bool {
         self.items[item].role == Role::User
             && piece.result.is_none()
-            && matches!(piece.kind, Kind::Text(_) | Kind::Media(_))
+            && matches!(piece.kind, PieceKind::Text(_) | PieceKind::Media(_))
     }
 
     /// Whether something may stand in for the piece.
     pub(crate) fn is_replaceable(&self, item: usize, piece: &Piece) -> bool {
         let is_protected = piece.result.is_none()
-            && (item < self.task_end() || self.first_and_latest_from_user.contains(&Some(item)));
+            && (item < self.task_end() || [self.first_user_item, self.last_user_item].contains(&Some(item)));
         self.items[item].role == Role::User
             && !is_protected
             && match &piece.kind {
-                Kind::Result(result) => !result.texts.is_empty(),
-                Kind::Media(media) => !media.is_required,
-                kind => matches!(kind, Kind::Text(_)),
+                PieceKind::Result(result) => !result.texts.is_empty(),
+                PieceKind::Media(media) => !media.is_required,
+                kind => matches!(kind, PieceKind::Text(_)),
             }
     }
 
     pub(crate) fn reply_limit(&self) -> Option<usize> {
-        crate::adapters::number(self.reply_limit?).filter(|&limit| limit > 0)
+        number(self.reply_limit?).filter(|&limit| limit > 0)
     }
 
     /// The read tool's name in this request. Clients put the server's name before it.
@@ -218,8 +227,38 @@ impl<'a> Conversation<'a> {
     }
 }
 
+impl Item<'_> {
+    /// Whether the whole item is the model's reasoning, and not a message that has some.
+    pub(crate) fn is_reasoning(&self) -> bool {
+        self.content.is_none() && self.pieces.iter().any(|piece| matches!(piece.kind, PieceKind::Thinking))
+    }
+}
+
+impl Media<'_> {
+    /// Its first `max_len` bytes or so, if it is in the request.
+    pub(crate) fn decoded(&self, max_len: usize) -> Option<Vec<u8>> {
+        from_base64(self.source?.escaped()?, max_len)
+    }
+
+    /// Its width and height. A JPEG can have much before them.
+    pub(crate) fn pixels(&self) -> Option<(usize, usize)> {
+        let size =
+            [4 << 10, 1 << 20].into_iter().find_map(|len| imagesize::blob_size(&self.decoded(len)?).ok())?;
+        Some((size.width.clamp(1, 1 << 20), size.height.clamp(1, 1 << 20)))
+    }
+
+    /// Whether its cost is no more than a guess: the request only points to it, or it is not an image.
+    pub(crate) fn has_unknown_cost(&self) -> bool {
+        match self.kind {
+            MediaKind::Image => self.source.is_none_or(|source| source.raw().starts_with(b"\"http")),
+            MediaKind::Pdf | MediaKind::Recording => true,
+            MediaKind::Text => false,
+        }
+    }
+}
+
 impl<'a> Piece<'a> {
-    pub(crate) fn new(kind: Kind<'a>, block: Value<'a>) -> Self {
+    pub(crate) fn new(kind: PieceKind<'a>, block: Value<'a>) -> Self {
         Self { kind, block, result: None, tool: None, tokens: OnceCell::new() }
     }
 
@@ -231,9 +270,27 @@ impl<'a> Piece<'a> {
     /// The bytes that it takes in the request.
     pub(crate) fn len(&self) -> usize {
         match &self.kind {
-            Kind::Result(result) => result.texts.iter().map(|(_, text)| text.raw().len()).sum(),
-            Kind::Text(text) => text.raw().len(),
+            PieceKind::Result(result) => result.texts.iter().map(|(_, text)| text.raw().len()).sum(),
+            PieceKind::Text(text) => text.raw().len(),
             _ => self.block.raw().len(),
+        }
+    }
+
+    /// Whether it is the bare status of a tool result, which holds nothing that the tool returned.
+    pub(crate) fn is_status(&self) -> bool {
+        matches!(self.kind, PieceKind::Fixed) && self.block.kind() == Kind::String
+    }
+
+    /// Where it came from, in a few words.
+    pub(crate) fn source(&self) -> String {
+        match &self.kind {
+            PieceKind::Result(_) => {
+                truncate(&self.tool_name().unwrap_or("a tool".into()), 80).replace(char::is_control, " ")
+            }
+            PieceKind::Media(media) if media.kind == MediaKind::Image => "an image".into(),
+            PieceKind::Media(media) if media.kind == MediaKind::Recording => "a recording".into(),
+            PieceKind::Media(_) => "a document".into(),
+            _ => "a message from the user".into(),
         }
     }
 
@@ -246,12 +303,12 @@ impl<'a> Piece<'a> {
     pub(crate) fn content(&self) -> Cow<'a, [u8]> {
         let written = |value: Value<'a>| value.bytes().unwrap_or(value.raw().into());
         match &self.kind {
-            Kind::Text(text) => written(*text),
-            Kind::Result(result) => match result.texts[..] {
+            PieceKind::Text(text) => written(*text),
+            PieceKind::Result(result) => match result.texts[..] {
                 [(_, only)] => written(only),
                 _ => Vec::from_iter(result.texts.iter().map(|&(_, text)| written(text))).join(&b'\n').into(),
             },
-            Kind::Media(media) => media.decoded(usize::MAX).map_or(self.block.raw().into(), Cow::Owned),
+            PieceKind::Media(media) => media.decoded(usize::MAX).map_or(self.block.raw().into(), Cow::Owned),
             _ => self.block.raw().into(),
         }
     }

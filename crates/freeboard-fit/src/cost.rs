@@ -3,6 +3,7 @@
 use std::iter::Sum;
 use std::ops::{Add, Sub};
 
+/// The tokens, bytes and images of part of a request, or a limit on them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Cost {
     pub(crate) tokens: usize,
@@ -11,7 +12,7 @@ pub(crate) struct Cost {
 }
 
 impl Cost {
-    /// Room for text of so many tokens.
+    /// An allowance for text of so many tokens.
     pub(crate) const fn of_text(tokens: usize) -> Self {
         Self { tokens, bytes: tokens.saturating_mul(8), images: 0 }
     }
@@ -30,6 +31,11 @@ impl Cost {
 
     pub(crate) fn is_within(self, limit: Self) -> bool {
         self - limit == Self::default()
+    }
+
+    /// The amounts of which `other` has some too, and zero for the rest.
+    pub(crate) fn restricted_to(self, other: Self) -> Self {
+        self.zip(other, |amount, other_amount| if other_amount > 0 { amount } else { 0 })
     }
 
     /// Whether both have some of one thing.

@@ -4,19 +4,19 @@ use std::fmt::{self, Write};
 
 use freeboard_util::format::{thousands, truncate};
 
-use crate::Report;
-use crate::conversation::{Kind, Role};
+use crate::conversation::{PieceKind, Role};
 use crate::cut::{Cut, Fate};
-use crate::notices::source;
-use crate::sizes::Scales;
+use crate::report::Report;
+use crate::sizes::RequestSizer;
 
-pub(crate) fn table(scales: &Scales, cut: &Cut, report: &Report) -> String {
-    let (conversation, whole) = (scales.conversation, scales.weigh(&Cut::default()).0);
+pub(crate) fn table(sizer: &RequestSizer, cut: &Cut, report: &Report) -> String {
+    let conversation = sizer.conversation;
+    let (whole, _) = sizer.measure(&Cut::default());
     let mut table = format!("{:>5}  {:>9}  {:>9}  {:<8} part\n", "item", "tokens", "sent", "fate");
     let mut row = |item: &dyn fmt::Display, tokens: usize, sent: usize, fate: &str, part: &str| {
         writeln!(table, "{item:>5}  {:>9}  {:>9}  {fate:<8} {part}", thousands(tokens), thousands(sent)).ok();
     };
-    let preamble = conversation.preamble.iter().map(|piece| scales.meter.piece(piece).tokens).sum();
+    let preamble = conversation.preamble.iter().map(|piece| sizer.estimator.piece(piece).tokens).sum();
     for (tokens, part) in
         [(preamble, "system prompt"), (whole.tools, "tools"), (whole.deferred_tools, "deferred tools")]
     {
@@ -26,33 +26,33 @@ pub(crate) fn table(scales: &Scales, cut: &Cut, report: &Report) -> String {
     }
     for (index, item) in conversation.items.iter().enumerate() {
         for (_, notice) in cut.insertions().filter(|(before, _)| *before == index) {
-            row(&"", 0, scales.meter.text(&notice.text), "added", "notice");
+            row(&"", 0, sizer.estimator.text(&notice.text), "added", "notice");
         }
-        for (place, piece) in conversation.pieces(index..index + 1) {
-            let fate = cut.fate(conversation, place, piece);
+        for (position, piece) in conversation.pieces(index..index + 1) {
+            let fate = cut.fate(conversation, position, piece);
             let word = match fate {
                 Fate::Kept => "kept",
-                Fate::Swapped(swap) if swap.is_view => "view",
-                Fate::Swapped(_) => "stub",
+                Fate::Replaced(replacement) if replacement.is_view => "view",
+                Fate::Replaced(_) => "stub",
                 Fate::Dropped => "removed",
             };
             let part = match (&piece.kind, item.role) {
-                (Kind::Text(_), Role::System) => "system text".into(),
-                (Kind::Text(_), Role::User) => "user text".into(),
-                (Kind::Text(_), _) => "assistant text".into(),
-                (Kind::Call(call), _) => {
+                (PieceKind::Text(_), Role::System) => "system text".into(),
+                (PieceKind::Text(_), Role::User) => "user text".into(),
+                (PieceKind::Text(_), _) => "assistant text".into(),
+                (PieceKind::Call(call), _) => {
                     let name = call.name.and_then(|name| name.text()).unwrap_or_default();
                     format!("call of {}", truncate(&name, 80).replace(char::is_control, " "))
                 }
-                (Kind::Result(_), _) => format!("result of {}", source(piece)),
-                (Kind::Media(_), _) => source(piece),
-                (Kind::Thinking, _) => "thinking".into(),
-                (Kind::Hosted(_) | Kind::Fixed, _) => "other".into(),
+                (PieceKind::Result(_), _) => format!("result of {}", piece.source()),
+                (PieceKind::Media(_), _) => piece.source(),
+                (PieceKind::Thinking, _) => "thinking".into(),
+                (PieceKind::Hosted(_) | PieceKind::Fixed, _) => "other".into(),
             };
             row(
                 &index,
-                scales.cost(place, piece, Fate::Kept).tokens,
-                scales.cost(place, piece, fate).tokens,
+                sizer.cost(position, piece, Fate::Kept).tokens,
+                sizer.cost(position, piece, fate).tokens,
                 word,
                 &part,
             );

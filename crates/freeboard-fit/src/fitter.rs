@@ -1,94 +1,60 @@
-//! The settings of a fit, and what it is given and gives.
+//! One fit from start to end: find the recorded cut, repeat it, and make a new one if that is not enough.
 
-use std::collections::BTreeMap;
-
-use freeboard_json::Json;
-use freeboard_tokens::{Budget, Model, Tokenizer};
-use freeboard_util::text::decode_lossy;
+use freeboard_json::{Json, SyntaxError};
+use freeboard_tokens::Model;
 use freeboard_view::CallSyntax;
 
-use crate::conversation::{Conversation, Piece};
-use crate::cut::Cut;
-use crate::identity::Key;
+use crate::archive::{self, Archive, Key};
+use crate::calibration::{self, Samples};
+use crate::conversation::{Conversation, HistoryMode, PieceKind, Role};
+use crate::cost::Cost;
+use crate::cut::{Cut, Fate};
+use crate::cutter::{CostLimits, Cutter};
+use crate::estimator::TokenEstimator;
+use crate::feedback::{Feedback, LearnedKeys, RetryHint};
 use crate::memo::Memo;
-use crate::meter::Meter;
-use crate::sizes::Scales;
-use crate::summary::InFlight;
-use crate::{Api, Overflow, Receipt, Report, Sizes, adapters};
+use crate::notices::NoticeWriter;
+use crate::overflow::Overflow;
+use crate::providers::{self, Api};
+use crate::report::Report;
+use crate::settings::{FitSettings, Target};
+use crate::sizes::{RequestSizer, Sizes};
+use crate::summary::{InFlight, Summarizer, SummaryJob, SummaryModel};
+use crate::window::{self, LearnedLimits, WindowLimits};
+use crate::{cut_records, explanation, identity, turns, write};
+
+/// A fit that loses the race to record its cut starts again from the winner's, up to this many attempts in all.
+const MAX_ATTEMPTS: usize = 4;
 
 /// Counts requests and cuts them. One serves any number of threads and conversations.
 #[derive(Debug, Default)]
 pub struct Fitter {
-    /// The window of every model, whatever else is known of it.
-    pub window: Option<usize>,
-    /// The tokens that are kept for the reply.
-    pub reserve: Option<usize>,
-    /// The most bytes in a request.
-    pub max_bytes: Option<usize>,
-    /// The most images in a request.
-    pub max_images: Option<usize>,
-    /// Deferred tools count only once they are loaded.
-    pub counts_only_loaded: bool,
-    /// The model's own tokenizer, in the place of an estimate.
-    pub tokenizer: Option<Tokenizer>,
-    /// How the model can read what is stored if the request has no read tool.
-    pub shell: Option<CallSyntax>,
-    /// For tools that have no rule of their own.
-    pub rule: ToolRule,
-    /// By the tool's name, without what the client puts before it.
-    pub rules: BTreeMap<String, ToolRule>,
-    /// The model that summarizes, if not the request's own.
-    pub summary_model: Option<String>,
-    pub(crate) in_flight: InFlight,
-    pub(crate) counts: Memo<usize>,
-    pub(crate) identities: Memo<Key>,
+    /// What applies to every request.
+    pub settings: FitSettings,
+    summaries_in_flight: InFlight,
+    token_counts: Memo<usize>,
+    item_hashes: Memo<Key>,
+    unchanged_results: Memo<()>,
 }
 
-/// How one tool's results are treated.
-#[derive(Clone, Debug)]
-pub struct ToolRule {
-    /// A result over this becomes a view even if the request fits.
-    pub cap: Option<Budget>,
-    /// What is cut is stored.
-    pub is_stored: bool,
+/// What a fit needs of the world outside.
+#[derive(Clone, Copy)]
+pub struct FitContext<'a> {
+    /// Keeps what is cut, and the cuts.
+    pub archive: &'a dyn Archive,
+    /// Without one, turns that go are not summarized.
+    pub summarizer: Option<&'a dyn Summarizer>,
 }
 
-impl Default for ToolRule {
-    fn default() -> Self {
-        Self { cap: None, is_stored: true }
-    }
-}
-
-/// Where a request is going.
-#[derive(Clone, Debug, Default)]
-pub struct Target {
-    /// The provider's address.
-    pub upstream: String,
-    /// A hash of the caller's credentials. Limits can differ from one account to the next.
-    pub credential: [u8; 32],
-    /// Detected if it is not given.
-    pub api: Option<Api>,
-    /// The request's own if it is not given.
-    pub model: Option<String>,
-    /// What the server says of itself.
-    pub server: Server,
-    /// What it says of the model that summarizes, if that is another.
-    pub summary_server: Server,
-    /// The time, in seconds since 1970.
-    pub now: u64,
-    /// Whether to make [`Fitted::explanation`].
-    pub explains: bool,
-}
-
-/// What a server says of itself and of a model.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Server {
-    /// The model's window there.
-    pub window: Option<usize>,
-    /// Whether the prompt and the reply's limit must fit the window together.
-    pub counts_reply: Option<bool>,
-    /// It drops messages that do not fit and says nothing, and its window is not the model's.
-    pub truncates: bool,
+/// The size of a request as it is.
+#[derive(Clone, Copy, Debug)]
+pub struct Counted {
+    /// The API that it was read as.
+    pub api: Api,
+    /// Its tokens, by part.
+    pub sizes: Sizes,
+    /// The limit that it sets on the reply.
+    pub reply_limit: Option<usize>,
 }
 
 /// A request, as it should be sent.
@@ -100,72 +66,290 @@ pub struct Fitted {
     pub report: Report,
     /// Nothing more can go, and it is still too large. The body is then the smallest that is valid.
     pub overflow: Option<Overflow>,
-    /// For learning from the answer.
-    pub receipt: Receipt,
+    /// Takes the provider's answer, to learn from it.
+    pub feedback: Feedback,
     /// A table with the size and fate of each part.
     pub explanation: Option<String>,
 }
 
 /// A body is not a request of a known API.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{0}")]
-pub struct NotARequest(String);
+#[derive(Debug, thiserror::Error)]
+pub enum NotARequest {
+    /// It is not JSON.
+    #[error("the request is {0}")]
+    Syntax(SyntaxError),
+    /// It has the messages of no API.
+    #[error("the request has no list of {}", providers::list_keys())]
+    NoMessages,
+    /// It does not have the messages of the API that was named.
+    #[error("the request has no list of {keys} as the {0} API has them", keys = providers::list_keys())]
+    WrongApi(Api),
+}
+
+/// The keys of what is recorded for one conversation. Their kinds are part of the store's format.
+struct RecordKeys {
+    item_hashes: Vec<Key>,
+    /// Under one of these a cut may be recorded.
+    prefixes: Vec<Key>,
+    samples: Key,
+    learned: LearnedKeys,
+}
+
+/// One attempt at a fit.
+struct FitAttempt {
+    fitted: Fitted,
+    /// Another process has recorded a cut of this history meanwhile.
+    has_lost_race: bool,
+}
 
 impl Fitter {
-    /// The API of a request, the sizes of its parts, and its limit on the reply.
-    pub fn count(&self, body: &[u8], target: &Target) -> Result<(Api, Sizes, Option<usize>), NotARequest> {
-        self.with_scales(body, target, |scales, _| {
-            (scales.conversation.api, scales.weigh(&Cut::default()).0, scales.conversation.reply_limit())
-        })
+    /// A fitter whose caches are empty.
+    pub fn new(settings: FitSettings) -> Self {
+        Self { settings, ..Self::default() }
     }
 
     /// The model that a request names in its body.
     pub fn model_in(body: &[u8]) -> Option<String> {
-        Some(Json::parse(body).ok()?.root().get("model")?.text()?.into())
+        providers::model_name(Json::parse(body).ok()?.root()).map(String::from)
     }
 
-    /// `work` also gets the model's name.
-    pub(crate) fn with_scales<T>(
+    /// Measures `body`, and cuts nothing.
+    pub fn count(&self, body: &[u8], target: &Target) -> Result<Counted, NotARequest> {
+        self.with_request(body, target, |sizer, _| Counted {
+            api: sizer.api,
+            sizes: sizer.measure(&Cut::default()).0,
+            reply_limit: sizer.conversation.reply_limit(),
+        })
+    }
+
+    /// Makes `body` fit. `hint` comes from the provider's rejection of the last try.
+    pub fn fit(
         &self,
         body: &[u8],
         target: &Target,
-        work: impl FnOnce(&Scales, &str) -> T,
+        hint: Option<&RetryHint>,
+        context: FitContext,
+    ) -> Result<Fitted, NotARequest> {
+        self.with_request(body, target, |sizer, model_name| {
+            let mut attempts = 1;
+            loop {
+                let attempt = self.attempt(sizer, model_name, target, hint, context);
+                if !attempt.has_lost_race || attempts == MAX_ATTEMPTS {
+                    return attempt.fitted;
+                }
+                attempts += 1;
+            }
+        })
+    }
+
+    /// Parses `body`, and calls `work` with it and with the model's name.
+    fn with_request<T>(
+        &self,
+        body: &[u8],
+        target: &Target,
+        work: impl FnOnce(&RequestSizer, &str) -> T,
     ) -> Result<T, NotARequest> {
-        let json = Json::parse(body).map_err(|fault| NotARequest(format!("the request is {fault}")))?;
-        let name = target.model.clone().unwrap_or_else(|| adapters::word(json.root(), "model").into());
-        let model = Model::named(&name);
-        let api = target.api.or_else(|| Api::detect(json.root(), &model));
-        let conversation: Conversation =
-            api.and_then(|api| adapters::read(api, json.root())).ok_or_else(|| {
-                let of_api = target.api.map(|api| format!(" as the {api} API has them")).unwrap_or_default();
-                NotARequest(format!("the request has no list of messages, input or contents{of_api}"))
-            })?;
-        // Gemini's model is named only in the path, which a request in a file does not have.
-        let model =
-            if name.is_empty() && conversation.api == Api::Gemini { Model::named("gemini-3") } else { model };
-        let meter = Meter::new(model, self.tokenizer.as_ref(), &self.counts);
-        Ok(work(&Scales::new(&conversation, &meter, !self.counts_only_loaded), &name))
-    }
-
-    /// The rule of the tool whose result `piece` is, or is inside.
-    pub(crate) fn rule_for(&self, piece: &Piece) -> &ToolRule {
-        let tool = piece.tool_name().unwrap_or_default();
-        let is_named = |own: &str| {
-            tool.strip_suffix(own).is_some_and(|rest| rest.is_empty() || rest.ends_with(['_', '.', '-']))
+        let json = Json::parse(body).map_err(NotARequest::Syntax)?;
+        let root = json.root();
+        let model_name = match &target.model {
+            Some(name) => name.into(),
+            None => providers::model_name(root).unwrap_or_default(),
         };
-        let rules = self.rules.iter().filter(|(own, _)| is_named(own));
-        rules.max_by_key(|(own, _)| own.len()).map_or(&self.rule, |(_, rule)| rule)
+        let mut model = Model::named(&model_name);
+        let no_messages = || target.api.map_or(NotARequest::NoMessages, NotARequest::WrongApi);
+        let api = target.api.or_else(|| providers::detect_api(root, &model)).ok_or_else(no_messages)?;
+        let provider = api.provider();
+        if let Some(default) = provider.default_model().filter(|_| model_name.is_empty()) {
+            model = Model::named(default);
+        }
+
+        let mut conversation = Conversation::new(root, provider.list(root).ok_or_else(no_messages)?);
+        provider.read(&mut conversation);
+        turns::group(provider, &mut conversation);
+
+        let estimator = self.estimator(model);
+        let sizer = RequestSizer::new(api, &conversation, &estimator, !self.settings.counts_only_loaded);
+        Ok(work(&sizer, &model_name))
     }
 
-    pub(crate) fn may_store(&self, piece: &Piece) -> bool {
-        piece.result.is_none() || self.rule_for(piece).is_stored
+    fn attempt(
+        &self,
+        sizer: &RequestSizer,
+        model_name: &str,
+        target: &Target,
+        hint: Option<&RetryHint>,
+        FitContext { archive, summarizer }: FitContext,
+    ) -> FitAttempt {
+        let settings = &self.settings;
+        let conversation = sizer.conversation;
+        let read_tool = conversation.read_tool().map(|name| CallSyntax::Tool(name.into()));
+        let call_syntax = read_tool.or_else(|| settings.shell.clone());
+        let keys = self.record_keys(sizer, target, model_name, call_syntax.as_ref());
+
+        let learned = match hint {
+            Some(hint) => hint.learned,
+            None => {
+                let claimed = window::claimed(settings, target, &sizer.estimator.model);
+                let stored =
+                    [keys.learned.model, keys.learned.conversation].map(|key| archive::load(archive, &key));
+                LearnedLimits::current(stored, claimed, target.now)
+            }
+        };
+        let window = WindowLimits::new(settings, target, sizer, &learned);
+        let (previous, slot) = cut_records::latest(conversation, &keys.prefixes, archive);
+        let samples: Samples = archive::load(archive, &keys.samples).unwrap_or_default();
+        let (previous_sizes, _) = sizer.measure(&previous);
+        let factor = samples.factor(&keys.prefixes, previous_sizes.loaded());
+        let limits = cost_limits(&window, factor, previous_sizes.deferred_tools);
+
+        let notices = NoticeWriter {
+            provider: sizer.api.provider(),
+            conversation,
+            settings,
+            archive,
+            call_syntax,
+            item_hashes: &keys.item_hashes,
+            unchanged_results: &self.unchanged_results,
+        };
+        let summary_job = summarizer.map(|summarizer| SummaryJob {
+            settings,
+            sizer,
+            summarizer,
+            archive,
+            in_flight: &self.summaries_in_flight,
+            prefixes: &keys.prefixes,
+            now: target.now,
+            model: self.summary_model(sizer, model_name, target, window),
+            factor: factor.max(1.0),
+        });
+        let drops_thinking = hint.is_some_and(|hint| hint.drops_thinking);
+        let mut cutter = Cutter::new(sizer, &notices, &previous, summary_job.as_ref());
+        if drops_thinking {
+            cutter.drop_thinking();
+        }
+        if settings.caps_results {
+            cutter.cap_results();
+        }
+        cutter.fit(limits);
+        let cut = cutter.finish();
+        notices.restore(&cut);
+
+        let (sizes, cost) = sizer.measure(&cut);
+        let expected = (cost.tokens as f64 * factor).ceil() as usize;
+        let overflow =
+            (!cost.is_within(limits.hard)).then(|| Overflow::new(sizer, &window, &sizes, cost, factor));
+        let is_new = cut != previous;
+        let slot = slot.filter(|_| is_new);
+        let is_guess = hint.is_some_and(|hint| hint.is_guess);
+        let is_final = overflow.is_none() && !is_guess && summarizer.is_none_or(Summarizer::is_awaited);
+        let has_lost_race = slot.is_some_and(|slot| is_final && !slot.fill(&cut, archive));
+
+        let has_cut = cut != Cut::default();
+        let lowered = conversation.reply_limit().and_then(|limit| window.lowered_reply(expected, limit));
+        let body = (has_cut || lowered.is_some())
+            .then(|| write::request(sizer.api.provider(), conversation, &cut, lowered));
+        let report = Report {
+            window: window.tokens,
+            budget: window.budget,
+            tokens: expected + sizes.deferred_tools,
+            sizes,
+            reply_limit: lowered,
+            is_new,
+            ..Report::of(conversation, &cut)
+        };
+        let feedback = Feedback {
+            samples_key: keys.samples,
+            learned_keys: keys.learned,
+            history: calibration::history_id(&keys.prefixes),
+            estimated: cost.tokens,
+            expected,
+            bytes: body.as_ref().map_or(conversation.root.raw().len(), Vec::len),
+            images: cost.images,
+            reply_limit: lowered.or(conversation.reply_limit()),
+            budget: window.budget,
+            largest_accepted: samples.largest_accepted(&keys.prefixes),
+            is_comparable: conversation.history_mode == HistoryMode::Whole,
+            has_unknown_cost: has_media_of_unknown_cost(conversation, &previous),
+            may_be_truncated: target.server.truncates,
+            has_cut,
+            used: RetryHint { learned, is_guess, drops_thinking },
+            unrecorded: slot.filter(|_| !is_final).map(|slot| (slot, cut.clone())),
+        };
+        let explanation = target.explains.then(|| explanation::table(sizer, &cut, &report));
+        FitAttempt { fitted: Fitted { body, report, overflow, feedback, explanation }, has_lost_race }
     }
 
-    /// Whether a result is within `budget`. One that is gets asked about on every turn.
-    pub(crate) fn holds(&self, budget: &Budget, piece: &Piece) -> bool {
-        let content = piece.content();
-        let count = || budget.tokenizer().count(&decode_lossy(&content));
-        bytecount::num_chars(&content) <= budget.max_chars()
-            && self.counts.get([b'c', 0], &content, count) <= budget.max_tokens()
+    fn estimator(&self, model: Model) -> TokenEstimator<'_> {
+        TokenEstimator::new(model, self.settings.tokenizer.as_ref(), &self.token_counts)
     }
+
+    /// The model that summarizes for a request to `model_name`, whose limits are `window`.
+    fn summary_model<'a>(
+        &'a self,
+        sizer: &RequestSizer,
+        model_name: &'a str,
+        target: &Target,
+        window: WindowLimits,
+    ) -> SummaryModel<'a> {
+        let Some(name) = self.settings.summary_model.as_deref().filter(|name| *name != model_name) else {
+            return SummaryModel {
+                name: model_name,
+                estimator: self.estimator(sizer.estimator.model.clone()),
+                window,
+            };
+        };
+        let model = Model::named(name);
+        let window = window.for_summaries(&self.settings, target, &model);
+        SummaryModel { name, estimator: self.estimator(model), window }
+    }
+
+    fn record_keys(
+        &self,
+        sizer: &RequestSizer,
+        target: &Target,
+        model_name: &str,
+        call_syntax: Option<&CallSyntax>,
+    ) -> RecordKeys {
+        let upstream = target.upstream.as_bytes();
+        let model = model_name.as_bytes();
+        let reader = match call_syntax {
+            Some(CallSyntax::Tool(name)) => name.as_str(),
+            Some(CallSyntax::Shell { .. }) => "the shell",
+            None => "",
+        };
+        let api = sizer.api.provider().name();
+        let scope = identity::key("cut-1", &[upstream, api.as_bytes(), model, reader.as_bytes()]);
+        let item_hashes = identity::item_hashes(sizer.conversation, &self.item_hashes);
+        let prefixes = identity::prefixes(scope, &item_hashes);
+        let first_user_item = sizer.conversation.items.iter().position(|item| item.role == Role::User);
+        let opening = first_user_item.and_then(|item| prefixes.get(item + 1)).unwrap_or(&scope);
+        let learned_key =
+            |scope: &[u8]| identity::key("lesson-1", &[upstream, model, &target.credential, scope]);
+        RecordKeys {
+            samples: identity::key("marks-1", &[opening]),
+            learned: LearnedKeys { model: learned_key(&[]), conversation: learned_key(opening) },
+            item_hashes,
+            prefixes,
+        }
+    }
+}
+
+/// `window` in estimated tokens. `factor` is the provider's tokens for each of those.
+fn cost_limits(window: &WindowLimits, factor: f64, deferred_tools: usize) -> CostLimits {
+    let limit = |budget: Option<usize>| Cost {
+        tokens: budget.map_or(usize::MAX, |budget| (budget as f64 / factor) as usize),
+        bytes: window.bytes.unwrap_or(usize::MAX),
+        images: window.images.unwrap_or(usize::MAX),
+    };
+    CostLimits {
+        hard: limit(window.budget),
+        soft: limit(window.budget.map(|budget| budget.saturating_sub(deferred_tools))),
+    }
+}
+
+fn has_media_of_unknown_cost(conversation: &Conversation, cut: &Cut) -> bool {
+    conversation.all_pieces().any(|(position, piece)| {
+        matches!(piece.kind, PieceKind::Media(media) if media.has_unknown_cost())
+            && cut.fate(conversation, position, piece) == Fate::Kept
+    })
 }

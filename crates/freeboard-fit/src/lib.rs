@@ -1,51 +1,53 @@
 //! Counts a model request, and cuts it to fit its window.
 //!
-//! Each provider's JSON is read into one model of a conversation, and written back by splicing. Nothing here does
-//! I/O or reads a clock: the store is an `Archive`, and the time is part of the `Target`.
+//! A module in `providers` reads a request into one model of a conversation. The `cutter` decides what goes, as a
+//! `Cut` that is recorded and repeated, and `write` splices that into the request. Nothing here reads a clock, and
+//! only `StoreArchive` does I/O: the store is an `Archive`, and the time is part of the `Target`.
 
-mod adapters;
-mod api;
 mod archive;
 mod calibration;
 mod conversation;
 mod cost;
 mod cut;
+mod cut_records;
 mod cutter;
-mod errors;
+mod estimator;
 mod explanation;
-mod fit;
+mod feedback;
 mod fitter;
 mod identity;
-mod learning;
+mod json;
 mod media;
 mod memo;
-mod meter;
 mod notices;
-mod recorded;
-mod refusal;
+mod overflow;
+mod piece_store;
+mod providers;
 mod report;
+mod settings;
 mod sizes;
 mod store_archive;
 mod summary;
 mod turns;
-mod usage;
 mod window;
 mod write;
 
-pub use api::{Api, UnknownApi};
+pub use providers::{Api, UnknownApi};
 pub use report::Report;
 pub use sizes::Sizes;
 pub use summary::SummaryRequest;
 // `freeboard` exports only the items above. These are hidden so that `scripts/semver` lets them change.
 #[doc(hidden)]
 pub use {
-    archive::{Archive, Finder},
-    errors::{Overflow, error_body},
-    fit::Helpers,
-    fitter::{Fitted, Fitter, NotARequest, Server, Target, ToolRule},
-    learning::{Receipt, Setback},
-    refusal::Refusal,
+    archive::{Archive, Key, RecordLookup},
+    feedback::{Feedback, RetryHint},
+    fitter::{Counted, FitContext, Fitted, Fitter, NotARequest},
+    overflow::Overflow,
+    providers::{
+        FALLBACK_API, Rejection, ResponseStart, Route, ServerInfo, Usage, api_names, error_body,
+        is_provider_header, parse_rejection,
+    },
+    settings::{FitSettings, Target},
     store_archive::StoreArchive,
-    summary::Summarizer,
-    usage::Usage,
+    summary::{SendError, Summarizer},
 };

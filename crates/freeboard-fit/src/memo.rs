@@ -9,32 +9,61 @@ use freeboard_util::sync::lock;
 /// The entries in each of the two generations.
 const GENERATION_LEN: usize = 50_000;
 
-type Key = [u8; 16];
+/// A tag, and the hash of the bytes that some work was done on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct MemoKey([u8; 16]);
 
+impl MemoKey {
+    /// `tag` tells apart different work on the same `bytes`.
+    pub(crate) fn new(tag: [u8; 2], bytes: &[u8]) -> Self {
+        let mut key = [0; 16];
+        key[..2].copy_from_slice(&tag);
+        key[2..].copy_from_slice(&blake3::hash(bytes).as_bytes()[2..16]);
+        Self(key)
+    }
+}
+
+/// A cache of bounded size that forgets what has not been used lately.
 #[derive(Debug, Default)]
-pub(crate) struct Memo<T> {
-    /// The young and the old. What is used moves to the young, and when that is full the old are forgotten.
-    generations: Mutex<[HashMap<Key, T>; 2]>,
+pub(crate) struct Memo<T>(Mutex<Generations<T>>);
+
+/// What is used moves to the young generation, and when that is full the old one is forgotten.
+#[derive(Debug, Default)]
+struct Generations<T> {
+    young: HashMap<MemoKey, T>,
+    old: HashMap<MemoKey, T>,
 }
 
 impl<T: Copy> Memo<T> {
-    /// `method` tells apart different work on the same `bytes`.
-    pub(crate) fn get(&self, method: [u8; 2], bytes: &[u8], work: impl FnOnce() -> T) -> T {
-        let hash = blake3::hash(bytes);
-        let key: Key = std::array::from_fn(|at| method.get(at).copied().unwrap_or(hash.as_bytes()[at]));
-        let old = {
-            let [young, old] = &mut *lock(&self.generations);
-            if let Some(known) = young.get(&key) {
-                return *known;
-            }
-            old.remove(&key)
-        };
-        let value = old.unwrap_or_else(work);
-        let [young, old] = &mut *lock(&self.generations);
-        if young.len() >= GENERATION_LEN {
-            *old = std::mem::take(young);
+    pub(crate) fn get(&self, key: MemoKey) -> Option<T> {
+        let mut generations = lock(&self.0);
+        if let Some(value) = generations.young.get(&key) {
+            return Some(*value);
         }
-        young.insert(key, value);
-        value
+        let value = generations.old.remove(&key)?;
+        generations.insert(key, value);
+        Some(value)
+    }
+
+    pub(crate) fn insert(&self, key: MemoKey, value: T) {
+        lock(&self.0).insert(key, value);
+    }
+
+    /// `work` runs without the lock, so two threads may both do it.
+    pub(crate) fn get_or_insert_with(&self, key: MemoKey, work: impl FnOnce() -> T) -> T {
+        self.get(key).unwrap_or_else(|| {
+            let value = work();
+            self.insert(key, value);
+            value
+        })
+    }
+}
+
+impl<T> Generations<T> {
+    fn insert(&mut self, key: MemoKey, value: T) {
+        if self.young.len() >= GENERATION_LEN {
+            self.old = std::mem::take(&mut self.young);
+        }
+        self.young.insert(key, value);
     }
 }

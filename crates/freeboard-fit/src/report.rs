@@ -2,9 +2,9 @@
 
 use std::fmt;
 
-use crate::conversation::Kind;
+use crate::conversation::{Conversation, PieceKind};
 use crate::cut::Cut;
-use crate::sizes::{Scales, Sizes};
+use crate::sizes::Sizes;
 
 /// What became of a request.
 #[derive(Clone, Debug, Default)]
@@ -35,18 +35,18 @@ pub struct Report {
 }
 
 impl Report {
-    pub(crate) fn of(scales: &Scales, cut: &Cut) -> Self {
-        let (conversation, views) =
-            (scales.conversation, cut.swaps().iter().filter(|swap| swap.is_view).count());
-        let gap_end = cut.gap.as_ref().map_or(0, |gap| gap.end);
-        let unthought = conversation.pieces(0..cut.thinking.as_ref().map_or(0, |thinking| thinking.end));
+    pub(crate) fn of(conversation: &Conversation, cut: &Cut) -> Self {
+        let views = cut.replacements().iter().filter(|replacement| replacement.is_view).count();
+        let summary = cut.dropped_turns.as_ref().and_then(|dropped| dropped.summary.as_ref());
+        let dropped_end = cut.dropped_turns.as_ref().map_or(0, |dropped| dropped.end);
+        let without_thinking =
+            conversation.pieces(0..cut.thinking.as_ref().map_or(0, |thinking| thinking.end));
         Self {
-            stubs: cut.swaps().len() - views,
+            stubs: cut.replacements().len() - views,
             views,
-            turns: conversation.removable_turns(gap_end),
-            summarized: conversation
-                .removable_turns(cut.gap.iter().flat_map(|gap| &gap.summary).map(|it| it.end).sum()),
-            thinking: unthought.filter(|(_, piece)| matches!(piece.kind, Kind::Thinking)).count(),
+            turns: conversation.removable_turns(dropped_end),
+            summarized: conversation.removable_turns(summary.map_or(0, |summary| summary.end)),
+            thinking: without_thinking.filter(|(_, piece)| matches!(piece.kind, PieceKind::Thinking)).count(),
             ..Self::default()
         }
     }
@@ -61,12 +61,15 @@ impl fmt::Display for Report {
             formatter,
             "new={new}, stubs={stubs}, views={views}, turns={turns}, thinking={thinking}, tokens={tokens}"
         )?;
-        [
-            ("budget", self.budget),
-            ("reply", self.reply_limit),
-            ("summarized", Some(self.summarized).filter(|&turns| turns > 0)),
-        ]
-        .iter()
-        .try_for_each(|(name, value)| value.map_or(Ok(()), |value| write!(formatter, ", {name}={value}")))
+        if let Some(budget) = self.budget {
+            write!(formatter, ", budget={budget}")?;
+        }
+        if let Some(reply_limit) = self.reply_limit {
+            write!(formatter, ", reply={reply_limit}")?;
+        }
+        if self.summarized > 0 {
+            write!(formatter, ", summarized={}", self.summarized)?;
+        }
+        Ok(())
     }
 }

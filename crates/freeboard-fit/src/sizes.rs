@@ -4,10 +4,11 @@ use std::fmt;
 
 use freeboard_util::format::thousands;
 
-use crate::conversation::{Conversation, Kind, Piece, Place, Role};
+use crate::conversation::{Conversation, Piece, PieceKind, Position, Role};
 use crate::cost::Cost;
 use crate::cut::{Cut, Fate};
-use crate::meter::Meter;
+use crate::estimator::TokenEstimator;
+use crate::providers::Api;
 
 /// The estimated tokens of a request, by part.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -38,21 +39,19 @@ pub struct Sizes {
 impl Sizes {
     /// Each part with the name of its field.
     pub fn parts(&self) -> impl Iterator<Item = (&'static str, usize)> + use<> {
-        let Self {
-            system,
-            tools,
-            deferred_tools,
-            messages,
-            calls,
-            results,
-            media,
-            thinking,
-            other,
-            overhead,
-        } = *self;
-        let names =
-            "system tools deferred_tools messages calls results media thinking other overhead".split(' ');
-        names.zip([system, tools, deferred_tools, messages, calls, results, media, thinking, other, overhead])
+        [
+            ("system", self.system),
+            ("tools", self.tools),
+            ("deferred_tools", self.deferred_tools),
+            ("messages", self.messages),
+            ("calls", self.calls),
+            ("results", self.results),
+            ("media", self.media),
+            ("thinking", self.thinking),
+            ("other", self.other),
+            ("overhead", self.overhead),
+        ]
+        .into_iter()
     }
 
     /// The sum of the parts.
@@ -68,12 +67,12 @@ impl Sizes {
     fn part_for(&mut self, role: Role, piece: &Piece) -> &mut usize {
         match piece.kind {
             _ if role == Role::System => &mut self.system,
-            Kind::Text(_) => &mut self.messages,
-            Kind::Call(_) => &mut self.calls,
-            Kind::Result(_) => &mut self.results,
-            Kind::Media(_) => &mut self.media,
-            Kind::Thinking => &mut self.thinking,
-            Kind::Hosted(_) | Kind::Fixed => &mut self.other,
+            PieceKind::Text(_) => &mut self.messages,
+            PieceKind::Call(_) => &mut self.calls,
+            PieceKind::Result(_) => &mut self.results,
+            PieceKind::Media(_) => &mut self.media,
+            PieceKind::Thinking => &mut self.thinking,
+            PieceKind::Hosted(_) | PieceKind::Fixed => &mut self.other,
         }
     }
 }
@@ -86,51 +85,54 @@ impl fmt::Display for Sizes {
     }
 }
 
-/// A conversation and what counts it.
-pub(crate) struct Scales<'a> {
+/// Measures one request under any cut.
+pub(crate) struct RequestSizer<'a> {
+    pub(crate) api: Api,
     pub(crate) conversation: &'a Conversation<'a>,
-    pub(crate) meter: &'a Meter<'a>,
+    pub(crate) estimator: &'a TokenEstimator<'a>,
     /// What no cut changes.
     fixed: Sizes,
 }
 
-impl<'a> Scales<'a> {
+impl<'a> RequestSizer<'a> {
     pub(crate) fn new(
+        api: Api,
         conversation: &'a Conversation<'a>,
-        meter: &'a Meter<'a>,
+        estimator: &'a TokenEstimator<'a>,
         counts_unloaded: bool,
     ) -> Self {
-        let system = conversation.preamble.iter().map(|piece| meter.piece(piece).tokens).sum();
-        let hidden = if conversation.tools.is_empty() { 0 } else { meter.rates.with_tools };
+        let system = conversation.preamble.iter().map(|piece| estimator.piece(piece).tokens).sum();
+        let hidden = if conversation.tools.is_empty() { 0 } else { estimator.rates.with_tools };
         let mut fixed = Sizes { system, overhead: 3 + hidden, ..Sizes::default() };
         for tool in &conversation.tools {
-            if !tool.is_deferred || conversation.loaded.contains(&tool.name) {
-                fixed.tools += meter.tool(tool);
+            if !tool.is_deferred || conversation.loaded_tools.contains(&tool.name) {
+                fixed.tools += estimator.tool(tool);
             } else if counts_unloaded {
-                fixed.deferred_tools += meter.tool(tool);
+                fixed.deferred_tools += estimator.tool(tool);
             }
         }
-        Self { conversation, meter, fixed }
+        Self { api, conversation, estimator, fixed }
     }
 
     /// What a piece costs if it meets `fate`.
-    pub(crate) fn cost(&self, place: Place, piece: &Piece, fate: Fate) -> Cost {
+    pub(crate) fn cost(&self, position: Position, piece: &Piece, fate: Fate) -> Cost {
         let cost = match fate {
-            Fate::Kept => self.meter.piece(piece),
-            Fate::Swapped(swap) => self.meter.notice(&swap.notice.text),
+            Fate::Kept => self.estimator.piece(piece),
+            Fate::Replaced(replacement) => self.estimator.notice(&replacement.notice.text),
             Fate::Dropped => Cost::default(),
         };
-        if place.0 < self.conversation.compacted_until { Cost { tokens: 0, ..cost } } else { cost }
+        if position.0 < self.conversation.compacted_until { Cost { tokens: 0, ..cost } } else { cost }
     }
 
-    pub(crate) fn cost_in(&self, cut: &Cut, place: Place, piece: &Piece) -> Cost {
-        self.cost(place, piece, cut.fate(self.conversation, place, piece))
+    pub(crate) fn cost_in(&self, cut: &Cut, position: Position, piece: &Piece) -> Cost {
+        self.cost(position, piece, cut.fate(self.conversation, position, piece))
     }
 
     /// What an item costs besides its pieces.
-    pub(crate) fn frame(&self, index: usize) -> Cost {
+    pub(crate) fn item_overhead(&self, index: usize) -> Cost {
         let item = &self.conversation.items[index];
-        let tokens = if index < self.conversation.compacted_until { 0 } else { self.meter.rates.per_item };
+        let tokens =
+            if index < self.conversation.compacted_until { 0 } else { self.estimator.rates.per_item };
         Cost {
             tokens,
             bytes: item.value.raw().len().saturating_sub(item.pieces.iter().map(Piece::len).sum()),
@@ -138,31 +140,32 @@ impl<'a> Scales<'a> {
         }
     }
 
-    /// The cost leaves out the tools that are not loaded.
-    pub(crate) fn weigh(&self, cut: &Cut) -> (Sizes, Cost) {
-        self.weigh_until(cut, self.conversation.items.len())
+    /// The sizes and the cost of the request as `cut` leaves it. The cost leaves out the tools that are not loaded.
+    pub(crate) fn measure(&self, cut: &Cut) -> (Sizes, Cost) {
+        self.measure_until(cut, self.conversation.items.len())
     }
 
-    /// The same of a request that stops before the item `end`.
-    pub(crate) fn weigh_until(&self, cut: &Cut, end: usize) -> (Sizes, Cost) {
-        let (conversation, mut sizes) = (self.conversation, self.fixed);
+    /// [`Self::measure`] for a request that stops before the item `end`.
+    pub(crate) fn measure_until(&self, cut: &Cut, end: usize) -> (Sizes, Cost) {
+        let conversation = self.conversation;
+        let mut sizes = self.fixed;
         let items_len: usize = conversation.items.iter().map(|item| item.value.raw().len()).sum();
         let mut total = Cost { bytes: conversation.root.raw().len() - items_len, ..Cost::default() };
         for (index, item) in
             conversation.items[..end].iter().enumerate().filter(|(index, _)| cut.keeps(conversation, *index))
         {
-            sizes.overhead += self.frame(index).tokens;
-            total = total + self.frame(index);
-            for (place, piece) in conversation.pieces(index..index + 1) {
-                let cost = self.cost_in(cut, place, piece);
+            sizes.overhead += self.item_overhead(index).tokens;
+            total = total + self.item_overhead(index);
+            for (position, piece) in conversation.pieces(index..index + 1) {
+                let cost = self.cost_in(cut, position, piece);
                 *sizes.part_for(item.role, piece) += cost.tokens;
                 total = total + cost;
             }
         }
         for (_, notice) in cut.insertions().filter(|(before, _)| *before <= end) {
-            sizes.overhead += self.meter.rates.per_item;
-            sizes.messages += self.meter.text(&notice.text);
-            total = total + self.meter.notice(&notice.text);
+            sizes.overhead += self.estimator.rates.per_item;
+            sizes.messages += self.estimator.text(&notice.text);
+            total = total + self.estimator.notice(&notice.text);
         }
         (sizes, Cost { tokens: sizes.loaded(), ..total })
     }

@@ -1,15 +1,18 @@
 //! The store, as the fitter's archive.
 
 use std::collections::VecDeque;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 
-use crate::{Archive, Finder};
 use freeboard_store::{Handle, Origin, Store};
+use freeboard_util::sync::lock;
+use freeboard_view::StorageStatus;
+
+use crate::archive::{Archive, Key, RecordLookup};
 
 /// How many records are held in memory while the store cannot be written.
 const MAX_UNWRITTEN: usize = 256;
 
-type Record = ([u8; 32], Vec<u8>);
+type Record = (Key, Vec<u8>);
 
 /// Keeps cuts, and what they remove, in a [`Store`].
 #[derive(Debug)]
@@ -25,18 +28,14 @@ impl StoreArchive {
         Self { store, unwritten: Mutex::default() }
     }
 
-    fn unwritten(&self) -> MutexGuard<'_, VecDeque<Record>> {
-        self.unwritten.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    fn held(&self, key: &[u8; 32]) -> Option<Vec<u8>> {
-        self.unwritten().iter().find(|(own, _)| own == key).map(|(_, record)| record.clone())
+    fn held(&self, key: &Key) -> Option<Vec<u8>> {
+        lock(&self.unwritten).iter().find(|(held_key, _)| held_key == key).map(|(_, record)| record.clone())
     }
 
     /// Holds `record` if it could not be written, and else none under `key`.
-    fn hold(&self, key: &[u8; 32], record: &[u8], is_written: bool) {
-        let mut unwritten = self.unwritten();
-        unwritten.retain(|(own, _)| own != key);
+    fn hold(&self, key: &Key, record: &[u8], is_written: bool) {
+        let mut unwritten = lock(&self.unwritten);
+        unwritten.retain(|(held_key, _)| held_key != key);
         if !is_written {
             unwritten.truncate(MAX_UNWRITTEN - 1);
             unwritten.push_front((*key, record.into()));
@@ -45,12 +44,14 @@ impl StoreArchive {
 }
 
 impl Archive for StoreArchive {
-    fn keep(&self, content: &[u8], source: &str) -> Result<String, String> {
-        let put = self.store.put(&[content], &Origin::new(source, "")).remove(0);
-        put.map(|handle| handle.to_string()).map_err(|why| why.to_string())
+    fn store(&self, content: &[u8], source: &str) -> StorageStatus {
+        match self.store.put(&[content], &Origin::new(source, "")).remove(0) {
+            Ok(handle) => StorageStatus::Stored(handle.to_string()),
+            Err(error) => StorageStatus::NotStored(error.to_string()),
+        }
     }
 
-    fn holds(&self, handle: &str) -> bool {
+    fn contains(&self, handle: &str) -> bool {
         Handle::parse(handle).is_some_and(|handle| self.store.contains(handle))
     }
 
@@ -64,23 +65,28 @@ impl Archive for StoreArchive {
         }
     }
 
-    fn record(&self, key: &[u8; 32]) -> Option<Vec<u8>> {
+    fn record(&self, key: &Key) -> Option<Vec<u8>> {
         self.held(key).or_else(|| self.store.record(key))
     }
 
-    fn set_record(&self, key: &[u8; 32], record: &[u8]) {
+    fn set_record(&self, key: &Key, record: &[u8]) {
         self.hold(key, record, self.store.set_record(key, record).is_ok());
     }
 
-    fn family(&self, family: &[u8; 32]) -> Finder<'_> {
-        let (find, family) = (self.store.family(family), *family);
-        // One that is held is written as soon as it can be, for the other replicas.
+    fn family(&self, family: &Key) -> RecordLookup<'_> {
+        let find = self.store.family(family);
+        let family = *family;
         Box::new(move |key| {
-            find(key).or_else(|| self.held(key).inspect(|held| _ = self.add_record(&family, key, held)))
+            find(key).or_else(|| {
+                // A record that is held in memory is written as soon as it can be, for the other replicas.
+                let record = self.held(key)?;
+                self.add_record(&family, key, &record);
+                Some(record)
+            })
         })
     }
 
-    fn add_record(&self, family: &[u8; 32], key: &[u8; 32], record: &[u8]) -> bool {
+    fn add_record(&self, family: &Key, key: &Key, record: &[u8]) -> bool {
         let added = self.store.add_record(family, key, record);
         self.hold(key, record, added.is_ok());
         added.unwrap_or(true)

@@ -1,49 +1,59 @@
-//! Shares a node's room among its children. The arithmetic is in floating point, as prompt-tsx's is, so that both
+//! Shares a node's tokens among its children. The arithmetic is in floating point, as prompt-tsx's is, so that both
 //! round alike.
 
-use crate::node::{HeldBack, Options};
+use crate::node::{FlexReserve, Options};
 
 /// What a child asks for.
 #[derive(Clone, Copy)]
-pub(crate) struct Claim {
+pub(crate) struct FlexItem {
     /// Higher ones are sized first.
     pub(crate) order: f64,
     basis: f64,
-    held_back: Option<HeldBack>,
+    flex_reserve: Option<FlexReserve>,
     /// The most that it can use.
     limit: Option<f64>,
 }
 
-impl Claim {
-    pub(crate) fn new(options: &Options, limit: Option<usize>) -> Result<Self, &'static str> {
-        let claim = Self {
+/// A flex option is out of range.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum FlexError {
+    #[error("its flex grow is not a number")]
+    Grow,
+    #[error("its flex basis must be 0 or more")]
+    Basis,
+    #[error("its flex reserve must divide by more than 0")]
+    Reserve,
+}
+
+impl FlexItem {
+    pub(crate) fn new(options: &Options, limit: Option<usize>) -> Result<Self, FlexError> {
+        let item = Self {
+            // Adding zero turns -0.0 into 0.0, so that the two sort as one.
             order: options.grow.unwrap_or(f64::INFINITY) + 0.0,
             basis: options.basis.unwrap_or(1.0),
-            held_back: options.held_back,
+            flex_reserve: options.flex_reserve,
             limit: limit.map(|limit| limit as f64),
         };
-        match claim.held_back {
-            _ if claim.order.is_nan() => Err("its flex grow is not a number"),
-            _ if !(0.0..f64::INFINITY).contains(&claim.basis) => Err("its flex basis must be 0 or more"),
-            Some(HeldBack::OnePartIn(parts)) if parts.is_nan() || parts <= 0.0 => {
-                Err("its flex reserve must divide by more than 0")
-            }
-            _ => Ok(claim),
+        match item.flex_reserve {
+            _ if item.order.is_nan() => Err(FlexError::Grow),
+            _ if !(0.0..f64::INFINITY).contains(&item.basis) => Err(FlexError::Basis),
+            Some(FlexReserve::OnePartIn(parts)) if parts.is_nan() || parts <= 0.0 => Err(FlexError::Reserve),
+            _ => Ok(item),
         }
     }
 
-    pub(crate) fn holds_back(&self) -> bool {
-        self.held_back.is_some()
+    pub(crate) fn has_reserve(&self) -> bool {
+        self.flex_reserve.is_some()
     }
 }
 
-/// The room of one node.
-pub(crate) struct Pool {
+/// The tokens that one node was offered, and has spent.
+pub(crate) struct FlexContainer {
     room: f64,
     used: f64,
 }
 
-impl Pool {
+impl FlexContainer {
     pub(crate) fn new(room: f64) -> Self {
         Self { room, used: 0.0 }
     }
@@ -61,29 +71,26 @@ impl Pool {
         self.used.min(self.room)
     }
 
-    /// The room of each of `claims`, which are sized together, before the `later` ones.
-    pub(crate) fn offers(&self, claims: &[Claim], later: &[Claim]) -> Vec<f64> {
+    /// The room of each of `items`, which are sized together, before the `later` ones.
+    pub(crate) fn offers(&self, items: &[FlexItem], later: &[FlexItem]) -> Vec<f64> {
         let left = (self.room - self.used).max(0.0);
-        let held_back = later.iter().filter_map(|claim| claim.held_back).map(|held_back| match held_back {
-            HeldBack::Tokens(tokens) => tokens as f64,
-            HeldBack::OnePartIn(parts) => (left / parts).floor(),
+        let reserves = later.iter().filter_map(|item| item.flex_reserve).map(|reserve| match reserve {
+            FlexReserve::Tokens(tokens) => tokens as f64,
+            FlexReserve::OnePartIn(parts) => (left / parts).floor(),
         });
-        let left = (left - held_back.sum::<f64>()).max(0.0);
-        let share = |room: f64, claim: &Claim, bases: f64| {
-            if bases > 0.0 { (room * (claim.basis / bases)).floor() } else { 0.0 }
+        let left = (left - reserves.sum::<f64>()).max(0.0);
+        let share = |room: f64, item: &FlexItem, bases: f64| {
+            if bases > 0.0 { (room * (item.basis / bases)).floor() } else { 0.0 }
         };
 
-        let (mut bases, mut shared) = (claims.iter().map(|claim| claim.basis).sum::<f64>(), left);
-        let reached = Vec::from_iter(claims.iter().map(|claim| {
-            let limit = claim.limit.filter(|&limit| share(left, claim, bases) >= limit)?;
-            bases -= claim.basis;
+        let mut bases = items.iter().map(|item| item.basis).sum::<f64>();
+        let mut shared = left;
+        let reached = Vec::from_iter(items.iter().map(|item| {
+            let limit = item.limit.filter(|&limit| share(left, item, bases) >= limit)?;
+            bases -= item.basis;
             shared -= limit;
             Some(limit)
         }));
-        claims
-            .iter()
-            .zip(reached)
-            .map(|(claim, limit)| limit.unwrap_or(share(shared, claim, bases)))
-            .collect()
+        items.iter().zip(reached).map(|(item, limit)| limit.unwrap_or(share(shared, item, bases))).collect()
     }
 }

@@ -15,7 +15,7 @@ use crate::{Break, Role, Room, ToolCall};
 #[derive(Clone)]
 #[must_use]
 pub struct Node<'a> {
-    pub(crate) kind: Kind<'a>,
+    pub(crate) kind: NodeKind<'a>,
     pub(crate) children: Nodes<'a>,
     pub(crate) options: Options,
 }
@@ -27,7 +27,7 @@ pub struct Nodes<'a>(Vec<Node<'a>>);
 pub(crate) type Callback<'a, T> = Arc<dyn Fn(Room) -> T + Send + Sync + 'a>;
 
 #[derive(Clone)]
-pub(crate) enum Kind<'a> {
+pub(crate) enum NodeKind<'a> {
     Bare(Cow<'a, str>),
     Text(Cow<'a, str>, Option<Break>),
     Attachment(crate::Part, usize),
@@ -56,21 +56,21 @@ pub(crate) struct Options {
     pub(crate) speaker: Option<String>,
     pub(crate) grow: Option<f64>,
     pub(crate) basis: Option<f64>,
-    pub(crate) held_back: Option<HeldBack>,
+    pub(crate) flex_reserve: Option<FlexReserve>,
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum HeldBack {
+pub(crate) enum FlexReserve {
     Tokens(usize),
     OnePartIn(f64),
 }
 
 impl<'a> Node<'a> {
-    pub(crate) fn new(kind: Kind<'a>, children: impl Into<Nodes<'a>>) -> Self {
+    pub(crate) fn new(kind: NodeKind<'a>, children: impl Into<Nodes<'a>>) -> Self {
         Self { kind, children: children.into(), options: Options::default() }
     }
 
-    pub(crate) fn leaf(kind: Kind<'a>) -> Self {
+    pub(crate) fn leaf(kind: NodeKind<'a>) -> Self {
         Self::new(kind, Nodes::default())
     }
 
@@ -126,13 +126,13 @@ impl<'a> Node<'a> {
 
     /// Holds `tokens` back from the siblings that are sized before it.
     pub fn flex_reserve(mut self, tokens: usize) -> Self {
-        self.options.held_back = Some(HeldBack::Tokens(tokens));
+        self.options.flex_reserve = Some(FlexReserve::Tokens(tokens));
         self
     }
 
     /// Holds back one part in `parts` of the room from the siblings that are sized before it.
     pub fn flex_reserve_one_in(mut self, parts: impl Into<f64>) -> Self {
-        self.options.held_back = Some(HeldBack::OnePartIn(parts.into()));
+        self.options.flex_reserve = Some(FlexReserve::OnePartIn(parts.into()));
         self
     }
 
@@ -149,17 +149,17 @@ impl<'a> Node<'a> {
 
 /// A system message.
 pub fn system<'a>(children: impl Into<Nodes<'a>>) -> Node<'a> {
-    Node::new(Kind::Message(Role::System, None), children)
+    Node::new(NodeKind::Message(Role::System, None), children)
 }
 
 /// A user message.
 pub fn user<'a>(children: impl Into<Nodes<'a>>) -> Node<'a> {
-    Node::new(Kind::Message(Role::User, None), children)
+    Node::new(NodeKind::Message(Role::User, None), children)
 }
 
 /// An assistant message. Its [`tool_call`]s are among its children.
 pub fn assistant<'a>(children: impl Into<Nodes<'a>>) -> Node<'a> {
-    Node::new(Kind::Message(Role::Assistant, None), children)
+    Node::new(NodeKind::Message(Role::Assistant, None), children)
 }
 
 /// A call, as a child of an [`assistant`] message. It goes when its result does, and takes its result with it.
@@ -168,95 +168,95 @@ pub fn tool_call<'a>(
     name: impl Into<String>,
     arguments: impl Into<String>,
 ) -> Node<'a> {
-    Node::leaf(Kind::Call(ToolCall { id: id.into(), name: name.into(), arguments: arguments.into() }))
+    Node::leaf(NodeKind::Call(ToolCall { id: id.into(), name: name.into(), arguments: arguments.into() }))
 }
 
 /// The message that answers the call `id`. It stays even if it is blank.
 pub fn tool_result<'a>(id: impl Into<String>, children: impl Into<Nodes<'a>>) -> Node<'a> {
-    Node::new(Kind::Message(Role::Tool, Some(id.into())), children)
+    Node::new(NodeKind::Message(Role::Tool, Some(id.into())), children)
 }
 
 /// Text that starts on a new line, and is kept or dropped whole.
 pub fn text<'a>(text: impl Into<Cow<'a, str>>) -> Node<'a> {
-    Node::leaf(Kind::Text(text.into(), None))
+    Node::leaf(NodeKind::Text(text.into(), None))
 }
 
 /// Like [`text`], but it ends at the last break that is within the room it is offered. No mark is added.
 pub fn breakable<'a>(text: impl Into<Cow<'a, str>>, breaks: Break) -> Node<'a> {
-    Node::leaf(Kind::Text(text.into(), Some(breaks)))
+    Node::leaf(NodeKind::Text(text.into(), Some(breaks)))
 }
 
 /// A line break, with the priority of the node that holds it.
 pub fn line_break<'a>() -> Node<'a> {
-    Node::leaf(Kind::LineBreak)
+    Node::leaf(NodeKind::LineBreak)
 }
 
 /// An image at a URL, which may be a `data:` URL, and what the provider charges for it.
 pub fn image<'a>(url: impl Into<String>, tokens: usize) -> Node<'a> {
-    Node::leaf(Kind::Attachment(crate::Part::Image(url.into()), tokens))
+    Node::leaf(NodeKind::Attachment(crate::Part::Image(url.into()), tokens))
 }
 
 /// A PDF in base64, and what the provider charges for it.
 pub fn document<'a>(base64: impl Into<String>, tokens: usize) -> Node<'a> {
-    Node::leaf(Kind::Attachment(crate::Part::Document(base64.into()), tokens))
+    Node::leaf(NodeKind::Attachment(crate::Part::Document(base64.into()), tokens))
 }
 
 /// A content block in the provider's own JSON, sent as it is, and what it costs.
 pub fn opaque<'a>(block: Value, tokens: usize) -> Node<'a> {
-    Node::leaf(Kind::Attachment(crate::Part::Opaque(block), tokens))
+    Node::leaf(NodeKind::Attachment(crate::Part::Opaque(block), tokens))
 }
 
 /// The end of a cached prefix, as a direct child of a message. The siblings before it, and those before its
 /// message, are not pruned.
 pub fn cache_breakpoint<'a>() -> Node<'a> {
-    Node::leaf(Kind::Breakpoint)
+    Node::leaf(NodeKind::Breakpoint)
 }
 
 /// Room that is kept free. Without a priority it stays for as long as what holds it; with one, it can be given up.
 pub fn reserve<'a>(tokens: usize) -> Node<'a> {
-    Node::leaf(Kind::Reserve(tokens))
+    Node::leaf(NodeKind::Reserve(tokens))
 }
 
 /// Nodes that are pruned one by one. Their priorities are compared with each other's only.
 pub fn group<'a>(children: impl Into<Nodes<'a>>) -> Node<'a> {
-    Node::new(Kind::Group, children)
+    Node::new(NodeKind::Group, children)
 }
 
 /// Nodes that are kept or dropped together.
 pub fn chunk<'a>(children: impl Into<Nodes<'a>>) -> Node<'a> {
-    Node::new(Kind::Chunk, children)
+    Node::new(NodeKind::Chunk, children)
 }
 
 /// Shows the first of `alternatives`. When that one has been pruned away, the next stands in.
 pub fn first<'a>(alternatives: impl Into<Nodes<'a>>) -> Node<'a> {
-    Node::new(Kind::First, alternatives)
+    Node::new(NodeKind::First, alternatives)
 }
 
 /// A list that loses its first child first, such as a history. Its children's priorities lead up to its own,
 /// or to 0.
 pub fn ascending<'a>(children: impl Into<Nodes<'a>>) -> Node<'a> {
-    Node::new(Kind::List { is_descending: false }, children)
+    Node::new(NodeKind::List { is_descending: false }, children)
 }
 
 /// A list that loses its last child first, such as search results. Its children's priorities lead down from its
 /// own, or from 0.
 pub fn descending<'a>(children: impl Into<Nodes<'a>>) -> Node<'a> {
-    Node::new(Kind::List { is_descending: true }, children)
+    Node::new(NodeKind::List { is_descending: true }, children)
 }
 
 /// A group that is pruned to `max_tokens` before anything around it is.
 pub fn limit<'a>(max_tokens: usize, children: impl Into<Nodes<'a>>) -> Node<'a> {
-    Node::new(Kind::Limit(max_tokens), children)
+    Node::new(NodeKind::Limit(max_tokens), children)
 }
 
 /// Shows `children`, or `otherwise` if they are blank to begin with. For a stand-in after pruning, see [`first`].
 pub fn if_empty<'a>(children: impl Into<Nodes<'a>>, otherwise: impl Into<Nodes<'a>>) -> Node<'a> {
-    Node::new(Kind::IfEmpty(otherwise.into()), children)
+    Node::new(NodeKind::IfEmpty(otherwise.into()), children)
 }
 
 /// A group whose children are made for the room that it is offered.
 pub fn sized<'a, N: Into<Nodes<'a>>>(make: impl Fn(Room) -> N + Send + Sync + 'a) -> Node<'a> {
-    Node::leaf(Kind::Sized(Arc::new(move |room| make(room).into())))
+    Node::leaf(NodeKind::Sized(Arc::new(move |room| make(room).into())))
 }
 
 /// Text that is made for the room that it is offered, and made again if room is left at the end.
@@ -264,7 +264,7 @@ pub fn sized<'a, N: Into<Nodes<'a>>>(make: impl Fn(Room) -> N + Send + Sync + 'a
 /// As in prompt-tsx, the second text has no priority, and is not bound by a [`limit`] that it is in if the room
 /// comes from outside it.
 pub fn expandable<'a>(make: impl Fn(Room) -> String + Send + Sync + 'a) -> Node<'a> {
-    Node::leaf(Kind::Expandable(Arc::new(make)))
+    Node::leaf(NodeKind::Expandable(Arc::new(make)))
 }
 
 impl<'a> Nodes<'a> {
@@ -282,8 +282,8 @@ impl<'a> Nodes<'a> {
         while let Some(nodes) = unread.pop() {
             for node in &nodes.0 {
                 match &node.kind {
-                    Kind::Text(_, Some(_)) | Kind::Sized(_) | Kind::Expandable(_) => return true,
-                    Kind::IfEmpty(otherwise) => unread.extend([otherwise, &node.children]),
+                    NodeKind::Text(_, Some(_)) | NodeKind::Sized(_) | NodeKind::Expandable(_) => return true,
+                    NodeKind::IfEmpty(otherwise) => unread.extend([otherwise, &node.children]),
                     _ => unread.push(&node.children),
                 }
             }
@@ -297,7 +297,7 @@ impl Drop for Nodes<'_> {
     fn drop(&mut self) {
         while let Some(mut node) = self.0.pop() {
             self.0.append(&mut node.children.0);
-            if let Kind::IfEmpty(otherwise) = &mut node.kind {
+            if let NodeKind::IfEmpty(otherwise) = &mut node.kind {
                 self.0.append(&mut otherwise.0);
             }
         }
@@ -318,7 +318,7 @@ impl From<String> for Node<'_> {
 
 impl<'a> From<Cow<'a, str>> for Node<'a> {
     fn from(text: Cow<'a, str>) -> Self {
-        Self::leaf(Kind::Bare(text))
+        Self::leaf(NodeKind::Bare(text))
     }
 }
 
@@ -348,7 +348,8 @@ impl<'a, N: Into<Node<'a>>> FromIterator<N> for Nodes<'a> {
 
 impl fmt::Debug for Node<'_> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let (label, children) = (&self.options.label, self.children.0.len());
+        let label = &self.options.label;
+        let children = self.children.0.len();
         f.debug_struct("Node").field("label", label).field("children", &children).finish_non_exhaustive()
     }
 }

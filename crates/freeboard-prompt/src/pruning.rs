@@ -2,59 +2,59 @@
 
 use std::collections::BTreeSet;
 
-use crate::meter::Meter;
-use crate::ranking::{Ranking, Stuck};
-use crate::ties::Ties;
-use crate::tree::{HIGHEST, Id, LineBreak, ROOT, Shape, State, Tree};
+use crate::links::Links;
+use crate::ranking::{Blocked, Ranking};
+use crate::token_totals::TokenTotals;
+use crate::tree::{EntryId, EntryKind, LineBreak, MAX_PRIORITY, ROOT, State, Tree};
 use crate::{Reason, RenderError, Room};
 
-type Pruned = Result<(), RenderError>;
-
-/// Prunes `tree` to its `limits`, last first, and then to `room`. Gives the tokens that it then takes.
-pub(crate) fn prune(tree: &mut Tree, limits: &[Id], room: usize) -> Result<usize, RenderError> {
-    let ties = Ties::of(tree);
-    ties.spread_pins(tree);
-    let (ranking, meter) = (Ranking::of(tree), Meter::of(tree));
-    let mut pruning =
-        Pruning { tree, ties, ranking, meter, room, new_limits: Vec::new(), unsettled: BTreeSet::new() };
-    pruning.show(ROOT);
-    pruning.ties.check_pairs(pruning.tree)?;
-    pruning.new_limits.clear();
+/// Prunes `tree` to its `limits`, last first, and then to `room`. Returns the tokens that it then takes.
+pub(crate) fn prune(tree: &mut Tree, limits: &[EntryId], room: usize) -> Result<usize, RenderError> {
+    let links = Links::of(tree);
+    links.spread_pins(tree);
+    let ranking = Ranking::of(tree);
+    let totals = TokenTotals::of(tree);
+    let mut pruner =
+        Pruner { tree, links, ranking, totals, room, new_limits: Vec::new(), unsettled: BTreeSet::new() };
+    pruner.show(ROOT);
+    pruner.links.check_pairs(pruner.tree)?;
+    pruner.new_limits.clear();
 
     for &scope in limits.iter().rev().chain(&[ROOT]) {
-        pruning.grow(scope);
-        pruning.enforce(scope)?;
+        pruner.grow(scope);
+        pruner.enforce(scope)?;
     }
-    while let Some(scope) = pruning.unsettled.pop_last() {
-        pruning.enforce(scope)?;
+    while let Some(scope) = pruner.unsettled.pop_last() {
+        pruner.enforce(scope)?;
     }
-    pruning.ties.check_pairs(pruning.tree)?;
-    Ok(pruning.meter.used(pruning.tree, ROOT))
+    pruner.links.check_pairs(pruner.tree)?;
+    Ok(pruner.totals.used(pruner.tree, ROOT))
 }
 
-struct Pruning<'t, 'a> {
+/// The state of the second phase.
+struct Pruner<'t, 'a> {
     tree: &'t mut Tree<'a>,
-    ties: Ties,
+    links: Links,
     ranking: Ranking,
-    meter: Meter,
+    totals: TokenTotals,
     room: usize,
     /// The limits in alternatives that have just been shown, outer ones first.
-    new_limits: Vec<Id>,
+    new_limits: Vec<EntryId>,
     /// The limits around alternatives that have been shown. One may be larger than what it stands in for.
-    unsettled: BTreeSet<Id>,
+    unsettled: BTreeSet<EntryId>,
 }
 
-impl Pruning<'_, '_> {
+impl Pruner<'_, '_> {
     /// The most that `scope` may take, if it is shown and has a limit that can matter.
-    fn max_of(&self, scope: Id) -> Option<usize> {
-        match self.tree[scope].shape {
+    fn max_of(&self, scope: EntryId) -> Option<usize> {
+        match self.tree[scope].kind {
             _ if scope == ROOT => Some(self.room),
-            Shape::Limit(max) if max <= self.room && self.tree[scope].is_shown() => Some(max),
+            EntryKind::Limit(max) if max <= self.room && self.tree[scope].is_shown() => Some(max),
             _ => None,
         }
     }
 
-    fn enforce(&mut self, scope: Id) -> Pruned {
+    fn enforce(&mut self, scope: EntryId) -> Result<(), RenderError> {
         while !self.prune_some(scope)? {
             // What stands in keeps to its own limits before anything else is pruned for its sake.
             while let Some(&inner) = self.new_limits.last() {
@@ -68,49 +68,50 @@ impl Pruning<'_, '_> {
     }
 
     /// Whether `scope` is within its limit. If not, prunes until it may be.
-    fn prune_some(&mut self, scope: Id) -> Result<bool, RenderError> {
+    fn prune_some(&mut self, scope: EntryId) -> Result<bool, RenderError> {
         let Some(max) = self.max_of(scope) else { return Ok(true) };
-        let used = self.meter.used(self.tree, scope);
+        let used = self.totals.used(self.tree, scope);
         if used <= max {
             return Ok(true);
         }
         let reason = if scope == ROOT { Reason::Window } else { Reason::Limit };
-        let (known, mut victim) = (self.new_limits.len(), self.ranking.victim(self.tree, scope));
-        if let Err(stuck) = victim {
-            return Err(self.failure(stuck, scope, used, max));
+        let known = self.new_limits.len();
+        let mut candidate = self.ranking.next_to_drop(self.tree, scope);
+        if let Err(blocked) = candidate {
+            return Err(self.failure(blocked, scope, used, max));
         }
-        while let Ok(id) = victim {
+        while let Ok(id) = candidate {
             self.remove(id, reason);
-            let may_fit = self.meter.most_freed() >= used - max || !self.tree[scope].is_shown();
+            let may_fit = self.totals.max_freed() >= used - max || !self.tree[scope].is_shown();
             if may_fit || self.new_limits.len() > known {
                 break;
             }
-            victim = self.ranking.victim(self.tree, scope);
+            candidate = self.ranking.next_to_drop(self.tree, scope);
         }
         Ok(false)
     }
 
-    /// Drops `victim`, and all that cannot stay without it.
-    fn remove(&mut self, victim: Id, reason: Reason) {
-        let mut doomed = vec![(victim, reason)];
-        while let Some((top, reason)) = doomed.pop() {
+    /// Drops `candidate`, and all that cannot stay without it.
+    fn remove(&mut self, candidate: EntryId, reason: Reason) {
+        let mut to_drop = vec![(candidate, reason)];
+        while let Some((top, reason)) = to_drop.pop() {
             let Some(parent) = self.tree[top].parent.filter(|_| !self.tree[top].is_dropped()) else {
                 continue;
             };
             for id in Vec::from_iter(self.tree.walk(top, |entry| !entry.is_dropped())).into_iter().rev() {
-                let was = std::mem::replace(&mut self.tree[id].state, State::Dropped(reason));
-                self.ties.cut(self.tree, id, &mut doomed);
-                if was == State::Shown {
-                    self.note(id);
+                let old_state = std::mem::replace(&mut self.tree[id].state, State::Dropped(reason));
+                self.links.on_dropped(self.tree, id, &mut to_drop);
+                if old_state == State::Shown {
+                    self.on_changed(id);
                 }
             }
-            self.tree.settle(top);
-            if self.tree[parent].substance == 0 && !self.tree[parent].must_stay {
-                doomed.push((parent, reason));
+            self.tree.update_content_counts(top);
+            if self.tree[parent].content_children == 0 && !self.tree[parent].must_stay {
+                to_drop.push((parent, reason));
             } else if let Some(next) = self.next_alternative(parent).filter(|_| self.tree[parent].is_shown())
             {
                 self.show(next);
-                let around = self.tree.lineage(parent).filter(|&id| self.max_of(id).is_some());
+                let around = self.tree.ancestors(parent).filter(|&id| self.max_of(id).is_some());
                 self.unsettled.extend(Vec::from_iter(around).into_iter().chain([ROOT]));
             }
             self.ranking.rank_upward(self.tree, parent);
@@ -118,21 +119,21 @@ impl Pruning<'_, '_> {
     }
 
     /// If `id` has alternatives and the one in turn is not shown yet, that one.
-    fn next_alternative(&mut self, id: Id) -> Option<Id> {
-        let Shape::First { current } = self.tree[id].shape else { return None };
+    fn next_alternative(&mut self, id: EntryId) -> Option<EntryId> {
+        let EntryKind::First { current } = self.tree[id].kind else { return None };
         let children = &self.tree[id].children;
         let current = (current..children.len()).find(|&index| !self.tree[children[index]].is_dropped())?;
         let next = children[current];
-        self.tree[id].shape = Shape::First { current };
+        self.tree[id].kind = EntryKind::First { current };
         (!self.tree[next].is_shown()).then_some(next)
     }
 
-    fn show(&mut self, id: Id) {
+    fn show(&mut self, id: EntryId) {
         self.tree[id].state = State::Shown;
-        if matches!(self.tree[id].shape, Shape::Limit(_)) {
+        if matches!(self.tree[id].kind, EntryKind::Limit(_)) {
             self.new_limits.push(id);
         }
-        if matches!(self.tree[id].shape, Shape::First { .. }) {
+        if matches!(self.tree[id].kind, EntryKind::First { .. }) {
             if let Some(next) = self.next_alternative(id) {
                 self.show(next);
             }
@@ -144,65 +145,69 @@ impl Pruning<'_, '_> {
                 }
             }
         }
-        self.note(id);
+        self.on_changed(id);
     }
 
-    fn note(&mut self, id: Id) {
-        self.ranking.note(self.tree, id);
-        self.meter.note(self.tree, id);
+    fn on_changed(&mut self, id: EntryId) {
+        self.ranking.on_changed(self.tree, id);
+        self.totals.on_changed(self.tree, id);
     }
 
     /// Offers the room that is left in `scope` to its expandables, in the order in which they were sized.
-    fn grow(&mut self, scope: Id) {
+    fn grow(&mut self, scope: EntryId) {
         let Some(max) = self.max_of(scope) else { return };
-        let growths = self.tree.shown(scope).filter_map(|id| match &self.tree[id].shape {
-            Shape::Expandable(growth) => {
-                Some((growth.turn, id, growth.make.clone(), growth.charged, growth.has_grown))
+        let expandables = self.tree.shown(scope).filter_map(|id| match &self.tree[id].kind {
+            EntryKind::Expandable(expandable) => {
+                Some((expandable.turn, id, expandable.make.clone(), expandable.charged, expandable.has_grown))
             }
             _ => None,
         });
-        let mut growths = Vec::from_iter(growths);
-        if growths.is_empty() {
+        let mut expandables = Vec::from_iter(expandables);
+        if expandables.is_empty() {
             return;
         }
-        growths.sort_by_key(|growth| growth.0);
-        let mut left = max as f64 - self.meter.used(self.tree, scope) as f64;
-        for (_, id, make, charged, has_grown) in growths {
+        expandables.sort_by_key(|expandable| expandable.0);
+        let mut left = max as f64 - self.totals.used(self.tree, scope) as f64;
+        for (_, id, make, charged, has_grown) in expandables {
             // What grew for a limit in its message may have to give some of that back.
             if left <= 0.0 && !(has_grown && left < 0.0) {
                 continue;
             }
-            let (room, text_id) = ((left + charged).max(charged.min(0.0)), self.tree[id].children[0]);
+            let room = (left + charged).max(charged.min(0.0));
+            let text_id = self.tree[id].children[0];
             let text = make(Room { tokens: room as usize, counter: self.tree.counter });
             self.tree.set_text(text_id, text.into(), LineBreak::UnlessAfterBareText);
             let charge = (self.tree.own_tokens(text_id) as f64).min(room);
             left += charged - charge;
             let is_within_message = self.tree[scope].message.is_some();
-            if let Shape::Expandable(growth) = &mut self.tree[id].shape
+            if let EntryKind::Expandable(expandable) = &mut self.tree[id].kind
                 && is_within_message
             {
-                (growth.charged, growth.has_grown) = (charge, true);
+                expandable.charged = charge;
+                expandable.has_grown = true;
             }
-            (self.tree[id].priority, self.tree[text_id].priority) = (HIGHEST, HIGHEST);
+            self.tree[id].priority = MAX_PRIORITY;
+            self.tree[text_id].priority = MAX_PRIORITY;
             self.tree[id].passes_priority = false;
-            self.tree.settle(text_id);
-            self.meter.note(self.tree, text_id);
+            self.tree.update_content_counts(text_id);
+            self.totals.on_changed(self.tree, text_id);
             self.ranking.rank_upward(self.tree, text_id);
         }
     }
 
-    fn failure(&mut self, stuck: Stuck, scope: Id, needed: usize, room: usize) -> RenderError {
+    fn failure(&mut self, blocked: Blocked, scope: EntryId, needed: usize, room: usize) -> RenderError {
         let tree = &*self.tree;
-        if let Stuck::AtBreakpoint(id) = stuck {
+        if let Blocked::AtBreakpoint(id) = blocked {
             return RenderError::CachedTooLarge { path: tree.path(id), needed, room };
         }
-        let is_part = |&id: &Id| match tree[scope].message {
+        let is_part = |&id: &EntryId| match tree[scope].message {
             Some(_) => tree[id].parent == Some(scope),
             None => tree[id].message.map_or(tree[id].is_leaf(), |message| message == id),
         };
-        let name = |id: Id| tree[id].label.clone().unwrap_or_else(|| tree.path(id));
-        let mut parts =
-            Vec::from_iter(tree.shown(scope).filter(is_part).map(|id| (name(id), self.meter.used(tree, id))));
+        let name = |id: EntryId| tree[id].label.clone().unwrap_or_else(|| tree.path(id));
+        let mut parts = Vec::from_iter(
+            tree.shown(scope).filter(is_part).map(|id| (name(id), self.totals.used(tree, id))),
+        );
         parts.sort_by_key(|(_, tokens)| std::cmp::Reverse(*tokens));
         RenderError::PinnedTooLarge { path: tree.path(scope), needed, room, parts }
     }

@@ -2,7 +2,7 @@
 
 use freeboard_tokens::Counter;
 
-use crate::tree::{Id, ROOT, Shape, State, Tree, sum};
+use crate::tree::{EntryId, EntryKind, ROOT, State, Tree, sum};
 use crate::{Dropped, Nodes, Reason, RenderError, Rendered, Role, Window, assembly, pruning, sizing, wire};
 
 /// Sizes `prompt`, then prunes it until it fits `window` beside the tools and the reply.
@@ -22,7 +22,8 @@ fn render_nodes<'a>(
     counter: &'a dyn Counter,
 ) -> Result<Rendered, RenderError> {
     let tools = window.tools.iter().map(|tool| counter.count(&wire::openai_tool(tool).to_string()));
-    let (tools, reply) = (sum(tools.chain([window.overhead.request])), window.reply);
+    let tools = sum(tools.chain([window.overhead.request]));
+    let reply = window.reply;
     let room = window.tokens.checked_sub(sum([tools, reply]));
     let room = room.ok_or(RenderError::BudgetTooSmall { window: window.tokens, reply, tools })?;
 
@@ -34,7 +35,7 @@ fn render_nodes<'a>(
     if messages.iter().all(|message| message.role == Role::System) {
         return Err(RenderError::NoMessage { room });
     }
-    let reserves = tree.shown(ROOT).filter(|&id| matches!(tree[id].shape, Shape::Reserve { .. }));
+    let reserves = tree.shown(ROOT).filter(|&id| matches!(tree[id].kind, EntryKind::Reserve { .. }));
     let reserved = sum(reserves.map(|id| tree.own_tokens(id)));
     let mut dropped = Vec::new();
     list_dropped(&tree, ROOT, &mut dropped);
@@ -47,25 +48,35 @@ fn render_nodes<'a>(
     })
 }
 
-fn list_dropped(tree: &Tree, id: Id, dropped: &mut Vec<Dropped>) {
-    let (named, tokens, reason) = match (tree[id].state, &tree[id].shape) {
+fn list_dropped(tree: &Tree, id: EntryId, dropped: &mut Vec<Dropped>) {
+    let (named, tokens, reason) = match (tree[id].state, &tree[id].kind) {
         (State::Waiting, _) => return,
         (State::Dropped(reason), _) => (id, whole_tokens(tree, id), reason),
-        (_, Shape::Text { whole, kept, .. }) if *kept < whole.len() => {
+        (_, EntryKind::Text { whole, kept, .. }) if *kept < whole.len() => {
             (tree[id].parent.unwrap_or(id), tree.counter.count(&whole[*kept..]), Reason::Shortened)
         }
-        _ => return tree[id].children.iter().for_each(|&child| list_dropped(tree, child, dropped)),
+        _ => {
+            for &child in &tree[id].children {
+                list_dropped(tree, child, dropped);
+            }
+            return;
+        }
     };
     dropped.push(Dropped { path: tree.path(named), label: tree[named].label.clone(), tokens, reason });
 }
 
 /// What `id` would take if nothing in it were pruned.
-fn whole_tokens(tree: &Tree, id: Id) -> usize {
+fn whole_tokens(tree: &Tree, id: EntryId) -> usize {
     let entry = &tree[id];
-    let own = match &entry.shape {
-        Shape::Text { whole, kept, .. } if *kept < whole.len() => tree.counter.count(whole),
+    let own_tokens = match &entry.kind {
+        EntryKind::Text { whole, kept, .. } if *kept < whole.len() => tree.counter.count(whole),
         _ => tree.own_tokens(id),
     };
-    let shown_at_first = if matches!(entry.shape, Shape::First { .. }) { 1 } else { usize::MAX };
-    sum(entry.children.iter().take(shown_at_first).map(|&child| whole_tokens(tree, child)).chain([own]))
+    let shown_at_first = if matches!(entry.kind, EntryKind::First { .. }) { 1 } else { usize::MAX };
+    sum(entry
+        .children
+        .iter()
+        .take(shown_at_first)
+        .map(|&child| whole_tokens(tree, child))
+        .chain([own_tokens]))
 }

@@ -1,4 +1,4 @@
-//! What a render gives.
+//! The result of a render.
 
 use serde_json::Value;
 
@@ -36,7 +36,7 @@ impl Rendered {
     }
 }
 
-/// One message.
+/// One message of a rendered prompt.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Message {
@@ -113,7 +113,7 @@ impl Part {
 pub struct ToolCall {
     /// What its result refers to it by.
     pub id: String,
-    /// The tool.
+    /// The tool's name.
     pub name: String,
     /// A JSON object, as text.
     pub arguments: String,
@@ -129,7 +129,7 @@ pub struct Dropped {
     pub label: Option<String>,
     /// The tokens of what was left out, each piece counted by itself.
     pub tokens: usize,
-    /// Why.
+    /// Why it was left out.
     pub reason: Reason,
 }
 

@@ -75,7 +75,7 @@ pub struct Room<'a> {
 }
 
 impl Room<'_> {
-    /// Its size.
+    /// The number of tokens that are offered.
     pub fn tokens(&self) -> usize {
         self.tokens
     }

@@ -20,10 +20,11 @@ impl Rendered {
     /// neighbours of one role become one message, and the last four breakpoints are kept.
     pub fn to_anthropic(&self, model: &str) -> Value {
         let breakpoints = self.messages.iter().flat_map(|message| &message.parts);
-        let mut spare = breakpoints.filter(|part| **part == Part::CacheBreakpoint).count();
-        let (mut system, mut turns) = (Vec::new(), Vec::<(&str, Vec<Value>)>::new());
+        let mut breakpoints_left = breakpoints.filter(|part| **part == Part::CacheBreakpoint).count();
+        let mut system = Vec::new();
+        let mut turns = Vec::<(&str, Vec<Value>)>::new();
         for message in &self.messages {
-            let (blocks, ends_prefix_before) = anthropic_blocks(message, &mut spare);
+            let (blocks, ends_prefix_before) = anthropic_blocks(message, &mut breakpoints_left);
             let before = turns.last_mut().filter(|_| message.role != Role::System);
             if ends_prefix_before {
                 mark_last(before.map_or(&mut system, |(_, blocks)| blocks));
@@ -94,9 +95,10 @@ fn openai_message(message: &Message) -> Value {
     out
 }
 
-/// Also says whether a breakpoint comes before its first block. `left` counts down the breakpoints.
-fn anthropic_blocks(message: &Message, left: &mut usize) -> (Vec<Value>, bool) {
-    let (mut blocks, mut marked_after) = (Vec::new(), Vec::new());
+/// A message's blocks, and whether a breakpoint comes before the first. `breakpoints_left` counts down the breakpoints.
+fn anthropic_blocks(message: &Message, breakpoints_left: &mut usize) -> (Vec<Value>, bool) {
+    let mut blocks = Vec::new();
+    let mut marked_after = Vec::new();
     for part in &message.parts {
         match part {
             // Anthropic refuses a block of white space.
@@ -109,8 +111,10 @@ fn anthropic_blocks(message: &Message, left: &mut usize) -> (Vec<Value>, bool) {
             }
             Part::Opaque(block) => blocks.push(block.clone()),
             Part::CacheBreakpoint => {
-                *left -= 1;
-                marked_after.extend((*left < MAX_BREAKPOINTS).then_some(blocks.len()));
+                *breakpoints_left -= 1;
+                if *breakpoints_left < MAX_BREAKPOINTS {
+                    marked_after.push(blocks.len());
+                }
             }
         }
     }
@@ -134,7 +138,9 @@ fn anthropic_blocks(message: &Message, left: &mut usize) -> (Vec<Value>, bool) {
     let ends = Vec::from_iter(
         marked_after.into_iter().map(|end| if end == content_len { blocks.len() } else { end }),
     );
-    ends.iter().for_each(|&end| mark_last(&mut blocks[..end]));
+    for &end in &ends {
+        mark_last(&mut blocks[..end]);
+    }
     (blocks, ends.contains(&0))
 }
 

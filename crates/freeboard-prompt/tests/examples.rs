@@ -196,8 +196,11 @@ fn a_breakpoint_protects_what_is_before_it_for_as_long_as_it_is_there() {
 #[test]
 fn reserved_room_goes_with_its_holder_or_by_its_own_priority() {
     let prompt = [reserve(4), user("old").with(reserve(2)).priority(1), user("new"), reserve(5).priority(2)];
-    let sizes =
-        |tokens| render(prompt.clone(), &bare(tokens), &chars).map(|it| (it.tokens(), it.reserved())).ok();
+    let sizes = |tokens| {
+        render(prompt.clone(), &bare(tokens), &chars)
+            .map(|rendered| (rendered.tokens(), rendered.reserved()))
+            .ok()
+    };
     assert_eq!([17, 16, 11, 6].map(sizes), [Some((6, 11)), Some((3, 9)), Some((3, 4)), None]);
 }
 
@@ -238,8 +241,8 @@ fn each_provider_gets_its_own_json() {
             {"role": "user", "content": "go on"}]});
     assert_eq!(rendered.to_openai("m"), openai);
 
-    let (mark, source) =
-        (json!({"type": "ephemeral"}), json!({"type": "base64", "media_type": "image/png", "data": "AAAA"}));
+    let mark = json!({"type": "ephemeral"});
+    let source = json!({"type": "base64", "media_type": "image/png", "data": "AAAA"});
     let anthropic = json!({"model": "m", "max_tokens": 70,
         "tools": [{"name": "f", "description": "d", "input_schema": {}}],
         "system": [{"type": "text", "text": "rules", "cache_control": mark}],
@@ -256,8 +259,11 @@ fn each_provider_gets_its_own_json() {
 fn anthropic_gets_the_last_four_breakpoints() {
     let prompt = Nodes::from_iter((0..6).map(|index| user(index.to_string()).with(cache_breakpoint())));
     let body = render(prompt, &bare(99), &chars).unwrap().to_anthropic("m");
-    let marked =
-        body["messages"][0]["content"].as_array().unwrap().iter().map(|it| it.get("cache_control").is_some());
+    let marked = body["messages"][0]["content"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|block| block.get("cache_control").is_some());
     assert_eq!(Vec::from_iter(marked), [false, false, true, true, true, true]);
 }
 

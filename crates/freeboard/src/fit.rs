@@ -30,10 +30,10 @@ use std::borrow::Cow;
 use std::error::Error;
 use std::fmt;
 use std::path::PathBuf;
-use std::time::SystemTime;
 
-use freeboard_fit::{Helpers, StoreArchive, Summarizer, Target};
+use freeboard_fit::{FitContext, StoreArchive, Summarizer, Target};
 use freeboard_store::Store;
+use freeboard_util::unix_time;
 
 use crate::STORE_MAX_SIZE;
 
@@ -93,14 +93,14 @@ impl Fitter {
     /// The context window in tokens, if not the model's in the built-in table.
     #[must_use]
     pub fn window(mut self, tokens: usize) -> Self {
-        self.fitter.window = Some(tokens);
+        self.fitter.settings.window = Some(tokens);
         self
     }
 
     /// The tokens to keep for the reply, if not the request's own limit or 4,096, up to a quarter of the window.
     #[must_use]
     pub fn reserve(mut self, tokens: usize) -> Self {
-        self.fitter.reserve = Some(tokens);
+        self.fitter.settings.reserve = Some(tokens);
         self
     }
 
@@ -127,7 +127,6 @@ impl Fitter {
         mut self,
         send: impl Fn(&SummaryRequest) -> Result<Vec<u8>, Box<dyn Error + Send + Sync>> + Send + Sync + 'static,
     ) -> Self {
-        let send = move |request: &SummaryRequest| send(request).map_err(|error| error.to_string());
         self.summarizer = Some(Box::new(send));
         self
     }
@@ -135,21 +134,18 @@ impl Fitter {
     /// The model that summarizes, if not the request's own.
     #[must_use]
     pub fn summary_model(mut self, name: impl Into<String>) -> Self {
-        self.fitter.summary_model = Some(name.into());
+        self.fitter.settings.summary_model = Some(name.into());
         self
     }
 
     /// Cuts `request`, which is the JSON body, if it does not fit. Blocks while a summary is made.
     pub fn fit<'a>(&self, request: &'a [u8]) -> Result<Fitted<'a>, FitError> {
-        let target = Target {
-            now: SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_secs()),
-            ..self.target.clone()
-        };
-        let helpers =
-            Helpers { archive: &self.archive, summarizer: self.summarizer.as_deref().map(|it| it as _) };
+        let target = Target { now: unix_time(), ..self.target.clone() };
+        let summarizer = self.summarizer.as_deref().map(|summarizer| summarizer as &dyn Summarizer);
+        let context = FitContext { archive: &self.archive, summarizer };
         let fitted = self
             .fitter
-            .fit(request, &target, None, helpers)
+            .fit(request, &target, None, context)
             .map_err(|error| FitError::NotARequest { message: error.to_string() })?;
         match fitted.overflow {
             Some(overflow) => Err(FitError::TooLarge { message: overflow.message }),
@@ -175,6 +171,6 @@ impl Fitted<'_> {
 
 impl fmt::Debug for Fitter {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.debug_struct("Fitter").field("window", &self.fitter.window).finish_non_exhaustive()
+        formatter.debug_struct("Fitter").field("window", &self.fitter.settings.window).finish_non_exhaustive()
     }
 }

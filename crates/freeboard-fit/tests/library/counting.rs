@@ -22,7 +22,7 @@ fn anthropic_image(data: &str) -> Value {
 
 fn media_tokens(body: &Value, model: &str) -> usize {
     let target = Target { model: Some(model.into()), ..Target::default() };
-    Fitter::default().count(body.to_string().replace('/', "\\/").as_bytes(), &target).unwrap().1.media
+    Fitter::default().count(body.to_string().replace('/', "\\/").as_bytes(), &target).unwrap().sizes.media
 }
 
 #[test]
@@ -67,17 +67,17 @@ fn bytes_and_images_are_budgets_too() {
         body["messages"][2 + 2 * number]["content"][0]["content"].as_array_mut().unwrap().push(image);
     }
     let images = |sent: &Value| sent.to_string().matches("image/png").count();
-    let mut rig = Rig::new(200_000);
-    rig.fitter.max_bytes = Some(2_000_000);
-    let sent = rig.fit(&body);
+    let mut fixture = Fixture::new(200_000);
+    fixture.fitter.settings.max_bytes = Some(2_000_000);
+    let sent = fixture.fit(&body);
     assert!(sent.to_string().len() <= 2_000_000 && images(&sent) >= 10);
     let stub = &sent["messages"][2]["content"][0]["content"][1];
     assert!(stub["text"].as_str().unwrap().contains("100x100 pixels") && stub["cache_control"].is_object());
-    assert!(rig.memory.content.lock().unwrap().values().all(|stored| stored.starts_with(b"\x89PNG")));
+    assert!(fixture.archive.content.lock().unwrap().values().all(|stored| stored.starts_with(b"\x89PNG")));
 
-    let mut rig = Rig::new(200_000);
-    rig.fitter.max_images = Some(20);
-    assert_eq!(images(&rig.fit(&body)), 12);
+    let mut fixture = Fixture::new(200_000);
+    fixture.fitter.settings.max_images = Some(20);
+    assert_eq!(images(&fixture.fit(&body)), 12);
 }
 
 #[test]
@@ -87,5 +87,5 @@ fn claude_gets_at_most_twenty_images_if_one_is_large() {
         body["messages"][2 + 2 * number]["content"][0]["content"] =
             json!([anthropic_image(&png(2560, 1440, 99))]);
     }
-    assert_eq!(Rig::new(200_000).fit(&body).to_string().matches("image/png").count(), 12);
+    assert_eq!(Fixture::new(200_000).fit(&body).to_string().matches("image/png").count(), 12);
 }

@@ -4,8 +4,8 @@
 
 mod counting;
 mod cuts;
-mod lessons;
-mod promises;
-mod rules;
+mod feedback;
+mod properties;
+mod providers;
 mod summaries;
 mod support;

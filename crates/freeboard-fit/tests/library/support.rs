@@ -3,27 +3,30 @@
 use std::collections::HashMap;
 use std::sync::Mutex;
 
-pub(crate) use freeboard_fit::{Api, Archive, Fitted, Fitter, Helpers, Summarizer, SummaryRequest, Target};
+pub(crate) use freeboard_fit::{
+    Api, Archive, FitContext, FitSettings, Fitted, Fitter, Summarizer, SummaryRequest, Target,
+};
 use freeboard_tokens::Tokenizer;
+use freeboard_view::StorageStatus;
 pub(crate) use serde_json::{Value, json};
 
 pub(crate) const APIS: [Api; 4] = [Api::Chat, Api::Responses, Api::Anthropic, Api::Gemini];
 pub(crate) const TASK: &str = "Add up the invoices.";
 
 #[derive(Default)]
-pub(crate) struct Memory {
+pub(crate) struct MemoryArchive {
     pub(crate) content: Mutex<HashMap<String, Vec<u8>>>,
     pub(crate) records: Mutex<HashMap<[u8; 32], Vec<u8>>>,
 }
 
-impl Archive for Memory {
-    fn keep(&self, content: &[u8], source: &str) -> Result<String, String> {
+impl Archive for MemoryArchive {
+    fn store(&self, content: &[u8], source: &str) -> StorageStatus {
         let handle = blake3::hash(content).to_hex()[..20].to_owned();
         self.restore(&handle, content, source);
-        Ok(handle)
+        StorageStatus::Stored(handle)
     }
 
-    fn holds(&self, handle: &str) -> bool {
+    fn contains(&self, handle: &str) -> bool {
         self.content.lock().unwrap().contains_key(handle)
     }
 
@@ -43,7 +46,7 @@ impl Archive for Memory {
         self.records.lock().unwrap().insert(*key, record.into());
     }
 
-    fn family(&self, _: &[u8; 32]) -> freeboard_fit::Finder<'_> {
+    fn family(&self, _: &[u8; 32]) -> freeboard_fit::RecordLookup<'_> {
         Box::new(|key| self.record(key))
     }
 
@@ -52,7 +55,7 @@ impl Archive for Memory {
     }
 }
 
-impl Memory {
+impl MemoryArchive {
     /// Whether `text` is stored under a handle that `sent` gives, by itself or in a transcript.
     pub(crate) fn leads_to(&self, sent: &str, text: &str) -> bool {
         let in_json = json!(text).to_string();
@@ -64,22 +67,22 @@ impl Memory {
 }
 
 /// A fitter with its store.
-pub(crate) struct Rig {
+pub(crate) struct Fixture {
     pub(crate) fitter: Fitter,
-    pub(crate) memory: Memory,
+    pub(crate) archive: MemoryArchive,
 }
 
-impl Rig {
+impl Fixture {
     /// With nothing kept for the reply, so that the budget is `window`.
     pub(crate) fn new(window: usize) -> Self {
-        let mut fitter = Fitter::default();
-        (fitter.window, fitter.reserve) = (Some(window), Some(0));
-        Self { fitter, memory: Memory::default() }
+        let fitter =
+            Fitter::new(FitSettings { window: Some(window), reserve: Some(0), ..FitSettings::default() });
+        Self { fitter, archive: MemoryArchive::default() }
     }
 
     pub(crate) fn try_fit(&self, body: &Value, summarizer: Option<&dyn Summarizer>) -> (Value, Fitted) {
-        let helpers = Helpers { archive: &self.memory, summarizer };
-        let fitted = self.fitter.fit(body.to_string().as_bytes(), &Target::default(), None, helpers).unwrap();
+        let context = FitContext { archive: &self.archive, summarizer };
+        let fitted = self.fitter.fit(body.to_string().as_bytes(), &Target::default(), None, context).unwrap();
         (fitted.body.as_ref().map_or(body.clone(), |sent| serde_json::from_slice(sent).unwrap()), fitted)
     }
 
@@ -91,13 +94,13 @@ impl Rig {
     }
 
     pub(crate) fn count(&self, body: &Value) -> usize {
-        self.fitter.count(body.to_string().as_bytes(), &Target::default()).unwrap().1.total()
+        self.fitter.count(body.to_string().as_bytes(), &Target::default()).unwrap().sizes.total()
     }
 }
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Turn {
-    pub(crate) says: String,
+    pub(crate) assistant_text: String,
     pub(crate) results: Vec<String>,
     /// What the user writes after it.
     pub(crate) reply: Option<String>,
@@ -110,7 +113,7 @@ pub(crate) fn words(label: &str, tokens: usize) -> String {
 
 pub(crate) fn turns(count: usize, said: usize, returned: usize) -> Vec<Turn> {
     let turn = |n| Turn {
-        says: words(&format!("Step {n}:"), said),
+        assistant_text: words(&format!("Step {n}:"), said),
         results: vec![words(&format!("Result {n}:"), returned)],
         reply: None,
     };
@@ -137,7 +140,7 @@ pub(crate) fn request(api: Api, turns: &[Turn], tools: &[(&str, usize)]) -> Valu
     let mut body = match api {
         Api::Chat => {
             let tools = Value::from_iter(
-                declare("parameters").into_iter().map(|it| json!({"type": "function", "function": it})),
+                declare("parameters").into_iter().map(|tool| json!({"type": "function", "function": tool})),
             );
             json!({"model": "gpt-4o", "tools": tools, "messages": [{"role": "system", "content": "Be exact."}, {"role": "user", "content": TASK}]})
         }
@@ -151,11 +154,9 @@ pub(crate) fn request(api: Api, turns: &[Turn], tools: &[(&str, usize)]) -> Valu
             json!({"tools": [{"functionDeclarations": declare("parameters")}], "contents": [{"role": "user", "parts": [{"text": TASK}]}]})
         }
     };
-    turns
-        .iter()
-        .enumerate()
-        .flat_map(|(number, turn)| items_of(api, number, turn))
-        .for_each(|item| push(&mut body, item));
+    for item in turns.iter().enumerate().flat_map(|(number, turn)| items_of(api, number, turn)) {
+        push(&mut body, item);
+    }
     body
 }
 
@@ -165,11 +166,12 @@ fn items_of(api: Api, number: usize, turn: &Turn) -> Vec<Value> {
             turn.results.iter().enumerate().map(|(at, result)| make(format!("c{number}_{at}"), result)),
         )
     };
-    let (arguments, reply) = (json!({"step": number}), turn.reply.iter());
+    let arguments = json!({"step": number});
+    let reply = turn.reply.iter();
     let as_user = Vec::from_iter(reply.clone().map(|text| json!({"role": "user", "content": text})));
-    let pair = |key: &str, role: &str, own: Vec<Value>, theirs: Vec<Value>| {
-        let answer = (!theirs.is_empty()).then(|| json!({"role": "user", key: theirs}));
-        [json!({"role": role, key: own})].into_iter().chain(answer).collect()
+    let pair = |key: &str, role: &str, assistant: Vec<Value>, user_blocks: Vec<Value>| {
+        let answer = (!user_blocks.is_empty()).then(|| json!({"role": "user", key: user_blocks}));
+        [json!({"role": role, key: assistant})].into_iter().chain(answer).collect()
     };
     match api {
         Api::Chat => {
@@ -177,8 +179,12 @@ fn items_of(api: Api, number: usize, turn: &Turn) -> Vec<Value> {
                 &|id, _| json!({"id": id, "type": "function", "function": {"name": "shell", "arguments": arguments.to_string()}}),
             );
             let results = each(&|id, result| json!({"role": "tool", "tool_call_id": id, "content": result}));
-            [vec![json!({"role": "assistant", "content": turn.says, "tool_calls": calls})], results, as_user]
-                .concat()
+            [
+                vec![json!({"role": "assistant", "content": turn.assistant_text, "tool_calls": calls})],
+                results,
+                as_user,
+            ]
+            .concat()
         }
         Api::Responses => {
             let calls = each(
@@ -188,7 +194,7 @@ fn items_of(api: Api, number: usize, turn: &Turn) -> Vec<Value> {
                 each(&|id, result| json!({"type": "function_call_output", "call_id": id, "output": result}));
             let opening = vec![
                 json!({"type": "reasoning", "summary": []}),
-                json!({"role": "assistant", "content": turn.says}),
+                json!({"role": "assistant", "content": turn.assistant_text}),
             ];
             [opening, calls, results, as_user].concat()
         }
@@ -198,13 +204,13 @@ fn items_of(api: Api, number: usize, turn: &Turn) -> Vec<Value> {
             let results = each(
                 &|id, result| json!({"type": "tool_result", "tool_use_id": id, "content": [{"type": "text", "text": result}]}),
             );
-            let theirs =
+            let user_blocks =
                 results.into_iter().chain(reply.map(|text| json!({"type": "text", "text": text}))).collect();
             pair(
                 "content",
                 "assistant",
-                [vec![json!({"type": "text", "text": turn.says})], calls].concat(),
-                theirs,
+                [vec![json!({"type": "text", "text": turn.assistant_text})], calls].concat(),
+                user_blocks,
             )
         }
         _ => {
@@ -213,8 +219,8 @@ fn items_of(api: Api, number: usize, turn: &Turn) -> Vec<Value> {
             let results = each(
                 &|id, result| json!({"functionResponse": {"id": id, "name": "shell", "response": {"output": result}}}),
             );
-            let theirs = results.into_iter().chain(reply.map(|text| json!({"text": text}))).collect();
-            pair("parts", "model", [vec![json!({"text": turn.says})], calls].concat(), theirs)
+            let user_blocks = results.into_iter().chain(reply.map(|text| json!({"text": text}))).collect();
+            pair("parts", "model", [vec![json!({"text": turn.assistant_text})], calls].concat(), user_blocks)
         }
     }
 }
@@ -226,14 +232,14 @@ pub(crate) fn texts(value: &Value) -> Vec<&str> {
         Value::String(text) => vec![text],
         Value::Array(items) => items.iter().flat_map(texts).collect(),
         Value::Object(members) => {
-            members.iter().filter(|(key, _)| is_read(key)).flat_map(|(_, it)| texts(it)).collect()
+            members.iter().filter(|(key, _)| is_read(key)).flat_map(|(_, member)| texts(member)).collect()
         }
         _ => Vec::new(),
     }
 }
 
 /// Fewer than any provider counts.
-pub(crate) fn least_tokens(body: &Value) -> usize {
+pub(crate) fn min_tokens(body: &Value) -> usize {
     texts(body).into_iter().map(|text| Tokenizer::O200k.count(text)).sum()
 }
 
@@ -246,7 +252,8 @@ pub(crate) fn assert_valid(body: &Value) {
     for (at, item) in said.iter().enumerate() {
         let inner =
             ["content", "parts", "tool_calls"].iter().filter_map(|key| item[key].as_array()).flatten();
-        let (was_open, mut takes_part) = (!open.is_empty(), false);
+        let was_open = !open.is_empty();
+        let mut takes_part = false;
         for part in [*item].into_iter().chain(inner) {
             let is_call = ["function", "tool_use", "function_call"].iter().any(|kind| part["type"] == *kind);
             let called = [&part["call_id"], &part["id"]].into_iter().find(|id| is_call && id.is_string());
@@ -261,7 +268,9 @@ pub(crate) fn assert_valid(body: &Value) {
                 open.push(id);
             } else if let Some(id) = answered.into_iter().find(|id| id.is_string()) {
                 takes_part = true;
-                open.remove(open.iter().position(|own| *own == id).expect("a result without its call"));
+                open.remove(
+                    open.iter().position(|open_id| *open_id == id).expect("a result without its call"),
+                );
             }
         }
         assert!(!was_open || takes_part, "item {at} comes between a call and its result");

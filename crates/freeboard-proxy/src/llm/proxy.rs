@@ -1,4 +1,4 @@
-//! Sorts the requests that are let in: those to fit, and those to forward as they are.
+//! What all requests to one upstream share.
 
 use std::collections::HashSet;
 use std::sync::{Arc, Mutex};
@@ -6,44 +6,45 @@ use std::time::Duration;
 use std::{fmt, io};
 
 use bytes::Bytes;
-use freeboard_fit::{Api, Archive, Fitter, error_body};
+use freeboard_fit::{Api, Archive, Fitter};
 use freeboard_store::stats::UsageStats;
 use freeboard_util::sync::lock;
-use hyper::header::{HeaderName, UPGRADE};
 use hyper::http::request::Parts;
-use hyper::{HeaderMap, Method, Response};
+use hyper::{HeaderMap, Response};
 use tokio::sync::RwLock;
 
-use crate::http::{HttpServer, MemoryBudget, Service};
-use crate::llm::coding::{self, Decoder};
-use crate::llm::exchange::Exchange;
-use crate::llm::probe::Probe;
-use crate::llm::reply::Reply;
-use crate::llm::route::Route;
-use crate::llm::{MAX_BODY_LEN, Upstream};
+use super::MAX_BODY_LEN;
+use super::decompress::Decompressor;
+use super::probe::Probe;
+use super::response_body::ResponseBody;
+use super::upstream::{Upstream, UpstreamError};
+use crate::http::{HttpServer, MemoryBudget};
 
+/// How long a request waits for the feedback on earlier ones to be stored.
+const FEEDBACK_TIMEOUT: Duration = Duration::from_millis(50);
+/// The most models whose unknown window is warned of.
 const MAX_WARNED: usize = 1000;
 
 /// The proxy in front of one upstream.
 pub struct Proxy {
     pub(crate) upstream: Upstream,
     pub(crate) fitter: Fitter,
-    pub(crate) archive: Box<dyn Archive + Send + Sync>,
+    pub(crate) archive: Box<dyn Archive + Send>,
     pub(crate) probe: Probe,
     /// How long one request for a summary may take, if summaries are made.
     pub(crate) summary_timeout: Option<Duration>,
     /// Held for reading while a response's usage is being stored.
-    pub(crate) learning: Arc<RwLock<()>>,
+    pub(crate) pending_feedback: Arc<RwLock<()>>,
     pub(crate) stats: UsageStats,
-    max_body_len: usize,
-    /// For requests that were compressed.
-    unpacked: MemoryBudget,
-    warned_of: Mutex<HashSet<String>>,
+    pub(crate) max_body_len: usize,
+    /// The memory for requests that were compressed.
+    decompression_memory: MemoryBudget,
+    warned_models: Mutex<HashSet<String>>,
 }
 
 impl Proxy {
     /// Forwards to `upstream`. Each cut and each warning is logged, never with a key.
-    pub fn new(upstream: Upstream, fitter: Fitter, archive: impl Archive + Send + Sync + 'static) -> Self {
+    pub fn new(upstream: Upstream, fitter: Fitter, archive: impl Archive + Send + 'static) -> Self {
         let archive = Box::new(archive);
         Self {
             upstream,
@@ -51,23 +52,23 @@ impl Proxy {
             archive,
             probe: Probe::default(),
             summary_timeout: None,
-            learning: Arc::default(),
+            pending_feedback: Arc::default(),
             stats: UsageStats::default(),
             max_body_len: MAX_BODY_LEN,
-            unpacked: MemoryBudget::new(MAX_BODY_LEN),
-            warned_of: Mutex::default(),
+            decompression_memory: MemoryBudget::new(MAX_BODY_LEN),
+            warned_models: Mutex::default(),
         }
     }
 
     /// Has the upstream summarize the turns that go, if there is a `timeout` for each such request.
     #[must_use]
-    pub fn summarizing(self, timeout: Option<Duration>) -> Self {
+    pub fn with_summaries(self, timeout: Option<Duration>) -> Self {
         Self { summary_timeout: timeout, ..self }
     }
 
     /// Counts requests, cuts, retries and summaries in `stats`.
     #[must_use]
-    pub fn counting(self, stats: UsageStats) -> Self {
+    pub fn with_stats(self, stats: UsageStats) -> Self {
         Self { stats, ..self }
     }
 
@@ -76,24 +77,29 @@ impl Proxy {
         let limits = http_server.limits();
         let proxy = Arc::new(Self {
             max_body_len: limits.max_body_len,
-            unpacked: MemoryBudget::new(limits.max_in_flight),
+            decompression_memory: MemoryBudget::new(limits.max_in_flight),
             ..self
         });
         http_server.serve(Arc::clone(&proxy));
-        crate::http::block_on(proxy.wait_for_lessons());
+        crate::http::block_on(proxy.wait_for_feedback());
     }
 
-    /// `None` for an encoding that is not known. How much it unpacks to is known only afterwards.
-    async fn unpack(&self, headers: &HeaderMap, packed: &[u8]) -> Option<io::Result<Bytes>> {
-        let (mut decoder, mut permit) = (Decoder::new(headers, self.max_body_len)?, self.unpacked.permit());
+    /// `None` for an encoding that is not known. How much it expands to is known only afterwards.
+    pub(crate) async fn decompress(&self, headers: &HeaderMap, raw_body: &[u8]) -> Option<io::Result<Bytes>> {
+        let mut decompressor = Decompressor::new(headers, self.max_body_len)?;
+        let mut permit = self.decompression_memory.permit();
         permit.grow_to(self.max_body_len).await;
-        Some(tokio::task::block_in_place(|| decoder.unpack(packed)).map(|body| permit.attach(body)))
+        Some(
+            tokio::task::block_in_place(|| decompressor.decompress(raw_body)).map(|body| permit.attach(body)),
+        )
     }
 
-    pub(crate) async fn forward(&self, request: &Parts, body: Bytes, api: Api) -> Response<Reply> {
-        self.send(request, &request.headers, body)
-            .await
-            .map_or_else(|cause| self.unreachable(api, &cause), Reply::passing)
+    /// Passes a request and its response on as they are.
+    pub(crate) async fn forward(&self, request: &Parts, body: Bytes, api: Api) -> Response<ResponseBody> {
+        match self.send(request, &request.headers, body).await {
+            Ok(response) => ResponseBody::passthrough(response),
+            Err(error) => self.bad_gateway(api, &error),
+        }
     }
 
     pub(crate) async fn send(
@@ -101,77 +107,35 @@ impl Proxy {
         request: &Parts,
         headers: &HeaderMap,
         body: Bytes,
-    ) -> Result<Response<reqwest::Body>, String> {
+    ) -> Result<Response<reqwest::Body>, UpstreamError> {
         let url = self.upstream.url_of(request.uri.path_and_query().map_or("/", |path| path.as_str()));
         self.upstream.send(request.method.clone(), &url, headers, body).await
     }
 
-    pub(crate) fn unreachable(&self, api: Api, cause: &str) -> Response<Reply> {
-        let message = format!("{} cannot be reached: {cause}. Check --upstream.", self.upstream.as_str());
+    pub(crate) fn bad_gateway(&self, api: Api, error: &UpstreamError) -> Response<ResponseBody> {
+        let message = format!("{} cannot be reached: {error}. Check --upstream.", self.upstream.as_str());
         tracing::info!("{message}");
-        Reply::error(api, 502, &message)
+        ResponseBody::error(api, 502, &message)
     }
 
     /// An agent's next request can come before the usage of its last is stored.
-    pub(crate) async fn wait_for_lessons(&self) {
-        tokio::time::timeout(Duration::from_millis(50), self.learning.write()).await.ok();
+    pub(crate) async fn wait_for_feedback(&self) {
+        tokio::time::timeout(FEEDBACK_TIMEOUT, self.pending_feedback.write()).await.ok();
     }
 
-    pub(crate) fn warn_of_unknown(&self, model: &str) {
-        let mut warned_of = lock(&self.warned_of);
-        if warned_of.len() < MAX_WARNED && warned_of.insert(shown(model)) {
+    pub(crate) fn warn_of_unknown_window(&self, model: &str) {
+        let mut warned_models = lock(&self.warned_models);
+        if warned_models.len() < MAX_WARNED && warned_models.insert(loggable(model)) {
             tracing::warn!(
                 "{}: its window is not known, so requests pass uncut until one is refused. Give it with --window",
-                shown(model)
+                loggable(model)
             );
         }
-    }
-
-    pub(crate) fn tell(&self, model: &str, message: &str) {
-        tracing::info!("{}: {message}", shown(model));
-    }
-}
-
-impl Service for Proxy {
-    type Body = Reply;
-
-    fn token_header(&self) -> HeaderName {
-        HeaderName::from_static("freeboard-token")
-    }
-
-    fn refusal(&self, request: &Parts, status: u16, message: &str) -> String {
-        let api = Route::of(request.uri.path()).map_or(Api::Chat, |route| route.api);
-        error_body(api, status, message)
-    }
-
-    async fn answer(self: &Arc<Self>, request: &Parts, packed: Bytes) -> Response<Reply> {
-        let route = Route::of(request.uri.path()).filter(|_| request.method == Method::POST);
-        let api = route.as_ref().map_or(Api::Chat, |route| route.api);
-        if request.headers.get(UPGRADE).is_some_and(|to| to.as_bytes().eq_ignore_ascii_case(b"websocket")) {
-            return Reply::error(api, 426, "A WebSocket would hide the history from this proxy. Use POST.");
-        }
-        let Some(route) = route else { return self.forward(request, packed, api).await };
-        let body = if coding::is_compressed(&request.headers) {
-            match self.unpack(&request.headers, &packed).await {
-                Some(Ok(body)) => body,
-                Some(Err(error)) if error.kind() == io::ErrorKind::FileTooLarge => {
-                    let limit = self.max_body_len;
-                    let message = format!(
-                        "Unpacked, the request is over the limit of {limit} bytes. Send less at once."
-                    );
-                    return Reply::error(api, 413, &message);
-                }
-                _ => return self.forward(request, packed, api).await,
-            }
-        } else {
-            packed.clone()
-        };
-        Exchange { proxy: self, request, route, packed, body }.run().await
     }
 }
 
 /// A model's name comes from the client, and must stay one short word in the log.
-fn shown(model: &str) -> String {
+pub(crate) fn loggable(model: &str) -> String {
     model.chars().take(80).flat_map(char::escape_debug).collect()
 }
 

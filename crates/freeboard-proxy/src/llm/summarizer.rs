@@ -3,23 +3,23 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use freeboard_fit::{Summarizer, SummaryRequest, Usage};
+use freeboard_fit::{Route, SendError, Summarizer, SummaryRequest, Usage};
 use freeboard_store::stats::Counter;
 use freeboard_util::text::decode_lossy;
 use http_body_util::{BodyExt, Limited};
-use hyper::Method;
 use hyper::header::{ACCEPT, ACCEPT_ENCODING, CONTENT_ENCODING};
 use hyper::http::request::Parts;
+use hyper::{Method, StatusCode};
 use tokio::sync::watch;
 
-use crate::llm::Proxy;
-use crate::llm::coding::Decoder;
-use crate::llm::route::Route;
+use super::decompress::Decompressor;
+use super::proxy::{Proxy, loggable};
+use super::upstream::UpstreamError;
 
 const MAX_RESPONSE_LEN: usize = 16 << 20;
 
-/// Serves one of the client's requests.
-pub(crate) struct Caller {
+/// Asks the upstream for the summaries that one of the client's requests needs.
+pub(crate) struct HttpSummarizer {
     proxy: Arc<Proxy>,
     request: Parts,
     timeout: Duration,
@@ -28,7 +28,24 @@ pub(crate) struct Caller {
     to_client: watch::Sender<()>,
 }
 
-impl Caller {
+#[derive(Debug, thiserror::Error)]
+enum SummaryCallError {
+    #[error(transparent)]
+    Upstream(#[from] UpstreamError),
+    #[error("the response broke off")]
+    Incomplete,
+    #[error("the response cannot be unpacked")]
+    Undecodable,
+    /// The body may quote the key, so only the first line is logged.
+    #[error("{status}\n{body}")]
+    Status { status: StatusCode, body: String },
+    #[error("the client has left")]
+    ClientLeft,
+    #[error("it timed out; see --summary-timeout")]
+    TimedOut,
+}
+
+impl HttpSummarizer {
     pub(crate) fn new(
         proxy: &Arc<Proxy>,
         request: &Parts,
@@ -44,76 +61,69 @@ impl Caller {
         }
     }
 
-    async fn call(&self, request: &SummaryRequest) -> Result<Vec<u8>, String> {
-        let (upstream, mut headers) = (&self.proxy.upstream, self.request.headers.clone());
-        // With the agent's key for idempotency, this answer could be given to the agent's request too.
-        let of_the_agents =
-            [ACCEPT.as_str(), ACCEPT_ENCODING.as_str(), CONTENT_ENCODING.as_str(), "idempotency-key"];
-        of_the_agents.into_iter().for_each(|name| drop(headers.remove(name)));
-        let url = upstream.url_of(&self.path(&request.model));
-        let (response, body) =
-            upstream.send(Method::POST, &url, &headers, request.body.clone().into()).await?.into_parts();
-        let packed = Limited::new(body, MAX_RESPONSE_LEN)
-            .collect()
-            .await
-            .map_err(|_| "the response broke off")?
-            .to_bytes();
-        let body = Decoder::new(&response.headers, MAX_RESPONSE_LEN)
-            .and_then(|mut decoder| decoder.unpack(&packed).ok());
-        let body = body.ok_or("the response cannot be unpacked")?;
-        if response.status.is_success() {
-            Ok(body)
-        } else {
-            Err(format!("{}\n{}", response.status, decode_lossy(&body)))
+    /// The agent is waiting, so all the calls for one summary together get twice the time of one.
+    async fn call_in_time(&self, request: &SummaryRequest) -> Result<Vec<u8>, SummaryCallError> {
+        let time_left =
+            self.timeout.saturating_mul(2).saturating_sub(self.started.elapsed()).min(self.timeout);
+        if time_left.is_zero() {
+            return Err(SummaryCallError::TimedOut);
+        }
+        tokio::select! {
+            biased;
+            () = self.to_client.closed() => Err(SummaryCallError::ClientLeft),
+            outcome = tokio::time::timeout(time_left, self.call(request)) => {
+                outcome.unwrap_or(Err(SummaryCallError::TimedOut))
+            }
         }
     }
 
-    /// The client's own, unless that names the model and says whether to stream.
-    fn path(&self, model: &str) -> String {
+    async fn call(&self, request: &SummaryRequest) -> Result<Vec<u8>, SummaryCallError> {
+        let mut headers = self.request.headers.clone();
+        // With the agent's key for idempotency, this answer could be given to the agent's request too.
+        for name in [ACCEPT.as_str(), ACCEPT_ENCODING.as_str(), CONTENT_ENCODING.as_str(), "idempotency-key"]
+        {
+            headers.remove(name);
+        }
+        let upstream = &self.proxy.upstream;
         let uri = &self.request.uri;
-        let route = Route::of(uri.path()).filter(|route| route.model.is_some());
-        let query =
-            uri.query().into_iter().flat_map(|query| query.split('&')).filter(|pair| *pair != "alt=sse");
-        let query = Some(Vec::from_iter(query).join("&")).filter(|query| !query.is_empty());
-        let method = if uri.path().ends_with("Predict") { "rawPredict" } else { "generateContent" };
-        let path = route.map_or(uri.path().into(), |route| format!("{}/models/{model}:{method}", route.base));
-        query.map_or(path.clone(), |query| format!("{path}?{query}"))
+        let url = upstream.url_of(&Route::for_summary(uri.path(), uri.query(), &request.model));
+        let (response, body) =
+            upstream.send(Method::POST, &url, &headers, request.body.clone().into()).await?.into_parts();
+        let raw_body =
+            Limited::new(body, MAX_RESPONSE_LEN).collect().await.map_err(|_| SummaryCallError::Incomplete)?;
+        let body = Decompressor::new(&response.headers, MAX_RESPONSE_LEN)
+            .and_then(|mut decompressor| decompressor.decompress(&raw_body.to_bytes()).ok())
+            .ok_or(SummaryCallError::Undecodable)?;
+        if response.status.is_success() {
+            Ok(body)
+        } else {
+            Err(SummaryCallError::Status { status: response.status, body: decode_lossy(&body).into() })
+        }
     }
 }
 
-impl Summarizer for Caller {
-    /// The agent is waiting, so all the calls for one summary together get twice the time of one.
-    fn send(&self, request: &SummaryRequest) -> Result<Vec<u8>, String> {
-        let left = self.timeout.saturating_mul(2).saturating_sub(self.started.elapsed()).min(self.timeout);
-        let call = async {
-            tokio::select! {
-                biased;
-                () = self.to_client.closed() => Some(Err("the client has left".into())),
-                outcome = tokio::time::timeout(left, self.call(request)) => outcome.ok(),
-            }
-        };
-        let outcome = (!left.is_zero()).then(|| tokio::runtime::Handle::current().block_on(call)).flatten();
-        let outcome = outcome.unwrap_or_else(|| Err("it timed out; see --summary-timeout".into()));
-        let told = match &outcome {
+impl Summarizer for HttpSummarizer {
+    fn send(&self, request: &SummaryRequest) -> Result<Vec<u8>, SendError> {
+        let model = loggable(&request.model);
+        match tokio::runtime::Handle::current().block_on(self.call_in_time(request)) {
             Ok(body) => {
                 self.proxy.stats.add(&request.model, &[(Counter::Summaries, 1)]);
                 let mut usage = Usage::default();
-                usage.read(body);
-                let shown = |tokens: Option<usize>| tokens.map_or("?".into(), |tokens| tokens.to_string());
-                format!(
-                    "summary: prompt_tokens={}, reply_tokens={}",
-                    shown(usage.prompt()),
-                    shown(usage.reply())
-                )
+                usage.read(request.api, &body);
+                let [prompt, reply] = [usage.prompt(), usage.reply()]
+                    .map(|tokens| tokens.map_or("?".into(), |tokens| tokens.to_string()));
+                tracing::info!("{model}: summary: prompt_tokens={prompt}, reply_tokens={reply}");
+                Ok(body)
             }
-            // The body of an error may quote the key.
-            Err(cause) => format!(
-                "warning: a request for a summary failed: {}",
-                cause.lines().next().unwrap_or_default()
-            ),
-        };
-        self.proxy.tell(&request.model, &told);
-        outcome
+            Err(error) => {
+                let text = error.to_string();
+                tracing::warn!(
+                    "{model}: a request for a summary failed: {}",
+                    text.lines().next().unwrap_or_default()
+                );
+                Err(error.into())
+            }
+        }
     }
 
     fn is_awaited(&self) -> bool {

@@ -2,11 +2,12 @@
 
 use std::sync::OnceLock;
 
-use crate::http::{client_for, describe};
 use bytes::Bytes;
 use hyper::header::{CONNECTION, CONTENT_LENGTH, EXPECT, HOST};
 use hyper::{HeaderMap, Method, Response};
 use reqwest::{Body, Client, Url};
+
+use crate::http::{client_for, describe};
 
 /// These concern one connection, and are not passed on.
 const HOP_BY_HOP: [&str; 8] = [
@@ -25,25 +26,45 @@ const HOP_BY_HOP: [&str; 8] = [
 pub struct Upstream {
     url: Url,
     /// Made on first use, since that reads the system's certificates.
-    client: OnceLock<Result<Client, String>>,
+    client: OnceLock<Result<Client, UpstreamError>>,
 }
 
 /// A URL cannot serve as the upstream.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{0}. Give the provider's base URL, such as https://api.anthropic.com or http://127.0.0.1:8080")]
-pub struct BadUpstream(&'static str);
+pub enum BadUpstream {
+    /// It does not parse, or has another scheme.
+    #[error("it is not an http or https URL. {URL_HINT}")]
+    NotHttp,
+    /// It has a query, a fragment or credentials.
+    #[error("it must have no query and no credentials, which come from the client. {URL_HINT}")]
+    NotABaseUrl,
+}
+
+const URL_HINT: &str =
+    "Give the provider's base URL, such as https://api.anthropic.com or http://127.0.0.1:8080";
+
+/// Why a request got no response. Its text names neither the URL nor a header.
+#[derive(Clone, Debug, thiserror::Error)]
+pub(crate) enum UpstreamError {
+    /// No HTTP client could be built.
+    #[error("{0}")]
+    Client(String),
+    /// The connection failed.
+    #[error("{0}")]
+    Transport(String),
+}
 
 impl Upstream {
     /// The error does not quote `url`, which may hold a key.
     pub fn parse(url: &str) -> Result<Self, BadUpstream> {
         let url = Url::parse(url.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-        let url = url.ok_or(BadUpstream("it is not an http or https URL"))?;
+        let url = url.ok_or(BadUpstream::NotHttp)?;
         if url.query().is_some()
             || url.fragment().is_some()
             || !url.username().is_empty()
             || url.password().is_some()
         {
-            return Err(BadUpstream("it must have no query and no credentials, which come from the client"));
+            return Err(BadUpstream::NotABaseUrl);
         }
         Ok(Self { url, client: OnceLock::new() })
     }
@@ -82,30 +103,32 @@ impl Upstream {
         self.as_str().trim_end_matches("/v1")
     }
 
-    /// The error names neither the URL nor a header.
+    /// Sends a request without the headers that concern only the connection that it came on.
     pub(crate) async fn send(
         &self,
         method: Method,
         url: &str,
         headers: &HeaderMap,
         body: Bytes,
-    ) -> Result<Response<Body>, String> {
+    ) -> Result<Response<Body>, UpstreamError> {
         let mut headers = end_to_end(headers);
         let has_length = headers.remove(CONTENT_LENGTH).is_some();
-        [HOST, EXPECT].iter().for_each(|name| drop(headers.remove(name)));
+        headers.remove(HOST);
+        headers.remove(EXPECT);
         let request = self.client()?.request(method, url).headers(headers);
         let request = match body.is_empty() {
             true if has_length => request.header(CONTENT_LENGTH, 0),
             true => request,
             false => request.body(body),
         };
-        request.send().await.map(Into::into).map_err(describe)
+        request.send().await.map(Into::into).map_err(|error| UpstreamError::Transport(describe(error)))
     }
 
-    fn client(&self) -> Result<&Client, String> {
+    fn client(&self) -> Result<&Client, UpstreamError> {
         // A redirect is for the client to follow: its key must go nowhere else on our account.
-        let build = || client_for(&self.url, reqwest::redirect::Policy::none());
-        self.client.get_or_init(build).as_ref().map_err(String::clone)
+        let build =
+            || client_for(&self.url, reqwest::redirect::Policy::none()).map_err(UpstreamError::Client);
+        self.client.get_or_init(build).as_ref().map_err(UpstreamError::clone)
     }
 }
 
@@ -117,6 +140,8 @@ pub(crate) fn end_to_end(headers: &HeaderMap) -> HeaderMap {
         .filter_map(|value| value.to_str().ok())
         .flat_map(|names| names.split(','));
     let mut kept = headers.clone();
-    HOP_BY_HOP.into_iter().chain(named).for_each(|name| drop(kept.remove(name.trim())));
+    for name in HOP_BY_HOP.into_iter().chain(named) {
+        kept.remove(name.trim());
+    }
     kept
 }

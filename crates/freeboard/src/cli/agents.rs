@@ -10,98 +10,113 @@ use serde_json::{Value, json};
 
 use crate::failure::{Failure, Outcome};
 
-struct Provider {
+/// A company with a model API, and how agents are told where that is.
+struct Vendor {
     /// The program that is its own agent.
     agent: &'static str,
     /// What its SDKs read their base URL from.
-    variable: &'static str,
+    base_url_variable: &'static str,
     host: &'static str,
     /// Its name in OpenCode's settings.
-    id: &'static str,
+    opencode_id: &'static str,
     /// What OpenCode expects at the end of its base URL.
     version: &'static str,
 }
 
-const OPENAI: Provider = Provider {
+const OPENAI: Vendor = Vendor {
     agent: "codex",
-    variable: "OPENAI_BASE_URL",
+    base_url_variable: "OPENAI_BASE_URL",
     host: "api.openai.com",
-    id: "openai",
+    opencode_id: "openai",
     version: "/v1",
 };
 
-const PROVIDERS: [Provider; 3] = [
-    Provider {
+const VENDORS: [Vendor; 3] = [
+    Vendor {
         agent: "claude",
-        variable: "ANTHROPIC_BASE_URL",
+        base_url_variable: "ANTHROPIC_BASE_URL",
         host: "api.anthropic.com",
-        id: "anthropic",
+        opencode_id: "anthropic",
         version: "/v1",
     },
     OPENAI,
-    Provider {
+    Vendor {
         agent: "gemini",
-        variable: "GOOGLE_GEMINI_BASE_URL",
+        base_url_variable: "GOOGLE_GEMINI_BASE_URL",
         host: "generativelanguage.googleapis.com",
-        id: "google",
+        opencode_id: "google",
         version: "/v1beta",
     },
 ];
 
-fn name_of(agent: &Command) -> String {
+fn program_name(agent: &Command) -> String {
     Path::new(agent.get_program()).file_stem().unwrap_or_default().to_string_lossy().to_lowercase()
 }
 
 /// Where `agent` would send its requests without us, if it is one that we know.
-pub(crate) fn usual_upstream(agent: &Command) -> Option<String> {
-    let provider = PROVIDERS.iter().find(|provider| provider.agent == name_of(agent))?;
+pub(crate) fn default_upstream(agent: &Command) -> Option<String> {
+    let vendor = VENDORS.iter().find(|vendor| vendor.agent == program_name(agent))?;
     Some(
-        env::var(provider.variable)
+        env::var(vendor.base_url_variable)
             .ok()
             .filter(|url| !url.is_empty())
-            .unwrap_or(format!("https://{}", provider.host)),
+            .unwrap_or(format!("https://{}", vendor.host)),
     )
 }
 
 /// `agent`, sending to the proxy at `address` what it would send to `upstream`.
-pub(crate) fn pointed(agent: &Command, address: SocketAddr, upstream: &Upstream) -> Outcome<Command> {
-    let (name, mut pointed) = (name_of(agent), Command::new(agent.get_program()));
+pub(crate) fn through_proxy(agent: &Command, address: SocketAddr, upstream: &Upstream) -> Outcome<Command> {
+    let name = program_name(agent);
+    let mut command = Command::new(agent.get_program());
     // One provider's key must not go to another, so only the variable that belongs to the upstream is set.
-    let hosted = PROVIDERS.iter().find(|provider| provider.host == upstream.host());
-    let own = PROVIDERS.iter().find(|provider| provider.agent == name).or(hosted);
+    let by_host = VENDORS.iter().find(|vendor| vendor.host == upstream.host());
+    let behind_proxy = VENDORS.iter().find(|vendor| vendor.agent == name).or(by_host);
     // The proxy puts the upstream's own path before each request's.
-    let versioned = |provider: &Provider| {
+    let versioned_url = |vendor: &Vendor| {
         let lacks_version = !upstream.path().split('/').any(|part| part.starts_with("v1"))
             && !upstream.path().ends_with("/codex");
-        format!("http://{address}{}", if lacks_version { provider.version } else { "" })
+        format!("http://{address}{}", if lacks_version { vendor.version } else { "" })
     };
-    for provider in PROVIDERS.iter().filter(|provider| own.is_none_or(|own| own.id == provider.id)) {
-        pointed.env(
-            provider.variable,
-            if provider.id == OPENAI.id { versioned(provider) } else { format!("http://{address}") },
+    for vendor in VENDORS
+        .iter()
+        .filter(|vendor| behind_proxy.is_none_or(|known| known.opencode_id == vendor.opencode_id))
+    {
+        command.env(
+            vendor.base_url_variable,
+            if vendor.opencode_id == OPENAI.opencode_id {
+                versioned_url(vendor)
+            } else {
+                format!("http://{address}")
+            },
         );
     }
     match name.as_str() {
-        "codex" => _ = pointed.args(["-c", &format!("openai_base_url={}", Value::from(versioned(&OPENAI)))]),
+        "codex" => {
+            command.args(["-c", &format!("openai_base_url={}", Value::from(versioned_url(&OPENAI)))]);
+        }
         "opencode" => {
-            let id = provider_in(agent).or(hosted.map(|provider| provider.id.into())).ok_or_else(|| {
-                Failure::new("OpenCode has many providers. Say which is behind --upstream by adding --model PROVIDER/MODEL to its command.")
-            })?;
-            let url = versioned(PROVIDERS.iter().find(|provider| provider.id == id).unwrap_or(&OPENAI));
-            pointed.env("OPENCODE_CONFIG_CONTENT", opencode_override(&id, &url));
+            let by_host = by_host.map(|vendor| vendor.opencode_id.into());
+            let Some(id) = opencode_provider(agent).or(by_host) else {
+                return Err(Failure::new(
+                    "OpenCode has many providers. Say which is behind --upstream by adding --model \
+                     PROVIDER/MODEL to its command.",
+                ));
+            };
+            let vendor = VENDORS.iter().find(|vendor| vendor.opencode_id == id).unwrap_or(&OPENAI);
+            command.env("OPENCODE_CONFIG_CONTENT", opencode_override(&id, &versioned_url(vendor)));
         }
         _ => {}
     }
     // A proxy that is set for the way out cannot reach this machine's loopback.
     let mut exempt = env::var_os("no_proxy").or(env::var_os("NO_PROXY")).unwrap_or_default();
     exempt.push(format!("{}{}", if exempt.is_empty() { "" } else { "," }, address.ip()));
-    pointed.env("NO_PROXY", &exempt).env("no_proxy", &exempt);
-    pointed.args(agent.get_args());
-    Ok(pointed)
+    command.env("NO_PROXY", &exempt).env("no_proxy", &exempt);
+    command.args(agent.get_args());
+    Ok(command)
 }
 
 /// The provider of `--model PROVIDER/MODEL`.
-fn provider_in(agent: &Command) -> Option<String> {
+fn opencode_provider(agent: &Command) -> Option<String> {
     let words = Vec::from_iter(agent.get_args().map(|word| word.to_string_lossy()));
     let after_flag =
         words.windows(2).find(|pair| pair[0] == "-m" || pair[0] == "--model").map(|pair| &*pair[1]);
@@ -130,7 +145,8 @@ mod tests {
     #[test]
     fn the_address_that_is_listened_on_is_exempt_from_a_proxy() {
         let upstream = Upstream::parse("http://127.0.0.1:8080").unwrap();
-        let agent = pointed(&Command::new("claude"), "[::1]:7".parse().unwrap(), &upstream).ok().unwrap();
+        let agent =
+            through_proxy(&Command::new("claude"), "[::1]:7".parse().unwrap(), &upstream).ok().unwrap();
         let (_, exempt) = agent.get_envs().find(|(name, _)| name.eq_ignore_ascii_case("no_proxy")).unwrap();
         assert_eq!(exempt.unwrap().to_string_lossy().rsplit(',').next(), Some("::1"));
     }

@@ -1,7 +1,6 @@
 //! The `freeboard` program.
 
 mod agents;
-mod cases;
 mod child;
 mod clients;
 mod commands;
@@ -12,6 +11,7 @@ mod install;
 mod listener;
 mod log;
 mod remote;
+mod render_json;
 mod report;
 mod settings;
 mod setup;

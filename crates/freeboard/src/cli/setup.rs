@@ -1,11 +1,11 @@
-//! Builds the gate and the fitter from the settings.
+//! Builds the engine and the fitter from the settings.
 
 use std::path::PathBuf;
 use std::time::Duration;
 use std::{env, thread};
 
-use freeboard_engine::{Engine, Policy};
-use freeboard_fit::{Fitter, ToolRule};
+use freeboard_engine::Engine;
+use freeboard_fit::FitSettings;
 use freeboard_jq::Runner;
 use freeboard_store::Store;
 use freeboard_tokens::Tokenizer;
@@ -15,17 +15,17 @@ use freeboard_view::{CallSyntax, READ_TOOL};
 use crate::failure::{Failure, Outcome};
 use crate::settings::Settings;
 
-/// A gate whose advice is calls of the read tool.
+/// An engine whose views suggest calls of the read tool.
 pub(crate) fn engine_for_model(settings: &Settings, store: Store) -> Outcome<Engine> {
     engine(settings, store, CallSyntax::Tool(READ_TOOL.into()))
 }
 
-/// A gate whose advice is shell commands.
+/// An engine whose views suggest shell commands.
 pub(crate) fn engine_for_shell(settings: &Settings) -> Outcome<Engine> {
     engine(settings, settings.store()?, shell_call_syntax(settings))
 }
 
-/// Its commands find the same program, store and budget.
+/// Spells reads as shell commands that find the same program, store and budget.
 pub(crate) fn shell_call_syntax(settings: &Settings) -> CallSyntax {
     let program = which::which("freeboard").map_or_else(|_| own_executable(), |_| "freeboard".into());
     let command = format!("{} read", shell_quote(&program.to_string_lossy()));
@@ -41,6 +41,7 @@ fn engine(settings: &Settings, store: Store, call_syntax: CallSyntax) -> Outcome
     Ok(Engine::new(settings.policies()?, store, jq_runner(), call_syntax))
 }
 
+/// Runs jq programs in a child of this same program.
 pub(crate) fn jq_runner() -> Runner {
     // This name still reaches the running program after an upgrade has replaced its file.
     let running =
@@ -54,7 +55,7 @@ pub(crate) fn own_executable() -> PathBuf {
 
 /// Results must age out even while no call comes, and a bucket's budget is kept by nothing else.
 pub(crate) fn expire_in_background(store: Store) {
-    let pause = match (store.bucket_max_size(), store.max_age()) {
+    let interval = match (store.bucket_max_size(), store.max_age()) {
         (Some(_), _) => Duration::from_secs(1),
         (None, Some(max_age)) => (max_age / 4).clamp(Duration::from_millis(100), Duration::from_secs(60)),
         (None, None) => return,
@@ -62,31 +63,33 @@ pub(crate) fn expire_in_background(store: Store) {
     thread::spawn(move || {
         loop {
             store.expire().ok();
-            thread::sleep(pause);
+            thread::sleep(interval);
         }
     });
 }
 
-pub(crate) fn fitter(settings: &Settings) -> Outcome<Fitter> {
-    let (policies, fitting, mut fitter) = (settings.policies()?, &settings.fitting, Fitter::default());
-    if let Some((window, reserve)) =
-        fitting.window.zip(fitting.reserve).filter(|(window, reserve)| reserve >= window)
+/// The settings for `fit`, `count` and `llm`.
+pub(crate) fn fit_settings(settings: &Settings) -> Outcome<FitSettings> {
+    let policies = settings.policies()?;
+    let fitting = &settings.fitting;
+    if let Some((window, reserve)) = fitting.window.zip(fitting.reserve)
+        && reserve >= window
     {
         return Err(Failure::new(format!(
             "--reserve {reserve} leaves nothing of --window {window}. Reserve less."
         )));
     }
-    let rule = |policy: &Policy| ToolRule {
-        cap: Some(policy.budget.clone()).filter(|_| fitting.caps_results && !policy.is_exempt),
-        is_stored: policy.is_stored,
-    };
-    fitter.rule = rule(&policies.default);
-    fitter.rules = policies.tools.iter().map(|(name, policy)| (name.clone(), rule(policy))).collect();
-    (fitter.window, fitter.reserve) = (fitting.window, fitting.reserve);
-    (fitter.max_bytes, fitter.max_images) = (fitting.max_bytes, fitting.max_images);
-    fitter.summary_model = fitting.summary_model.clone().filter(|_| fitting.summarizes);
-    fitter.counts_only_loaded = fitting.counts_only_loaded;
-    // A built-in tokenizer is no better a guess at a model's own than the estimate is.
-    fitter.tokenizer = Some(settings.tokenizer.clone()).filter(|own| matches!(own, Tokenizer::Loaded(_)));
-    Ok(fitter)
+    Ok(FitSettings {
+        window: fitting.window,
+        reserve: fitting.reserve,
+        max_bytes: fitting.max_bytes,
+        max_images: fitting.max_images,
+        counts_only_loaded: fitting.counts_only_loaded,
+        // A built-in tokenizer is no better a guess at a model's own than the estimate is.
+        tokenizer: matches!(settings.tokenizer, Tokenizer::Loaded(_)).then(|| settings.tokenizer.clone()),
+        shell: None,
+        policies,
+        caps_results: fitting.caps_results,
+        summary_model: fitting.summary_model.clone().filter(|_| fitting.summarizes),
+    })
 }

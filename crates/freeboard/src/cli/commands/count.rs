@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use clap::{Arg, ArgAction, ArgMatches, Command};
+use freeboard_fit::{Counted, Fitter};
 use freeboard_util::text::decode_lossy;
 
 use super::fit;
@@ -23,12 +24,13 @@ pub(super) fn define(command: Command) -> Command {
 
 fn count_request(arguments: &ArgMatches, settings: &Settings) -> Outcome {
     let body = Input::of(arguments).read_text()?;
-    let (api, sizes, reply) =
-        setup::fitter(settings)?.count(&body, &fit::target(arguments)).map_err(fit::not_a_request)?;
+    let fitter = Fitter::new(setup::fit_settings(settings)?);
+    let Counted { api, sizes, reply_limit } =
+        fitter.count(&body, &fit::target(arguments)).map_err(fit::not_a_request)?;
     let parts = String::from_iter(sizes.parts().map(|(name, tokens)| format!(r#","{name}":{tokens}"#)));
-    let reply = reply.map_or("null".into(), |reply| reply.to_string());
+    let reply_limit = reply_limit.map_or("null".into(), |limit| limit.to_string());
     console::print(format!(
-        "{{\"total\":{}{parts},\"reply_limit\":{reply},\"api\":\"{api}\"}}\n",
+        "{{\"total\":{}{parts},\"reply_limit\":{reply_limit},\"api\":\"{api}\"}}\n",
         sizes.total()
     ))
 }

@@ -1,7 +1,7 @@
 //! `freeboard fit`
 
 use clap::{Arg, ArgAction, ArgMatches, Command};
-use freeboard_fit::{Api, Fitter, Helpers, NotARequest, StoreArchive, Target};
+use freeboard_fit::{Api, FitContext, Fitter, NotARequest, StoreArchive, Target, api_names};
 
 use crate::console::{self, Input};
 use crate::failure::{Failure, Outcome};
@@ -18,10 +18,11 @@ pub(super) fn define(command: Command) -> Command {
         .arg(explain.help("Also write each part's size and fate to stderr"))
 }
 
+/// `--api` and `--model`, which `count` takes too.
 pub(super) fn target_arguments() -> [Arg; 2] {
     let api = Arg::new("api").long("api").value_name("API").value_parser(str::parse::<Api>);
     [
-        api.help("chat, responses, anthropic or gemini [default: detected]"),
+        api.help(format!("{} [default: detected]", api_names())),
         Arg::new("model")
             .long("model")
             .value_name("NAME")
@@ -42,11 +43,14 @@ pub(super) fn not_a_request(error: NotARequest) -> Failure {
 }
 
 pub(super) fn run(arguments: &ArgMatches, settings: &Settings) -> Outcome {
-    let (fitter, body) = (setup::fitter(settings)?, Input::of(arguments).read_text()?);
+    let fitter = Fitter::new(setup::fit_settings(settings)?);
+    let body = Input::of(arguments).read_text()?;
     let target = Target { explains: arguments.get_flag("explain"), ..target(arguments) };
-    let helpers = Helpers { archive: &StoreArchive::new(settings.store()?), summarizer: None };
-    let fitted = fitter.fit(&body, &target, None, helpers).map_err(not_a_request)?;
-    fitted.explanation.inspect(|table| console::print_aside(table));
+    let context = FitContext { archive: &StoreArchive::new(settings.store()?), summarizer: None };
+    let fitted = fitter.fit(&body, &target, None, context).map_err(not_a_request)?;
+    if let Some(table) = &fitted.explanation {
+        console::print_aside(table);
+    }
     if let Some(overflow) = fitted.overflow {
         return Err(Failure::cannot_fit(overflow.message));
     }

@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use std::process::{self, ExitCode};
 
 use clap::{ArgMatches, Command};
-use freeboard_fit::StoreArchive;
+use freeboard_fit::{Fitter, StoreArchive};
 use freeboard_proxy::llm::{MAX_BODY_LEN, Proxy, Upstream};
 
 use crate::failure::{Failure, Outcome, exit_code};
@@ -14,7 +14,7 @@ use crate::log::warn;
 use crate::settings::Settings;
 use crate::{agents, child, console, log, setup};
 
-const USUAL_PORT: u16 = 7373;
+const DEFAULT_PORT: u16 = 7373;
 
 pub(super) fn define(command: Command) -> Command {
     command
@@ -30,30 +30,31 @@ pub(super) fn define(command: Command) -> Command {
 pub(super) fn run(arguments: &ArgMatches, settings: &Settings) -> Outcome {
     freeboard_jq::give_back_when_idle(true);
     let agent = console::command(arguments);
-    let url = settings.upstream.clone().or_else(|| agents::usual_upstream(agent.as_ref()?));
+    let url = settings.upstream.clone().or_else(|| agents::default_upstream(agent.as_ref()?));
     let url = url.ok_or_else(|| {
         Failure::new("name the provider with --upstream, such as https://api.anthropic.com")
     })?;
     let upstream = Upstream::parse(&url).map_err(|error| Failure::new(format!("--upstream: {error}")))?;
 
-    let usual = SocketAddr::from(([127, 0, 0, 1], if agent.is_some() { 0 } else { USUAL_PORT }));
+    let default_address = SocketAddr::from(([127, 0, 0, 1], if agent.is_some() { 0 } else { DEFAULT_PORT }));
     if agent.is_some() && settings.serving.token_file.is_some() {
         return Err(Failure::new(
             "an agent that freeboard starts sends no token. Leave out --token-file, or start the two apart.",
         ));
     }
-    let (store, mut fitter) = (settings.store()?.with_stats(""), setup::fitter(settings)?);
+    let store = settings.store()?.with_stats("");
+    let mut fit_settings = setup::fit_settings(settings)?;
     let listener = Listener {
-        address: settings.listen.unwrap_or(usual),
+        address: settings.listen.unwrap_or(default_address),
         usual_max_body_len: MAX_BODY_LEN,
         upstream: Some((upstream.host(), upstream.port())),
         drains: agent.is_none(),
         stats: store.stats(),
     };
     let (http_server, address) = listener.open(settings)?;
-    let agent = agent.map(|agent| agents::pointed(&agent, address, &upstream)).transpose()?;
+    let agent = agent.map(|agent| agents::through_proxy(&agent, address, &upstream)).transpose()?;
     match agent {
-        Some(_) => fitter.shell = Some(setup::shell_call_syntax(settings)),
+        Some(_) => fit_settings.shell = Some(setup::shell_call_syntax(settings)),
         None => warn(format!("listening on http://{address}, in front of {}", upstream.as_str())),
     }
     // An agent draws on the terminal, so there only what needs the user's attention is said.
@@ -62,10 +63,9 @@ pub(super) fn run(arguments: &ArgMatches, settings: &Settings) -> Outcome {
     }
     setup::expire_in_background(store.clone());
     let stats = store.stats().clone();
-    let proxy = Proxy::new(upstream, fitter, StoreArchive::new(store));
-    let proxy = proxy
-        .counting(stats.clone())
-        .summarizing(settings.fitting.summarizes.then_some(settings.fitting.summary_timeout));
+    let proxy = Proxy::new(upstream, Fitter::new(fit_settings), StoreArchive::new(store))
+        .with_stats(stats.clone())
+        .with_summaries(settings.fitting.summarizes.then_some(settings.fitting.summary_timeout));
     let status = match agent {
         Some(agent) => {
             std::thread::spawn(move || proxy.serve(http_server));

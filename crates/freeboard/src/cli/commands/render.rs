@@ -9,9 +9,9 @@ use freeboard_json::without_bom;
 use freeboard_tokens::Tokenizer;
 use freeboard_util::MAX_MESSAGE_LEN;
 
-use crate::cases::{self, Verdict};
 use crate::console::{self, Input};
 use crate::failure::{BAD_INPUT, CANNOT_FIT, Failure, Outcome};
+use crate::render_json::{self, CaseStatus};
 use crate::settings::{Given, Settings};
 
 pub(super) fn define(command: Command) -> Command {
@@ -34,28 +34,30 @@ pub(super) fn run(arguments: &ArgMatches, _: &Settings) -> Outcome {
     let named = arguments.get_one::<OsString>("tokenizer").map(|name| Given::here(name).tokenizer());
     let tokenizer = named.transpose().map_err(|cause| Failure::new(format!("--tokenizer: {cause}")))?;
     let tokenizer = tokenizer.unwrap_or(Tokenizer::Chars);
-    let (mut reader, mut worst) = (BufReader::with_capacity(64 << 10, input.open()?), Verdict::Rendered);
+    let mut reader = BufReader::with_capacity(64 << 10, input.open()?);
+    let mut worst = CaseStatus::Rendered;
     while let Some(case) = next_case(&mut reader).map_err(|error| input.unreadable(&error))? {
         if case.len() > MAX_MESSAGE_LEN {
             return Err(Failure::new(format!("a case is over the limit of {} MiB", MAX_MESSAGE_LEN >> 20)));
         }
-        let (answer, verdict) = cases::answer(&case, &tokenizer);
-        worst = worst.max(verdict);
+        let (answer, status) = render_json::answer(&case, &tokenizer);
+        worst = worst.max(status);
         let mut line = serde_json::to_vec(&answer).unwrap_or_default();
         line.push(b'\n');
         console::print(line)?;
     }
     Ok(match worst {
-        Verdict::Rendered => ExitCode::SUCCESS,
-        Verdict::CannotFit => CANNOT_FIT.into(),
-        Verdict::Invalid => BAD_INPUT.into(),
+        CaseStatus::Rendered => ExitCode::SUCCESS,
+        CaseStatus::CannotFit => CANNOT_FIT.into(),
+        CaseStatus::Invalid => BAD_INPUT.into(),
     })
 }
 
 /// The next line that is not blank, with the lines after it if the case is pretty-printed. Reads no further than
 /// it must, so that a caller can wait for each answer.
 fn next_case(reader: &mut impl BufRead) -> std::io::Result<Option<Vec<u8>>> {
-    let (mut case, mut open) = (Vec::new(), 0);
+    let mut case = Vec::new();
+    let mut open = 0;
     loop {
         let start = case.len();
         if reader.take((MAX_MESSAGE_LEN + 1 - start) as u64).read_until(b'\n', &mut case)? == 0 {
@@ -65,7 +67,7 @@ fn next_case(reader: &mut impl BufRead) -> std::io::Result<Option<Vec<u8>>> {
             case.clear();
             continue;
         }
-        let (opened, is_in_string) = left_open(&case[start..]);
+        let (opened, is_in_string) = unclosed_brackets(&case[start..]);
         open += opened;
         // A case that was cut short must not swallow the next.
         if open <= 0 || (is_in_string && start == 0) || starts_case(reader.fill_buf()?) {
@@ -78,12 +80,13 @@ fn next_case(reader: &mut impl BufRead) -> std::io::Result<Option<Vec<u8>>> {
 fn starts_case(line: &[u8]) -> bool {
     let first_key =
         line.strip_prefix(b"{").map(|rest| rest.trim_ascii_start().split(|&byte| byte == b'"').nth(1));
-    first_key.flatten().is_some_and(|key| cases::KEYS.iter().any(|known| known.as_bytes() == key))
+    first_key.flatten().is_some_and(|key| render_json::CASE_KEYS.iter().any(|known| known.as_bytes() == key))
 }
 
 /// How many more brackets `line` opens than it closes, and whether it ends inside a string.
-fn left_open(line: &[u8]) -> (isize, bool) {
-    let (mut open, mut rest) = (0, line);
+fn unclosed_brackets(line: &[u8]) -> (isize, bool) {
+    let mut open = 0;
+    let mut rest = line;
     while let [byte, after @ ..] = rest {
         rest = after;
         match byte {

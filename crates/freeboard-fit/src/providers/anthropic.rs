@@ -1,0 +1,285 @@
+//! Anthropic's Messages, at Anthropic and on Vertex AI.
+
+use std::borrow::Cow;
+
+use freeboard_json::{Splice, Value, array};
+use freeboard_tokens::{Family, Model};
+use serde_json::json;
+
+use super::common::{
+    self, add_reply_format, add_tools, media, read_piece, read_result, role_of, single_piece_item,
+};
+use super::provider::{Endpoint, Evidence, Provider, SummaryPrompt, SummaryReply, TokenCounts};
+use super::rejection::{ErrorPhrases, ErrorText, Rejection};
+use crate::conversation::{Call, Conversation, HistoryMode, Item, MediaKind, Piece, PieceKind, Role};
+use crate::json::{blocks, has_any_key, nested, number, number_field, text_field};
+
+/// Claude takes no more images than this if one of them has a side of over 2,000 pixels.
+pub(crate) const MAX_WITH_LARGE_IMAGES: usize = 20;
+/// The smallest budget for thinking that is accepted.
+const MIN_THINKING_TOKENS: usize = 1024;
+const REPLY_LIMIT_KEY: &str = "max_tokens";
+const THINKING_BUDGET_PATH: [&str; 2] = ["thinking", "budget_tokens"];
+
+pub(super) struct Anthropic;
+
+impl Provider for Anthropic {
+    fn name(&self) -> &'static str {
+        "anthropic"
+    }
+
+    fn detect(&self, request: Value, model: &Model) -> Evidence {
+        let Some(messages) = request.get(self.list_key()) else { return Evidence::None };
+        let mut tools = request.get("tools").into_iter().flat_map(Value::items);
+        let is_certain = model.family() == Family::Claude
+            || has_any_key(request, &["system", "anthropic_version"])
+            || tools.any(|tool| has_any_key(tool, &["input_schema"]))
+            || common::has_block_of_type(messages, &["tool_use", "thinking", "image", "document"]);
+        if is_certain { Evidence::Certain } else { Evidence::Likely }
+    }
+
+    fn endpoint<'a>(&self, path: &'a str) -> Option<Endpoint<'a>> {
+        common::endpoint_ending(path, "/messages").or_else(|| {
+            let vertex = common::google_endpoint(path, &["rawPredict", "streamRawPredict"])?;
+            vertex.model?.starts_with("claude").then_some(vertex)
+        })
+    }
+
+    fn list_key(&self) -> &'static str {
+        "messages"
+    }
+
+    fn read(&self, conversation: &mut Conversation) {
+        let root = conversation.root;
+        conversation.items = conversation.list.items().map(read_item).collect();
+        conversation.preamble =
+            blocks(root.field("system")).map(|block| read_piece(block, piece_kind)).collect();
+        conversation.reply_limit = root.field(REPLY_LIMIT_KEY);
+        conversation.history_mode = history_mode(root);
+        add_tools(conversation, root.field("tools"));
+        add_reply_format(
+            conversation,
+            nested(root, &["output_config", "format"]).or(root.field("output_format")),
+        );
+        read_compactions_and_tool_references(conversation);
+    }
+
+    fn opaque_keys(&self) -> &'static [&'static str] {
+        &["signature", "data", "encrypted_content", "encrypted_index"]
+    }
+
+    fn text_block(&self, text: &str, marker: Option<&str>) -> String {
+        common::text_block(Some("text"), text, marker)
+    }
+
+    fn user_message(&self, text: &str, marker: Option<&str>) -> String {
+        format!(r#"{{"role":"user","content":[{}]}}"#, self.text_block(text, marker))
+    }
+
+    fn moves_system_messages(&self) -> bool {
+        true
+    }
+
+    /// Only one is accepted between a user message and the assistant's.
+    fn merge_system_messages<'a>(&self, messages: &[Value<'a>]) -> Vec<Cow<'a, [u8]>> {
+        let &[first, _, ..] = messages else {
+            return messages.iter().map(|message| message.raw().into()).collect();
+        };
+        let as_block = |block: Value| match block.text() {
+            Some(text) => self.text_block(&text, None).into_bytes(),
+            None => block.raw().to_vec(),
+        };
+        let content = messages.iter().flat_map(|message| blocks(message.get("content"))).map(as_block);
+        let mut splice = Splice::new(first);
+        splice.set(first, "content", array(content));
+        vec![splice.finish().into()]
+    }
+
+    fn lower_reply_limit<'a>(&self, conversation: &Conversation<'a>, limit: usize, splice: &mut Splice<'a>) {
+        let limit = lower_thinking_budget(conversation.root, limit, splice);
+        if let Some(old) = conversation.reply_limit {
+            splice.replace(old, limit.to_string());
+        }
+    }
+
+    fn add_reply_limit<'a>(&self, request: Value<'a>, _: &Model, limit: usize, splice: &mut Splice<'a>) {
+        splice.set(request, REPLY_LIMIT_KEY, limit.to_string());
+    }
+
+    fn prompt_limit_key(&self) -> Option<&'static str> {
+        Some("max_input_tokens")
+    }
+
+    fn header_prefix(&self) -> Option<&'static str> {
+        Some("anthropic-")
+    }
+
+    fn window_by_headers(&self, header: &dyn Fn(&str) -> String, window: Option<usize>) -> Option<usize> {
+        let is_standard = window.is_none_or(|window| window == 200_000);
+        (is_standard && header("anthropic-beta").contains("context-1m")).then_some(1_000_000)
+    }
+
+    fn usage(&self, response: Value) -> Option<TokenCounts> {
+        let usage = response.field("message").unwrap_or(response).field("usage")?;
+        let cached = ["cache_creation_input_tokens", "cache_read_input_tokens"];
+        let cached = cached.iter().filter_map(|key| number_field(usage, key));
+        let is_used = |uses: Value| uses.members().any(|(_, count)| number(count) > Some(0));
+        Some(TokenCounts {
+            prompt: number_field(usage, "input_tokens")
+                .map(|uncached| cached.fold(uncached, usize::saturating_add)),
+            reply: number_field(usage, "output_tokens"),
+            is_sum: blocks(usage.field("iterations")).count() > 1
+                || usage.field("server_tool_use").is_some_and(is_used),
+        })
+    }
+
+    fn error_phrases(&self) -> ErrorPhrases {
+        ErrorPhrases {
+            overflow: &["prompt is too long", "input is too long", "exceed context limit"],
+            before_prompt: &["prompt is too long:", "exceed context limit:"],
+            too_large: &["request_too_large"],
+            ..ErrorPhrases::default()
+        }
+    }
+
+    fn other_rejection(&self, error: &ErrorText) -> Option<Rejection> {
+        if error.has_any(&["signature"]) && error.has_any(&["thinking"]) {
+            return Some(Rejection::Signature { blames_history: error.has_any(&["bound to"]) });
+        }
+        error.has_any(&["many-image"]).then_some(Rejection::TooManyImages(Some(MAX_WITH_LARGE_IMAGES)))
+    }
+
+    fn overflow_message(&self, used: usize, limit: usize) -> String {
+        format!("prompt is too long: {used} tokens > {limit} maximum.")
+    }
+
+    fn error_body(&self, status: u16, message: &str, _: bool) -> serde_json::Value {
+        json!({"type": "error", "error": {"type": common::error_type(status), "message": message}})
+    }
+
+    fn thinking_budget(&self, request: Value) -> usize {
+        nested(request, &THINKING_BUDGET_PATH).and_then(number).unwrap_or(0)
+    }
+
+    fn summary_body(&self, prompt: &SummaryPrompt) -> serde_json::Value {
+        let mut body = prompt.rendered.to_anthropic(prompt.model_name);
+        body[REPLY_LIMIT_KEY] = prompt.reply_limit.into();
+        // Vertex AI takes Claude's name in the path, and this in its place.
+        if let Some(version) = prompt.original.field("anthropic_version").and_then(Value::text)
+            && let Some(members) = body.as_object_mut()
+        {
+            members.remove("model");
+            members.insert("anthropic_version".into(), version.into());
+        }
+        body
+    }
+
+    fn summary_path(&self, base: &str, model_name: &str) -> Option<String> {
+        Some(format!("{base}/models/{model_name}:rawPredict"))
+    }
+
+    fn summary_reply<'a>(&self, response: Value<'a>) -> SummaryReply<'a> {
+        let content = || blocks(response.field("content"));
+        SummaryReply {
+            blocks: content().collect(),
+            has_tool_call: content().any(|block| text_field(block, "type") == "tool_use"),
+            is_complete: common::is_complete(response, "stop_reason"),
+        }
+    }
+
+    fn compaction_text<'a>(&self, block: Value<'a>) -> Option<Cow<'a, str>> {
+        (text_field(block, "type") == "compaction").then(|| text_field(block, "content"))
+    }
+}
+
+/// Keeps the budget for thinking below the reply's `limit`, as it must be. Returns the limit that this allows.
+pub(super) fn lower_thinking_budget<'a>(request: Value<'a>, limit: usize, splice: &mut Splice<'a>) -> usize {
+    let budget = nested(request, &THINKING_BUDGET_PATH);
+    let Some(budget) = budget.filter(|budget| number(*budget) >= Some(limit)) else { return limit };
+    let limit = limit.max(MIN_THINKING_TOKENS + 1);
+    splice.replace(budget, (limit / 2).max(MIN_THINKING_TOKENS).to_string());
+    limit
+}
+
+fn history_mode(request: Value) -> HistoryMode {
+    // Claude Code always sends an edit that keeps all thinking, which changes nothing.
+    let trims = |edit: Value| {
+        !edit.field("keep").is_some_and(|keep| keep.is("all") || text_field(keep, "type") == "all")
+    };
+    if nested(request, &["thread", "previous_message_id"]).is_some() {
+        HistoryMode::NewItemsOnly
+    } else if blocks(nested(request, &["context_management", "edits"])).any(trims)
+        || request.field("mcp_servers").is_some()
+    {
+        HistoryMode::Altered
+    } else {
+        HistoryMode::Whole
+    }
+}
+
+/// Finds where the provider has compacted the history, and which deferred tools it has loaded.
+fn read_compactions_and_tool_references(conversation: &mut Conversation) {
+    let fixed = conversation.all_pieces().filter(|(_, piece)| matches!(piece.kind, PieceKind::Fixed));
+    let mut unread: Vec<_> = fixed.map(|((item, _), piece)| (item, piece.block)).collect();
+    while let Some((item, block)) = unread.pop() {
+        match &*text_field(block, "type") {
+            "compaction" if block.field("content").is_some() => {
+                conversation.compacted_until = conversation.compacted_until.max(item);
+            }
+            "tool_reference" => {
+                conversation.loaded_tools.extend([text_field(block, "tool_name"), text_field(block, "name")]);
+            }
+            _ => {
+                let inner = ["content", "tool_references", "tool"].map(|key| block.field(key));
+                unread.extend(inner.into_iter().flat_map(blocks).map(|inner| (item, inner)));
+            }
+        }
+    }
+}
+
+fn read_item(value: Value<'_>) -> Item<'_> {
+    let role = role_of(value);
+    if role == Role::Unknown {
+        return single_piece_item(value, role, PieceKind::Fixed);
+    }
+    let content = value.field("content");
+    let mut pieces = Vec::new();
+    for block in blocks(content) {
+        if text_field(block, "type") != "tool_result" {
+            pieces.push(read_piece(block, piece_kind));
+            continue;
+        }
+        pieces.extend(read_result(block, block.field("tool_use_id"), block.field("content"), piece_kind));
+        // More results of its call may come in any later turn.
+        let running = block.field("status").filter(|status| status.is("running"));
+        pieces.extend(
+            running.map(|status| Piece { result: Some(block), ..Piece::new(PieceKind::Fixed, status) }),
+        );
+    }
+    Item { value, role, content, pieces }
+}
+
+fn piece_kind(block: Value<'_>) -> PieceKind<'_> {
+    let source = || nested(block, &["source", "data"]).or(nested(block, &["source", "url"]));
+    let is_text =
+        || nested(block, &["source", "type"]).is_some_and(|kind| kind.is("text") || kind.is("content"));
+    match &*text_field(block, "type") {
+        "image" => media(MediaKind::Image, source(), None),
+        "document" if !is_text() => media(MediaKind::Pdf, source(), None),
+        "document" | "search_result" => media(MediaKind::Text, None, None),
+        "thinking" | "redacted_thinking" => PieceKind::Thinking,
+        "tool_use" | "server_tool_use" | "mcp_tool_use" => PieceKind::Call(Call {
+            id: block.field("id"),
+            name: block.field("name"),
+            arguments: block.field("input"),
+        }),
+        "web_search_tool_result"
+        | "web_fetch_tool_result"
+        | "code_execution_tool_result"
+        | "bash_code_execution_tool_result"
+        | "text_editor_code_execution_tool_result"
+        | "mcp_tool_result"
+        | "browser_state" => PieceKind::Hosted(block.field("tool_use_id")),
+        _ => PieceKind::Fixed,
+    }
+}

@@ -1,0 +1,222 @@
+//! Gemini's `generateContent`. It takes each key in camel case or in snake case.
+
+use freeboard_json::{Kind, Splice, Value, quote};
+use freeboard_tokens::{Family, Model};
+use serde_json::json;
+
+use super::common::{self, add_reply_format, add_tools, media, read_piece, role_of, single_piece_item};
+use super::provider::{Endpoint, Evidence, Provider, SummaryPrompt, SummaryReply, TokenCounts};
+use super::rejection::ErrorPhrases;
+use crate::conversation::{
+    Call, Conversation, HistoryMode, Item, MediaKind, Piece, PieceKind, ResultText, Role,
+};
+use crate::json::{any_case_field, blocks, is_true, nested, number_field};
+
+const CONFIG_KEY: &str = "generationConfig";
+const REPLY_LIMIT_KEY: &str = "maxOutputTokens";
+
+pub(super) struct Gemini;
+
+impl Provider for Gemini {
+    fn name(&self) -> &'static str {
+        "gemini"
+    }
+
+    fn detect(&self, request: Value, _: &Model) -> Evidence {
+        if request.get(self.list_key()).is_some() { Evidence::Likely } else { Evidence::None }
+    }
+
+    fn endpoint<'a>(&self, path: &'a str) -> Option<Endpoint<'a>> {
+        common::google_endpoint(path, &["generateContent", "streamGenerateContent"])
+    }
+
+    /// The model is named only in the path, which a request in a file does not have.
+    fn default_model(&self) -> Option<&'static str> {
+        Some("gemini-3")
+    }
+
+    fn list_key(&self) -> &'static str {
+        "contents"
+    }
+
+    fn read(&self, conversation: &mut Conversation) {
+        let root = conversation.root;
+        let config = |key: &str| any_case_field(any_case_field(root, CONFIG_KEY)?, key);
+        conversation.items = conversation.list.items().map(read_item).collect();
+        let instruction = any_case_field(root, "systemInstruction")
+            .map(|content| content.field("parts").unwrap_or(content));
+        conversation.preamble = blocks(instruction).map(|part| read_piece(part, piece_kind)).collect();
+        conversation.reply_limit = config(REPLY_LIMIT_KEY);
+        add_tools(conversation, root.field("tools"));
+        add_reply_format(conversation, config("responseJsonSchema").or(config("responseSchema")));
+        if any_case_field(root, "cachedContent").is_some() {
+            conversation.history_mode = HistoryMode::Altered;
+        }
+    }
+
+    fn opaque_keys(&self) -> &'static [&'static str] {
+        &["thoughtSignature", "thought_signature", "data"]
+    }
+
+    fn text_block(&self, text: &str, marker: Option<&str>) -> String {
+        common::text_block(None, text, marker)
+    }
+
+    fn user_message(&self, text: &str, marker: Option<&str>) -> String {
+        format!(r#"{{"role":"user","parts":[{}]}}"#, self.text_block(text, marker))
+    }
+
+    /// A response that is replaced whole must stay an object.
+    fn tool_output(&self, output: Value, text: &str) -> String {
+        if output.kind() == Kind::String { quote(text) } else { format!(r#"{{"output":{}}}"#, quote(text)) }
+    }
+
+    fn allows_text_in_results(&self) -> bool {
+        false
+    }
+
+    fn add_reply_limit<'a>(&self, request: Value<'a>, _: &Model, limit: usize, splice: &mut Splice<'a>) {
+        match any_case_field(request, CONFIG_KEY).filter(|config| config.kind() == Kind::Object) {
+            Some(config) => splice.set(config, REPLY_LIMIT_KEY, limit.to_string()),
+            None => splice.set(request, CONFIG_KEY, json!({REPLY_LIMIT_KEY: limit}).to_string()),
+        }
+    }
+
+    fn max_bytes_and_images(&self, model: &Model) -> Option<(usize, usize)> {
+        (model.family() == Family::Gemini).then_some((100_000_000, 3000))
+    }
+
+    fn prompt_limit_key(&self) -> Option<&'static str> {
+        Some("inputTokenLimit")
+    }
+
+    fn usage(&self, response: Value) -> Option<TokenCounts> {
+        let usage = response.field("response").unwrap_or(response).field("usageMetadata")?;
+        Some(TokenCounts {
+            prompt: number_field(usage, "promptTokenCount"),
+            reply: number_field(usage, "candidatesTokenCount"),
+            is_sum: false,
+        })
+    }
+
+    fn error_phrases(&self) -> ErrorPhrases {
+        ErrorPhrases {
+            overflow: &["exceeds the maximum number of tokens"],
+            before_limit: &["tokens allowed"],
+            before_prompt: &["input token count"],
+            too_large: &["payload size exceeds"],
+        }
+    }
+
+    fn overflow_message(&self, used: usize, limit: usize) -> String {
+        format!("The input token count ({used}) exceeds the maximum number of tokens allowed ({limit}).")
+    }
+
+    fn error_body(&self, status: u16, message: &str, _: bool) -> serde_json::Value {
+        let status_name = if status < 500 { "INVALID_ARGUMENT" } else { "UNAVAILABLE" };
+        json!({"error": {"code": status, "status": status_name, "message": message}})
+    }
+
+    fn forbids_prose(&self, request: Value) -> bool {
+        let is_set_to = |keys: &[&str], expected: &str| {
+            let setting = keys.iter().try_fold(request, |object, key| any_case_field(object, key));
+            setting.and_then(Value::text).is_some_and(|setting| setting.eq_ignore_ascii_case(expected))
+        };
+        is_set_to(&["toolConfig", "functionCallingConfig", "mode"], "any")
+            || is_set_to(&[CONFIG_KEY, "responseMimeType"], "application/json")
+    }
+
+    fn summary_body(&self, prompt: &SummaryPrompt) -> serde_json::Value {
+        let contents: Vec<_> =
+            prompt.user_texts().map(|text| json!({"role": "user", "parts": [{"text": text}]})).collect();
+        json!({
+            "systemInstruction": {"parts": [{"text": prompt.system_text()}]},
+            "contents": contents,
+            CONFIG_KEY: {REPLY_LIMIT_KEY: prompt.reply_limit},
+        })
+    }
+
+    fn summary_path(&self, base: &str, model_name: &str) -> Option<String> {
+        Some(format!("{base}/models/{model_name}:generateContent"))
+    }
+
+    fn summary_reply<'a>(&self, response: Value<'a>) -> SummaryReply<'a> {
+        let candidate = common::first_alternative(response, "candidates");
+        let parts = || blocks(nested(candidate, &["content", "parts"]));
+        SummaryReply {
+            blocks: parts().filter(|part| !is_true(*part, "thought")).collect(),
+            has_tool_call: parts().any(|part| any_case_field(part, "functionCall").is_some()),
+            is_complete: common::is_complete(candidate, "finishReason"),
+        }
+    }
+}
+
+fn read_item(value: Value<'_>) -> Item<'_> {
+    let role = if value.field("role").is_some() { role_of(value) } else { Role::User };
+    let content = value.field("parts");
+    let mut pieces = Vec::new();
+    if role == Role::Unknown || content.is_none() {
+        return single_piece_item(value, Role::Unknown, PieceKind::Fixed);
+    }
+    for part in blocks(content) {
+        match any_case_field(part, "functionResponse") {
+            Some(response) => pieces.extend(read_result(part, response)),
+            None if is_true(part, "thought") => {
+                pieces.push(Piece::new(PieceKind::Thinking, part));
+            }
+            None => {
+                pieces.push(read_piece(part, piece_kind));
+                pieces.extend(
+                    any_case_field(part, "thoughtSignature")
+                        .map(|signature| Piece::new(PieceKind::Hosted(None), signature)),
+                );
+            }
+        }
+    }
+    Item { value, role, content, pieces }
+}
+
+fn read_result<'a>(part: Value<'a>, answer: Value<'a>) -> impl Iterator<Item = Piece<'a>> {
+    let call = Call { id: answer.field("id"), name: answer.field("name"), arguments: None };
+    // Most responses are one string under a key such as `output`, and that string is what the tool said.
+    let texts = answer.field("response").map(|response| {
+        let mut values = response.members().map(|(_, value)| value);
+        let only = values.next().filter(|only| only.kind() == Kind::String && values.next().is_none());
+        (response, only.unwrap_or(response))
+    });
+    let list = answer.field("parts");
+    let text = Piece::new(PieceKind::Result(ResultText { call, list, texts: Vec::from_iter(texts) }), part);
+    let others = blocks(list).map(|inner| Piece::new(piece_kind(inner), inner));
+    [text].into_iter().chain(others).map(move |piece| Piece { result: Some(part), ..piece })
+}
+
+fn piece_kind(part: Value<'_>) -> PieceKind<'_> {
+    if let Some(call) = any_case_field(part, "functionCall") {
+        return PieceKind::Call(Call {
+            id: call.field("id"),
+            name: call.field("name"),
+            arguments: call.field("args"),
+        });
+    }
+    if let Some(data) = any_case_field(part, "inlineData").or(any_case_field(part, "fileData")) {
+        let media_type = any_case_field(data, "mimeType").and_then(Value::text).unwrap_or_default();
+        let kind = match media_type.split('/').next() {
+            Some("image") => MediaKind::Image,
+            Some("audio" | "video") => MediaKind::Recording,
+            _ => MediaKind::Pdf,
+        };
+        return media(
+            kind,
+            data.field("data"),
+            any_case_field(part, "mediaResolution").and_then(|resolution| resolution.field("level")),
+        );
+    }
+    let is_hosted =
+        ["executableCode", "codeExecutionResult"].iter().any(|key| any_case_field(part, key).is_some());
+    if is_hosted || part.members().count() == usize::from(any_case_field(part, "thoughtSignature").is_some())
+    {
+        PieceKind::Hosted(None)
+    } else {
+        PieceKind::Fixed
+    }
+}

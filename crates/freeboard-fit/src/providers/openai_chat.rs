@@ -1,0 +1,189 @@
+//! OpenAI's Chat Completions, which most other servers speak too.
+
+use freeboard_json::{Splice, Value, quote};
+use freeboard_tokens::{Family, Model};
+use serde_json::json;
+
+use super::anthropic::{Anthropic, lower_thinking_budget};
+use super::common::{
+    self, add_reply_format, add_tools, media, read_piece, read_result, role_of, single_piece_item,
+};
+use super::provider::{Endpoint, Evidence, Provider, SummaryPrompt, SummaryReply, TokenCounts};
+use super::rejection::ErrorPhrases;
+use crate::conversation::{Call, Conversation, Item, MediaKind, Piece, PieceKind, Role};
+use crate::json::{blocks, has_any_key, is_one_of, nested, number, number_field, text_field};
+
+/// Where servers other than OpenAI's put a model's reasoning.
+const REASONING_KEYS: [&str; 4] = ["reasoning_content", "reasoning", "reasoning_details", "thinking_blocks"];
+
+pub(super) struct OpenAiChat;
+
+impl Provider for OpenAiChat {
+    fn name(&self) -> &'static str {
+        "chat"
+    }
+
+    fn detect(&self, request: Value, _: &Model) -> Evidence {
+        let Some(messages) = request.get(self.list_key()) else { return Evidence::None };
+        let mut tools = request.get("tools").into_iter().flat_map(Value::items);
+        let is_certain = tools.any(|tool| has_any_key(tool, &["function"]))
+            || messages
+                .items()
+                .next()
+                .is_some_and(|first| is_one_of(first, "role", &["system", "developer"]))
+            || messages.items().any(|message| has_any_key(message, &["tool_calls", "tool_call_id"]))
+            || common::has_block_of_type(messages, &["image_url", "file", "input_audio"]);
+        if is_certain { Evidence::Certain } else { Evidence::Likely }
+    }
+
+    fn endpoint<'a>(&self, path: &'a str) -> Option<Endpoint<'a>> {
+        common::endpoint_ending(path, "/chat/completions")
+    }
+
+    fn list_key(&self) -> &'static str {
+        "messages"
+    }
+
+    fn read(&self, conversation: &mut Conversation) {
+        let root = conversation.root;
+        conversation.items = conversation.list.items().map(read_item).collect();
+        conversation.reply_limit = root.field("max_completion_tokens").or(root.field("max_tokens"));
+        add_tools(conversation, root.field("tools").or(root.field("functions")));
+        add_reply_format(conversation, root.field("response_format"));
+    }
+
+    fn text_block(&self, text: &str, marker: Option<&str>) -> String {
+        common::text_block(Some("text"), text, marker)
+    }
+
+    fn user_message(&self, text: &str, marker: Option<&str>) -> String {
+        // Not every server that speaks this API takes parts, so they are used only to carry a marker.
+        let content = match marker {
+            Some(_) => format!("[{}]", self.text_block(text, marker)),
+            None => quote(text),
+        };
+        format!(r#"{{"role":"user","content":{content}}}"#)
+    }
+
+    /// Thinking is a member of its message.
+    fn has_pieces_as_members(&self) -> bool {
+        true
+    }
+
+    fn lower_reply_limit<'a>(&self, conversation: &Conversation<'a>, limit: usize, splice: &mut Splice<'a>) {
+        let Some(old) = conversation.reply_limit else { return };
+        // Gateways pass Anthropic's `thinking` on to Claude.
+        let limit = lower_thinking_budget(conversation.root, limit, splice);
+        splice.replace(old, limit.to_string());
+        // A request can have the limit under its old name as well.
+        if let Some(legacy) = conversation.root.get("max_tokens")
+            && legacy.span() != old.span()
+            && number(legacy) > Some(limit)
+        {
+            splice.replace(legacy, limit.to_string());
+        }
+    }
+
+    fn add_reply_limit<'a>(&self, request: Value<'a>, model: &Model, limit: usize, splice: &mut Splice<'a>) {
+        splice.set(request, reply_limit_key(model), limit.to_string());
+    }
+
+    fn usage(&self, response: Value) -> Option<TokenCounts> {
+        let usage = response.field("usage")?;
+        Some(TokenCounts {
+            prompt: number_field(usage, "prompt_tokens"),
+            reply: number_field(usage, "completion_tokens"),
+            is_sum: false,
+        })
+    }
+
+    fn error_phrases(&self) -> ErrorPhrases {
+        ErrorPhrases {
+            overflow: &["context_length_exceeded", "maximum context length", "input tokens exceed"],
+            before_limit: &["maximum context length is", "configured limit of"],
+            before_prompt: &["resulted in"],
+            ..ErrorPhrases::default()
+        }
+    }
+
+    fn overflow_message(&self, used: usize, limit: usize) -> String {
+        format!(
+            "This model's maximum context length is {limit} tokens. However, your messages resulted in {used} tokens."
+        )
+    }
+
+    fn error_body(&self, status: u16, message: &str, is_overflow: bool) -> serde_json::Value {
+        openai_error_body(status, message, is_overflow.then_some(self.list_key()))
+    }
+
+    fn thinking_budget(&self, request: Value) -> usize {
+        Anthropic.thinking_budget(request)
+    }
+
+    fn summary_body(&self, prompt: &SummaryPrompt) -> serde_json::Value {
+        let mut body = prompt.rendered.to_openai(prompt.model_name);
+        body[reply_limit_key(prompt.model)] = prompt.reply_limit.into();
+        body
+    }
+
+    fn summary_reply<'a>(&self, response: Value<'a>) -> SummaryReply<'a> {
+        let choice = common::first_alternative(response, "choices");
+        SummaryReply {
+            blocks: blocks(nested(choice, &["message", "content"])).collect(),
+            has_tool_call: blocks(nested(choice, &["message", "tool_calls"])).next().is_some(),
+            is_complete: common::is_complete(choice, "finish_reason"),
+        }
+    }
+}
+
+/// An error as both of OpenAI's APIs write it. `overflowing` is the parameter that is too long, if one is.
+pub(super) fn openai_error_body(status: u16, message: &str, overflowing: Option<&str>) -> serde_json::Value {
+    let code = overflowing.map(|_| "context_length_exceeded");
+    json!({"error": {"type": common::error_type(status), "param": overflowing, "code": code, "message": message}})
+}
+
+/// OpenAI's newer models refuse the old key, and other servers may not know the new one.
+fn reply_limit_key(model: &Model) -> &'static str {
+    if model.family() == Family::OpenAi { "max_completion_tokens" } else { "max_tokens" }
+}
+
+fn read_item(value: Value<'_>) -> Item<'_> {
+    let role = role_of(value);
+    let content = value.field("content");
+    if role == Role::Unknown {
+        return single_piece_item(value, role, PieceKind::Fixed);
+    }
+    if matches!(&*text_field(value, "role"), "tool" | "function") {
+        return Item {
+            value,
+            role,
+            content: None,
+            pieces: read_result(value, value.field("tool_call_id"), content, piece_kind),
+        };
+    }
+    let calls = blocks(value.field("tool_calls")).chain(value.field("function_call")).map(|call| {
+        let inner = call.field("function").or(call.field("custom")).unwrap_or(call);
+        let arguments = inner.field("arguments").or(inner.field("input"));
+        Piece::new(PieceKind::Call(Call { id: call.field("id"), name: inner.field("name"), arguments }), call)
+    });
+    let reasoning = REASONING_KEYS
+        .iter()
+        .filter_map(|key| value.field(key))
+        .map(|member| Piece::new(PieceKind::Thinking, member));
+    let pieces =
+        blocks(content).map(|block| read_piece(block, piece_kind)).chain(calls).chain(reasoning).collect();
+    Item { value, role, content, pieces }
+}
+
+fn piece_kind(part: Value<'_>) -> PieceKind<'_> {
+    match &*text_field(part, "type") {
+        "image_url" => {
+            let url = nested(part, &["image_url", "url"]).or(part.field("image_url"));
+            media(MediaKind::Image, url, nested(part, &["image_url", "detail"]))
+        }
+        "file" => media(MediaKind::Pdf, nested(part, &["file", "file_data"]), None),
+        "input_audio" => media(MediaKind::Recording, nested(part, &["input_audio", "data"]), None),
+        "refusal" => PieceKind::Hosted(None),
+        _ => PieceKind::Fixed,
+    }
+}

@@ -8,7 +8,7 @@ use freeboard_fuzz::{advice, budget, expanded, fits, scratch};
 use freeboard_engine::{Engine, ImageLimits, Policies, Policy};
 use freeboard_jq::Runner;
 use freeboard_json::Json;
-use freeboard_mcp::{Out, Relay, Sniffer};
+use freeboard_mcp::{Executor, Output, Peer, ServerKind, Sniffer};
 use freeboard_store::{Handle, Store};
 use freeboard_view::{CallSyntax, READ_TOOL};
 use serde_json::Value;
@@ -28,45 +28,41 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         images: ImageLimits { max_side: 2000, max_len: 1 << 20 },
     };
     let policies = Policies { default: policy, tools: Default::default() };
-    let relay = Relay::new(
-        Engine::new(policies, store.clone(), Runner::new(""), CallSyntax::Tool(READ_TOOL.into())),
-        true,
-    );
-    let (to_client, to_server) = (RefCell::new(Vec::new()), RefCell::new(Vec::new()));
-    let sink = |out: Out| match out {
-        Out::Client(message) => to_client.borrow_mut().push(message.to_vec()),
-        Out::Server(message) => to_server.borrow_mut().push(message.to_vec()),
-        Out::Log(_) => {}
+    let engine = Engine::new(policies, store.clone(), Runner::new(""), CallSyntax::Tool(READ_TOOL.into()));
+    let executor = Executor::new(engine, None);
+    let relay = executor.relay(ServerKind::Local);
+    let to_client = RefCell::new(Vec::new());
+    let to_server = RefCell::new(Vec::new());
+    let mut write = |output: Output| match output {
+        Output::Message(Peer::Client, message) => to_client.borrow_mut().push(message.to_vec()),
+        Output::Message(Peer::Server, message) => to_server.borrow_mut().push(message.to_vec()),
+        Output::Log(_) => {}
     };
-    match relay.client_sent(asked, &sink) {
-        Some(job) => relay.work(&job, &sink),
+    match executor.run(&relay, relay.on_client(asked), &mut write) {
+        Some(requests) => executor.answer(&relay, &requests, &mut write),
         None => assert_eq!(*to_server.borrow(), [asked], "untouched"),
     }
-    let own_answers = to_client.borrow().len();
-    relay.server_sent(answered, &sink);
-    let passed = to_client.borrow().get(own_answers).cloned();
+    let local_answers = to_client.borrow().len();
+    executor.run(&relay, relay.on_server(answered), &mut write);
+    let passed = to_client.borrow().get(local_answers).cloned();
     let mut sniffer = Sniffer::default();
     sniffer.feed(answered);
-    relay.server_sent_too_much(sniffer, answered.len(), &|out| {
-        if let Out::Client(_) = out {
-            sink(out)
-        }
-    });
-    relay.server_ended("ended", "", &sink);
+    executor.run(&relay, relay.on_server_too_long(sniffer, answered.len()), &mut write);
+    executor.run(&relay, relay.on_server_exit(&"ended", ""), &mut write);
     assert!(to_client.borrow().iter().all(|message| Json::parse(message).is_ok()), "malformed");
 
     // The rest is about lines that any parser reads alike.
     let plain = |line: &[u8]| {
         serde_json::from_slice::<Value>(line)
             .ok()
-            .filter(|it| it.to_string().len() == line.trim_ascii().len())
+            .filter(|value| value.to_string().len() == line.trim_ascii().len())
     };
-    let Some(request) = plain(asked).filter(|it| it["method"].is_string() && it["id"].is_u64()) else {
+    let Some(request) = plain(asked).filter(|value| value["method"].is_string() && value["id"].is_u64()) else {
         return;
     };
     assert!(!to_client.borrow().is_empty(), "no answer");
     let Some((original, passed)) =
-        plain(answered).zip(passed).filter(|_| request["method"] == "tools/call" && own_answers == 0)
+        plain(answered).zip(passed).filter(|_| request["method"] == "tools/call" && local_answers == 0)
     else {
         return;
     };
@@ -84,7 +80,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         assert!(notice.starts_with("[freeboard] "), "silent");
         let handles = advice(notice, "").filter_map(|(_, call)| Handle::parse(call["handle"].as_str()?));
         let stored =
-            Vec::from_iter(handles.filter_map(|handle| store.get(handle).ok()).flat_map(|it| it.content));
+            Vec::from_iter(handles.filter_map(|handle| store.get(handle).ok()).flat_map(|stored| stored.content));
         if let ([text], 1) =
             (&texts(&original)[..], original["result"]["content"].as_array().map_or(0, Vec::len))
         {

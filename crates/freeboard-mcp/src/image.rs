@@ -19,7 +19,7 @@ const JPEG_QUALITY: u8 = 85;
 
 /// Why an image cannot be scaled.
 #[derive(Debug, thiserror::Error)]
-pub(crate) enum Refusal {
+pub(crate) enum ScaleError {
     /// Its header claims too many pixels to open.
     #[error("it has over {} million pixels, and was not opened", MAX_PIXELS / 1_000_000)]
     TooManyPixels,
@@ -38,7 +38,7 @@ pub(crate) struct Scaled {
     pub(crate) bytes: Vec<u8>,
     /// The width and height of the original, turned upright.
     pub(crate) from: (u32, u32),
-    /// Its own.
+    /// The width and height of the scaled image.
     pub(crate) to: (u32, u32),
 }
 
@@ -53,15 +53,15 @@ pub(crate) fn scale(
     size: (usize, usize),
     max_side: u32,
     max_len: usize,
-) -> Result<Scaled, Refusal> {
+) -> Result<Scaled, ScaleError> {
     let too_many = |width: u64, height: u64| width.saturating_mul(height) > MAX_PIXELS;
     if too_many(size.0 as u64, size.1 as u64) {
-        return Err(Refusal::TooManyPixels);
+        return Err(ScaleError::TooManyPixels);
     }
     let format = image::guess_format(bytes)?;
     let mut decoder = ImageReader::with_format(Cursor::new(bytes), format).into_decoder()?;
     if too_many(decoder.dimensions().0.into(), decoder.dimensions().1.into()) {
-        return Err(Refusal::TooManyPixels);
+        return Err(ScaleError::TooManyPixels);
     }
     // The new file has no EXIF block to say which way is up.
     let orientation = decoder.orientation()?;
@@ -74,22 +74,24 @@ pub(crate) fn scale(
         let side = |side: u32| ((f64::from(side) * factor).round() as u32).max(1);
         let to = (side(from.0), side(from.1));
         // Averaging whole pixels needs no large buffer, and is as sharp where many become one.
-        let smaller = match factor < 0.5 {
-            true => imageops::thumbnail(&original, to.0, to.1),
-            false => imageops::resize(&original, to.0, to.1, Triangle),
+        let smaller = if factor < 0.5 {
+            imageops::thumbnail(&original, to.0, to.1)
+        } else {
+            imageops::resize(&original, to.0, to.1, Triangle)
         };
-        let bytes = encoded(smaller, format)?;
+        let bytes = encode(smaller, format)?;
         if bytes.len() <= max_len {
             return Ok(Scaled { bytes, from, to });
         } else if to == (1, 1) {
-            return Err(Refusal::BudgetTooSmall);
+            return Err(ScaleError::BudgetTooSmall);
         }
         factor *= (max_len as f64 / bytes.len() as f64).sqrt() * 0.96;
     }
 }
 
-fn encoded(image: RgbaImage, format: ImageFormat) -> Result<Vec<u8>, ImageError> {
-    let ((width, height), mut bytes) = (image.dimensions(), Vec::new());
+fn encode(image: RgbaImage, format: ImageFormat) -> Result<Vec<u8>, ImageError> {
+    let (width, height) = image.dimensions();
+    let mut bytes = Vec::new();
     let (pixels, colours) = if format == ImageFormat::Jpeg || image.pixels().all(|pixel| pixel[3] == u8::MAX)
     {
         (image.pixels().flat_map(|pixel| [pixel[0], pixel[1], pixel[2]]).collect(), ExtendedColorType::Rgb8)

@@ -1,31 +1,36 @@
-//! A transparent MCP relay that caps every result.
+//! A transparent MCP relay that caps every result, and the means to reach an MCP server.
 //!
-//! [`Relay`] takes messages in and gives messages out, and knows no transport. [`stdio`] drives it over
-//! pipes, and a [`Channel`] is a way to a server of any kind.
+//! - [`Relay`] takes a message and returns [`Action`]s. It does no I/O and never waits.
+//! - [`Executor`] carries those out, with the engine, for any driver. [`stdio`] is the driver for pipes.
+//! - A [`Transport`] carries messages to a server: a child process ([`Program`]), or any other.
+//! - [`Client`] is for a caller that makes requests of its own, and waits for each answer.
 
-mod accounts;
-mod alone;
-mod calls;
 mod catalog;
-mod channel;
-mod connection;
+mod child;
+pub mod client;
+mod executor;
 mod image;
+mod lines;
 pub mod message;
-mod pages;
-mod questions;
+mod pagination;
+pub mod protocol;
 mod read_tool;
 mod relay;
 mod results;
 mod schema;
 mod sniff;
+mod standalone;
+mod stats;
 pub mod stdio;
-mod tasks;
+mod transport;
 pub mod validate;
 
 pub use catalog::{Catalog, Filter};
-pub use channel::{Channel, Inbox, Line, Opener};
-pub use connection::{Connection, Silence};
-pub use pages::Pages;
-pub use questions::own_id;
-pub use relay::{Job, Out, Relay, Sink};
+pub use child::Program;
+pub use client::Client;
+pub use executor::{Executor, Output};
+pub use pagination::{Paginator, TooManyPages};
+pub use relay::{Action, Delivered, Job, LocalRequests, Peer, Relay, ServerKind, ServerMessages};
 pub use sniff::Sniffer;
+pub use transport::Connector as Opener;
+pub use transport::{ConnectError, Connector, Line, MessageHandler, ServerExit, Transport, Upstream};

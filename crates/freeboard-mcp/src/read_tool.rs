@@ -2,24 +2,22 @@
 
 use freeboard_engine::Engine;
 use freeboard_json::quote;
-use freeboard_util::NOTICE_PREFIX;
 use freeboard_view::View;
 
-use crate::message::{Id, Message};
+use crate::message::{Id, Message, notice};
 
 pub(crate) use freeboard_engine::read_tool::definition;
 
 /// `opens_with_notice` is for a client that takes a first block of JSON for structured content.
 pub(crate) fn answer(id: &Id, request: &Message, engine: &Engine, opens_with_notice: bool) -> Vec<u8> {
     let blocks = |view: &View| {
-        let opening =
-            (opens_with_notice && view.notice.is_none()).then(|| format!("{NOTICE_PREFIX}The answer:\n"));
+        let opening = (opens_with_notice && view.notice.is_none()).then(|| notice("The answer:\n"));
         Vec::from_iter(opening.into_iter().chain(view.texts().map(String::from)))
     };
     let measure = |view: &View| vec![blocks(view)];
     match engine.call_read_tool(request.param("arguments"), Some(&measure)) {
         Ok(view) => result(id, request, &blocks(&view), false),
-        Err(notice) => result(id, request, &[notice.to_string()], true),
+        Err(error) => result(id, request, &[error.to_string()], true),
     }
 }
 

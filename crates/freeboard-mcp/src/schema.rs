@@ -18,12 +18,17 @@ const MAX_DEPTH: usize = 200;
 
 pub(crate) fn widen(schema: Value) -> Vec<u8> {
     let base = schema.get("$id").and_then(Value::text).unwrap_or_default();
-    let (mut root, mut original) = (Vec::new(), Vec::new());
+    let mut root = Vec::new();
+    let mut original = Vec::new();
     for (key, value) in schema.members() {
         let mut splice = Splice::new(value);
         repoint_member(key, value, base.trim_end_matches('#'), MAX_DEPTH, &mut splice);
         let member = [b"\"", key, b"\":", &splice.finish()].concat();
-        if ROOT_KEYWORDS.contains(&&*unescape(key)) { &mut root } else { &mut original }.push(member);
+        if ROOT_KEYWORDS.contains(&&*unescape(key)) {
+            root.push(member);
+        } else {
+            original.push(member);
+        }
     }
     // Revisions before the stateless one demand this at the root.
     if schema.get("type").is_some_and(|kind| kind.is("object")) {
@@ -43,6 +48,9 @@ fn object(members: &[Vec<u8>]) -> Vec<u8> {
 /// Points each reference to a place in the original schema at where that place now is.
 fn repoint_member<'a>(key: &[u8], value: Value<'a>, base: &str, depth_left: usize, splice: &mut Splice<'a>) {
     let key = &*unescape(key);
+    if DATA_KEYWORDS.contains(&key) {
+        return;
+    }
     if let (b"$ref" | b"$dynamicRef", Some(reference)) = (key, value.text()) {
         let (document, pointer) = reference.split_once('#').unwrap_or((&reference, ""));
         let first_step = pointer.strip_prefix('/').and_then(|steps| steps.split('/').next());
@@ -52,9 +60,10 @@ fn repoint_member<'a>(key: &[u8], value: Value<'a>, base: &str, depth_left: usiz
             splice.replace(value, quote(&format!("{document}#/anyOf/0{pointer}")));
         }
     } else if value.kind() == Kind::Array || NAMING_KEYWORDS.contains(&key) {
-        let schemas = value.entries().filter(|_| !DATA_KEYWORDS.contains(&key));
-        schemas.for_each(|(_, schema)| repoint(schema, base, depth_left, splice));
-    } else if !DATA_KEYWORDS.contains(&key) {
+        for (_, schema) in value.entries() {
+            repoint(schema, base, depth_left, splice);
+        }
+    } else {
         repoint(value, base, depth_left, splice);
     }
 }
@@ -63,6 +72,8 @@ fn repoint<'a>(schema: Value<'a>, base: &str, depth_left: usize, splice: &mut Sp
     // A schema with an address of its own is the root of its own references.
     let is_own_resource = schema.get("$id").and_then(Value::text).is_some_and(|id| !id.starts_with('#'));
     if depth_left > 0 && !is_own_resource {
-        schema.members().for_each(|(key, value)| repoint_member(key, value, base, depth_left - 1, splice));
+        for (key, value) in schema.members() {
+            repoint_member(key, value, base, depth_left - 1, splice);
+        }
     }
 }

@@ -11,7 +11,7 @@ const MAX_MESSAGES: usize = 10_000;
 pub struct Sniffer {
     depth: usize,
     /// The depth of a message's own members: 1, or 2 in a batch.
-    top: usize,
+    member_depth: usize,
     in_string: bool,
     is_escaped: bool,
     /// The text since the last colon or comma among those members.
@@ -29,16 +29,16 @@ pub(crate) struct Envelope {
 }
 
 impl Sniffer {
-    /// The requests that a line which is not JSON was meant to answer.
-    pub fn answers_in(line: &[u8]) -> Vec<Id> {
+    /// The ids of the requests that a line which is not JSON was meant to answer.
+    pub fn response_ids_in(line: &[u8]) -> Vec<Id> {
         let mut sniffer = Self::default();
         // A log line may quote a message; only one that starts as a message is taken for one.
         if line.trim_ascii_start().starts_with(b"{") || line.starts_with(b"[{") {
             sniffer.feed(line);
         }
-        let answers =
+        let responses =
             sniffer.finish().into_iter().filter(|envelope| envelope.has_version && !envelope.has_method);
-        answers.filter_map(|envelope| envelope.id).collect()
+        responses.filter_map(|envelope| envelope.id).collect()
     }
 
     /// Reads the next bytes.
@@ -47,38 +47,38 @@ impl Sniffer {
             let was_in_string = self.in_string;
             self.in_string ^= byte == b'"' && !self.is_escaped && self.depth > 0;
             self.is_escaped = was_in_string && byte == b'\\' && !self.is_escaped;
-            let is_text = was_in_string || !self.mark(byte);
-            if is_text && self.depth == self.top && self.word.len() <= MAX_WORD_LEN {
+            let is_text = was_in_string || !self.take_punctuation(byte);
+            if is_text && self.depth == self.member_depth && self.word.len() <= MAX_WORD_LEN {
                 self.word.push(byte);
             }
         }
     }
 
     /// Returns whether `byte` is punctuation.
-    fn mark(&mut self, byte: u8) -> bool {
-        let is_top = self.depth == self.top;
+    fn take_punctuation(&mut self, byte: u8) -> bool {
+        let is_member_level = self.depth == self.member_depth;
         match byte {
             b'{' | b'[' => {
                 if self.depth == 0 {
-                    self.top = if byte == b'[' { 2 } else { 1 };
+                    self.member_depth = if byte == b'[' { 2 } else { 1 };
                     self.word.clear();
                 }
                 self.depth += 1;
             }
             b'}' | b']' => {
-                if is_top {
+                if is_member_level {
                     self.end_message();
                 }
                 self.depth = self.depth.saturating_sub(1);
             }
-            b':' if is_top => {
+            b':' if is_member_level => {
                 let key = self.word.trim_ascii();
                 self.reads_id = key == b"\"id\"";
                 self.current.has_method |= key == b"\"method\"";
                 self.current.has_version |= key == b"\"jsonrpc\"";
                 self.word.clear();
             }
-            b',' if is_top => self.end_member(),
+            b',' if is_member_level => self.end_member(),
             _ => return false,
         }
         true

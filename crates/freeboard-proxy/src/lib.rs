@@ -4,3 +4,4 @@ pub mod http;
 pub mod llm;
 pub mod mcp_client;
 pub mod mcp_gateway;
+mod mcp_headers;

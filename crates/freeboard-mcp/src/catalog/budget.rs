@@ -14,74 +14,95 @@ pub(super) enum Listing {
     Untouched,
     /// The array to list in its place, and for each tool whether its input schema is there in full.
     Shortened { array: String, is_whole: Vec<bool> },
-    /// The message to refuse it with.
-    TooLarge(String),
 }
 
-pub(super) struct Room<'a> {
+/// Not even the shortest definitions fit.
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "The names and annotations of {} take {} tokens with {READ_TOOL} and {LOOKUP_TOOL}; \
+     --max-catalog-tokens is {}. Raise it, hide tools with --allow-tool or --deny-tool, or give \
+     --call-through, which needs {}.",
+    pluralize(*.tool_count, "tool"),
+    thousands(*.min_tokens),
+    thousands(*.max_tokens),
+    thousands(*.min_tokens_with_call)
+)]
+pub(crate) struct CatalogTooLarge {
+    tool_count: usize,
+    min_tokens: usize,
+    max_tokens: usize,
+    min_tokens_with_call: usize,
+}
+
+pub(super) struct CatalogBudget<'a> {
     pub(super) max_tokens: usize,
     pub(super) tokenizer: &'a Tokenizer,
     pub(super) calls_through: bool,
 }
 
-impl Room<'_> {
+impl CatalogBudget<'_> {
     /// `tools` are as the client would get them with no budget.
-    pub(super) fn list(&self, tools: &[Value]) -> Listing {
+    pub(super) fn fit(&self, tools: &[Value]) -> Result<Listing, CatalogTooLarge> {
         let full = Vec::from_iter(tools.iter().map(|tool| compact(tool.raw())));
         if self.count(&full, &[read_tool::definition()]) <= self.max_tokens {
-            return Listing::Untouched;
+            return Ok(Listing::Untouched);
         }
         let at_step = |step: usize| Vec::from_iter(tools.iter().map(|&tool| shorten::tool(tool, step)));
-        let (own, mut longer) = ([read_tool::definition(), lookup_tool()], full);
+        let local_tools = [read_tool::definition(), lookup_tool()];
+        let mut longer = full;
         for step in 0..STEP_COUNT {
             let shorter = at_step(step);
-            if self.count(&shorter, &own) <= self.max_tokens {
+            if self.count(&shorter, &local_tools) <= self.max_tokens {
                 // Only as many take this step as have to, from the end of the list.
                 let mixed = |kept: usize| [&longer[..kept], &shorter[kept..]].concat();
-                let kept = self.most(tools.len(), |kept| self.count(&mixed(kept), &own));
+                let kept = self.max_fitting(tools.len(), |kept| self.count(&mixed(kept), &local_tools));
                 let is_whole =
                     (0..tools.len()).map(|index| step == 0 || (step == 1 && index < kept)).collect();
-                return Listing::Shortened { array: array(&mixed(kept), &own), is_whole };
+                return Ok(Listing::Shortened { array: array(&mixed(kept), &local_tools), is_whole });
             }
             longer = shorter;
         }
-        let with_call = |listed: usize| [own[0].clone(), own[1].clone(), call_tool(tools.len() - listed)];
-        let (least, least_with_call) = (self.count(&longer, &own), self.count(&[], &with_call(0)));
-        if !self.calls_through || least_with_call > self.max_tokens {
-            return Listing::TooLarge(format!(
-                "[freeboard] The names and annotations of {} take {} tokens with {READ_TOOL} and {LOOKUP_TOOL}; \
-                 --max-catalog-tokens is {}. Raise it, hide tools with --allow-tool or --deny-tool, or give \
-                 --call-through, which needs {}.",
-                pluralize(tools.len(), "tool"),
-                thousands(least),
-                thousands(self.max_tokens),
-                thousands(least_with_call)
-            ));
+        let with_call =
+            |listed: usize| [local_tools[0].clone(), local_tools[1].clone(), call_tool(tools.len() - listed)];
+        let min_tokens_with_call = self.count(&[], &with_call(0));
+        if !self.calls_through || min_tokens_with_call > self.max_tokens {
+            return Err(CatalogTooLarge {
+                tool_count: tools.len(),
+                min_tokens: self.count(&longer, &local_tools),
+                max_tokens: self.max_tokens,
+                min_tokens_with_call,
+            });
         }
-        let listed = self.most(tools.len(), |listed| self.count(&longer[..listed], &with_call(listed)));
-        Listing::Shortened {
+        let listed =
+            self.max_fitting(tools.len(), |listed| self.count(&longer[..listed], &with_call(listed)));
+        Ok(Listing::Shortened {
             array: array(&longer[..listed], &with_call(listed)),
             is_whole: vec![false; tools.len()],
-        }
+        })
     }
 
-    fn count(&self, theirs: &[String], own: &[String]) -> usize {
-        self.tokenizer.count(&array(theirs, own))
+    fn count(&self, server_tools: &[String], local_tools: &[String]) -> usize {
+        self.tokenizer.count(&array(server_tools, local_tools))
     }
 
-    /// The greatest amount up to `most` whose `tokens` fit. Those of 0 do.
-    fn most(&self, most: usize, tokens: impl Fn(usize) -> usize) -> usize {
-        let (mut fitting, mut too_many) = (0, most + 1);
+    /// The greatest amount up to `limit` whose `tokens` fit. Those of 0 do.
+    fn max_fitting(&self, limit: usize, tokens: impl Fn(usize) -> usize) -> usize {
+        let mut fitting = 0;
+        let mut too_many = limit + 1;
         while too_many - fitting > 1 {
             let middle = fitting.midpoint(too_many);
-            *if tokens(middle) <= self.max_tokens { &mut fitting } else { &mut too_many } = middle;
+            if tokens(middle) <= self.max_tokens {
+                fitting = middle;
+            } else {
+                too_many = middle;
+            }
         }
         fitting
     }
 }
 
-fn array(theirs: &[String], own: &[String]) -> String {
-    format!("[{}]", [theirs, own].concat().join(","))
+fn array(server_tools: &[String], local_tools: &[String]) -> String {
+    format!("[{}]", [server_tools, local_tools].concat().join(","))
 }
 
 fn lookup_tool() -> String {

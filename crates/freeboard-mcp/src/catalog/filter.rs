@@ -4,10 +4,11 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use freeboard_json::{Value, unescape};
-use freeboard_util::NOTICE_PREFIX;
 use freeboard_util::sync::lock;
 use freeboard_util::text::decode_lossy;
 use globset::{Glob, GlobMatcher, GlobSet, GlobSetBuilder};
+
+use crate::message::notice;
 
 /// Hides tools by their names.
 #[derive(Debug, Default)]
@@ -25,7 +26,9 @@ impl Filter {
     pub fn new(allowed: &[String], denied: &[String]) -> Result<Self, globset::Error> {
         let set = |globs: &[String]| {
             let mut set = GlobSetBuilder::new();
-            globs.iter().try_for_each(|glob| Glob::new(glob).map(|glob| _ = set.add(glob)))?;
+            for glob in globs {
+                set.add(Glob::new(glob)?);
+            }
             set.build()
         };
         let each =
@@ -38,22 +41,22 @@ impl Filter {
         })
     }
 
-    pub(super) fn saw(&self, name: &str) {
+    pub(super) fn note_tool(&self, name: &str) {
         lock(&self.unmatched).retain(|glob| !glob.is_match(name));
     }
 
-    pub(super) fn saw_all(&self) {
+    pub(super) fn note_end_of_list(&self) {
         self.has_seen_all.store(true, Ordering::Relaxed);
     }
 
-    pub(super) fn warning(&self) -> Option<String> {
-        let unmatched = self
-            .has_seen_all
-            .swap(false, Ordering::Relaxed)
-            .then(|| std::mem::take(&mut *lock(&self.unmatched)))?;
+    pub(super) fn take_warning(&self) -> Option<String> {
+        if !self.is_enabled() || !self.has_seen_all.swap(false, Ordering::Relaxed) {
+            return None;
+        }
+        let unmatched = std::mem::take(&mut *lock(&self.unmatched));
         let globs = Vec::from_iter(unmatched.iter().map(|glob| glob.glob().glob())).join(", ");
         (!globs.is_empty())
-            .then(|| format!("{NOTICE_PREFIX}Of --allow-tool and --deny-tool, no tool matches: {globs}"))
+            .then(|| notice(format_args!("Of --allow-tool and --deny-tool, no tool matches: {globs}")))
     }
 
     pub(super) fn is_enabled(&self) -> bool {
@@ -67,7 +70,7 @@ impl Filter {
 
 /// Every value that some parser could take for the member `key`: of two equal keys some take the first, and Go's
 /// ignores case.
-pub(super) fn readings<'a>(object: Value<'a>, key: &'static str) -> impl Iterator<Item = Value<'a>> {
-    let is_key = move |own: &[u8]| decode_lossy(&unescape(own)).to_uppercase() == key.to_uppercase();
-    object.members().filter(move |(own, _)| is_key(own)).map(|(_, value)| value)
+pub(super) fn possible_values<'a>(object: Value<'a>, key: &'static str) -> impl Iterator<Item = Value<'a>> {
+    let is_key = move |written: &[u8]| decode_lossy(&unescape(written)).to_uppercase() == key.to_uppercase();
+    object.members().filter(move |(written, _)| is_key(written)).map(|(_, value)| value)
 }

@@ -1,34 +1,48 @@
 //! `freeboard_tools`, and the error that shows a tool's full schema.
 
+use std::fmt::Display;
+
 use freeboard_json::{Json, Value, compact, quote};
-use freeboard_util::NOTICE_PREFIX;
 use freeboard_util::format::{closest_matches, pluralize, truncate};
 use freeboard_util::text::decode_lossy;
 use freeboard_view::Ranking;
 
-use super::shorten::opening;
-use super::{Known, LOOKUP_TOOL, has_only};
+use super::shorten::summary;
+use super::{LOOKUP_TOOL, ToolIndex, has_only};
+use crate::message::{Message, notice};
 use crate::validate;
 
 const MAX_FOUND: usize = 10;
 
-/// The texts of a result, or of an error.
-pub(super) type Answer = Result<Vec<String>, Vec<String>>;
+/// What one of the catalog's tools answers.
+pub(super) struct ToolAnswer {
+    pub(super) texts: Vec<String>,
+    pub(super) is_error: bool,
+}
 
-pub(super) fn answer(known: &Known, arguments: Option<Value>) -> Answer {
+impl ToolAnswer {
+    fn ok(texts: Vec<String>) -> Self {
+        Self { texts, is_error: false }
+    }
+
+    pub(super) fn error(cause: impl Display) -> Self {
+        Self { texts: vec![notice(format_args!("{cause}\n"))], is_error: true }
+    }
+}
+
+pub(super) fn answer(known: &ToolIndex, arguments: Option<Value>) -> ToolAnswer {
     if !arguments.is_none_or(|arguments| has_only(arguments, &["name", "search"])) {
-        return Err(vec![format!(
-            "{NOTICE_PREFIX}{LOOKUP_TOOL} takes name or search, and no other argument.\n"
-        )]);
+        return ToolAnswer::error(format_args!("{LOOKUP_TOOL} takes name or search, and no other argument."));
     }
     let given = |key: &str| arguments?.get(key)?.text().filter(|text| !text.trim().is_empty());
     if let Some(name) = given("name") {
-        return Ok(vec![
-            known.tool(&name).ok_or_else(|| vec![no_such_tool(known, &name)])?.definition.clone(),
-        ]);
+        return match known.tool(&name) {
+            Some(tool) => ToolAnswer::ok(vec![tool.definition.clone()]),
+            None => no_such_tool(known, &name),
+        };
     }
     let Some(mut ranking) = given("search").and_then(|words| Ranking::new(&words)) else {
-        return Ok(vec![Vec::from_iter(known.tools.iter().map(|tool| &*tool.name)).join("\n")]);
+        return ToolAnswer::ok(vec![Vec::from_iter(known.tools.iter().map(|tool| &*tool.name)).join("\n")]);
     };
     for tool in &known.tools {
         let Ok(json) = Json::parse(tool.definition.as_bytes()) else { continue };
@@ -36,37 +50,38 @@ pub(super) fn answer(known: &Known, arguments: Option<Value>) -> Answer {
         let properties = json.root().get("inputSchema").and_then(|schema| schema.get("properties"));
         let names = properties.iter().flat_map(|all| all.members()).map(|(key, _)| decode_lossy(key));
         // The name and the opening say most of what a tool is for, so they count twice.
-        let line = format!("{}: {}", tool.name, opening(&text("description"), 200).replace('\n', " "));
+        let line = format!("{}: {}", tool.name, summary(&text("description"), 200).replace('\n', " "));
         let words =
             format!("{line} {} {} {}", tool.name, text("description"), Vec::from_iter(names).join(" "));
         ranking.add(line, &[&words]);
     }
-    let (searched, found) = (pluralize(ranking.searched(), "tool"), ranking.best_first());
+    let searched = pluralize(ranking.searched(), "tool");
+    let found = ranking.best_first();
     let Some(best) = found.chunks(MAX_FOUND).next() else {
-        return Ok(vec![format!(
-            "{NOTICE_PREFIX}None of {searched} has these words. With no arguments, {LOOKUP_TOOL} names them all.\n"
-        )]);
+        return ToolAnswer::ok(vec![notice(format_args!(
+            "None of {searched} has these words. With no arguments, {LOOKUP_TOOL} names them all.\n"
+        ))]);
     };
-    Ok(vec![
-        format!("{NOTICE_PREFIX}The best {} of {searched}. Ask by name for a full definition.\n", best.len()),
-        best.join("\n"),
-    ])
+    let heading = format!("The best {} of {searched}. Ask by name for a full definition.\n", best.len());
+    ToolAnswer::ok(vec![notice(heading), best.join("\n")])
 }
 
-pub(super) fn no_such_tool(known: &Known, name: &str) -> String {
-    let like = closest_matches(name, known.tools.iter().map(|tool| &*tool.name), 3).join(", ");
-    format!("{NOTICE_PREFIX}There is no tool {}. Nearest: {like}.\n", quote(&truncate(name, 80)))
+pub(super) fn no_such_tool(known: &ToolIndex, name: &str) -> ToolAnswer {
+    let nearest = closest_matches(name, known.tools.iter().map(|tool| &*tool.name), 3).join(", ");
+    ToolAnswer::error(format_args!("There is no tool {}. Nearest: {nearest}.", quote(&truncate(name, 80))))
 }
 
-/// If the model has not seen all of a tool's schema and `arguments` break it: why, and that schema.
-pub(super) fn misfit(known: &Known, name: &str, arguments: Option<Value>) -> Option<Vec<String>> {
-    let json =
-        Json::parse(known.tool(name).filter(|tool| !tool.is_listed_whole)?.definition.as_bytes()).ok()?;
+/// If the model has not seen all of a tool's schema and the arguments of `call` break it: why, and that schema.
+pub(super) fn schema_violation(known: &ToolIndex, call: &Message) -> Option<ToolAnswer> {
+    let name = call.param("name").filter(|_| call.has_method("tools/call"))?.text()?;
+    let tool = known.tool(&name).filter(|tool| !tool.is_listed_whole)?;
+    let json = Json::parse(tool.definition.as_bytes()).ok()?;
     let schema = json.root().get("inputSchema")?;
-    let fault = validate::fault(schema.raw(), arguments.map_or(b"{}", Value::raw))?;
-    let notice = format!(
-        "{NOTICE_PREFIX}{} was not called: {fault}. Its full input schema follows.\n",
-        truncate(name, 80)
-    );
-    Some(vec![notice, compact(schema.raw())])
+    let violations = validate::violations(schema.raw(), call.param("arguments").map_or(b"{}", Value::raw))?;
+    let name = truncate(&name, 80);
+    let mut answer = ToolAnswer::error(format_args!(
+        "{name} was not called: {violations}. Its full input schema follows."
+    ));
+    answer.texts.push(compact(schema.raw()));
+    Some(answer)
 }

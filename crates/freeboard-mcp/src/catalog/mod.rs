@@ -9,17 +9,18 @@ mod shorten;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
-use freeboard_engine::Engine;
-use freeboard_json::{Json, Kind, Splice, Value, compact, quote};
-use freeboard_util::NOTICE_PREFIX;
+use freeboard_engine::Policies;
+use freeboard_json::{Json, Kind, Splice, Value, array, compact, quote};
 use freeboard_util::format::truncate;
 use freeboard_util::sync::lock;
 use freeboard_view::READ_TOOL;
 
-use crate::message::{INTERNAL_ERROR, INVALID_PARAMS, Id, Message, present};
-use crate::{Pages, read_tool};
-use budget::{Listing, Room};
-use filter::readings;
+use crate::message::{Id, Message, notice};
+use crate::protocol::code::INVALID_PARAMS;
+use crate::{Paginator, TooManyPages, read_tool, standalone};
+use budget::{CatalogBudget, CatalogTooLarge, Listing};
+use filter::possible_values;
+use lookup::{ToolAnswer, schema_violation};
 
 pub use filter::Filter;
 pub(crate) use page::announce_tools;
@@ -28,7 +29,23 @@ const LOOKUP_TOOL: &str = "freeboard_tools";
 const CALL_TOOL: &str = "freeboard_call";
 
 /// Sends the server a `tools/list` with these parameters, and gives its response.
-pub(crate) type Ask<'a> = &'a dyn Fn(&str) -> Result<Vec<u8>, String>;
+pub(crate) type FetchPage<'a> = &'a mut dyn FnMut(&str) -> Result<Vec<u8>, ListError>;
+
+/// Why the server's tools cannot be listed.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum ListError {
+    /// The text says how it ended.
+    #[error("{0}")]
+    ServerEnded(String),
+    #[error("The server did not list its tools in time.")]
+    TimedOut,
+    #[error("The server's {0}.")]
+    Endless(#[from] TooManyPages),
+    #[error("The server's list of tools is not JSON.")]
+    NotJson,
+    #[error(transparent)]
+    TooLarge(#[from] CatalogTooLarge),
+}
 
 /// The tools of one server, as the client gets to see them.
 #[derive(Debug, Default)]
@@ -37,15 +54,16 @@ pub struct Catalog {
     max_tokens: Option<usize>,
     calls_through: bool,
     /// From the latest listing under a budget.
-    known: Mutex<Option<Arc<Known>>>,
+    known: Mutex<Option<Arc<ToolIndex>>>,
     /// How often the server has said that its tools have changed.
     changes: AtomicU64,
     /// Whether the server has a read tool of its own, once its first page has been seen.
-    server_reads: Mutex<Option<bool>>,
+    server_has_read_tool: Mutex<Option<bool>>,
 }
 
+/// The full definitions of the tools that the client may call.
 #[derive(Debug, Default)]
-struct Known {
+struct ToolIndex {
     /// The number of changes when it was asked for.
     changes: u64,
     tools: Vec<Tool>,
@@ -59,7 +77,7 @@ struct Tool {
     is_listed_whole: bool,
 }
 
-impl Known {
+impl ToolIndex {
     fn tool(&self, name: &str) -> Option<&Tool> {
         self.tools.iter().find(|tool| tool.name == name)
     }
@@ -76,7 +94,8 @@ impl Catalog {
         }
     }
 
-    pub(crate) fn anew(&self) -> Self {
+    /// The same settings, with nothing known of the server yet.
+    pub(crate) fn for_session(&self) -> Self {
         Self {
             filter: Arc::clone(&self.filter),
             max_tokens: self.max_tokens,
@@ -89,34 +108,35 @@ impl Catalog {
         self.max_tokens.is_some()
     }
 
-    pub(crate) fn server_reads(&self) -> Option<bool> {
-        *lock(&self.server_reads)
+    pub(crate) fn server_has_read_tool(&self) -> Option<bool> {
+        *lock(&self.server_has_read_tool)
     }
 
     pub(crate) fn note_first_page(&self, page: Value) {
         let mut tools = page.get("tools").into_iter().flat_map(Value::items);
-        *lock(&self.server_reads) = Some(tools.any(|tool| page::name_of(tool) == READ_TOOL));
+        *lock(&self.server_has_read_tool) = Some(tools.any(|tool| page::name_of(tool) == READ_TOOL));
     }
 
     pub(crate) fn hides_any(&self) -> bool {
         self.filter.is_enabled()
     }
 
-    pub(crate) fn forget(&self) {
+    /// The server has said that its tools have changed.
+    pub(crate) fn invalidate(&self) {
         self.changes.fetch_add(1, Ordering::Relaxed);
     }
 
-    fn known(&self) -> Option<Arc<Known>> {
+    fn known(&self) -> Option<Arc<ToolIndex>> {
         lock(&self.known).clone().filter(|known| known.changes == self.changes.load(Ordering::Relaxed))
     }
 
     /// A line for the log, once, if a glob has matched none of the tools so far.
-    pub(crate) fn warning(&self) -> Option<String> {
-        self.filter.warning()
+    pub(crate) fn take_warning(&self) -> Option<String> {
+        self.filter.take_warning()
     }
 
     /// The messages in `root`, with each call through our tool made a call of the tool that it names.
-    pub(crate) fn redirected(&self, root: Value) -> Option<Vec<u8>> {
+    pub(crate) fn unwrap_calls(&self, root: Value) -> Option<Vec<u8>> {
         let mut splice = Splice::new(root);
         for message in
             Message::all_in(root).filter(|message| self.calls_through && message.calls_tool(CALL_TOOL))
@@ -125,11 +145,12 @@ impl Catalog {
             let is_known = |name: &str| self.known().is_none_or(|known| known.tool(name).is_some());
             let name =
                 outer.get("name").and_then(Value::text).filter(|_| has_only(outer, &["name", "arguments"]));
-            let Some(name) = name.filter(|name| name != CALL_TOOL && (is_known(name) || is_own(name))) else {
+            let Some(name) = name.filter(|name| name != CALL_TOOL && (is_known(name) || is_local_tool(name)))
+            else {
                 continue;
             };
             // Models often write an object as a string.
-            let arguments = present(outer.get("arguments")).map(|it| it.bytes().unwrap_or(it.raw().into()));
+            let arguments = outer.field("arguments").map(|value| value.bytes().unwrap_or(value.raw().into()));
             let arguments = arguments.as_deref().unwrap_or(b"{}");
             if Json::parse(arguments).is_ok_and(|json| json.root().kind() == Kind::Object) {
                 splice.set(params, "name", quote(&name));
@@ -140,71 +161,82 @@ impl Catalog {
     }
 
     /// Whether `request` is for [`Self::answer`], and not for the server.
-    pub(crate) fn takes(&self, request: &Message, is_in_batch: bool) -> bool {
-        if self.hidden_in(request).is_some() {
+    pub(crate) fn handles(&self, request: &Message, is_in_batch: bool) -> bool {
+        if self.hidden_tool_in(request).is_some() {
             return true;
         }
         if self.max_tokens.is_none() || request.id().is_none() {
             return false;
         }
         let known = self.known();
-        if request.calls("tools/list") {
+        if request.has_method("tools/list") {
             return request.param("cursor").is_none() || known.is_some_and(|known| known.is_shortened);
         }
-        self.calls_own_tool(request)
-            || known.map_or(request.calls("tools/call") && !is_in_batch, |known| {
-                misfit(&known, request).is_some()
+        self.calls_local_tool(request)
+            || known.map_or(request.has_method("tools/call") && !is_in_batch, |known| {
+                schema_violation(&known, request).is_some()
             })
     }
 
     /// `None` for a call that turns out to be the server's, now that its tool is known.
-    pub(crate) fn answer(&self, id: &Id, request: &Message, engine: &Engine, ask: Ask) -> Option<Vec<u8>> {
-        if let Some(name) = self.hidden_in(request) {
-            return Some(
-                id.error(INVALID_PARAMS, &format!("{NOTICE_PREFIX}Unknown tool: {}", truncate(&name, 80))),
-            );
+    pub(crate) fn answer(
+        &self,
+        id: &Id,
+        request: &Message,
+        policies: &Policies,
+        fetch_page: FetchPage,
+    ) -> Option<Vec<u8>> {
+        if let Some(name) = self.hidden_tool_in(request) {
+            let cause = notice(format_args!("Unknown tool: {}", truncate(&name, 80)));
+            return Some(id.error(INVALID_PARAMS, &cause));
         }
-        let failed = |cause: String| id.error(INTERNAL_ERROR, &cause);
-        if request.calls("tools/list") {
-            return Some(self.list(id, request, engine, ask).map_or_else(failed, |(response, _)| response));
+        if request.has_method("tools/list") {
+            return Some(match self.list(id, request, policies, fetch_page) {
+                Ok((response, _)) => response,
+                Err(error) => id.failure(error),
+            });
         }
-        let is_ours = self.calls_own_tool(request);
-        let known =
-            match self.known().map_or_else(|| self.list(id, request, engine, ask).map(|(_, it)| it), Ok) {
-                Ok(known) => known,
-                Err(cause) => return is_ours.then(|| failed(cause)),
-            };
-        let arguments = request.param("arguments");
-        let unknown =
-            arguments.and_then(|it| it.get("name")?.text()).filter(|name| known.tool(name).is_none());
-        let answer = match (misfit(&known, request), unknown) {
-            (Some(texts), _) => Err(texts),
-            _ if !is_ours => return None,
-            _ if request.calls_tool(LOOKUP_TOOL) => lookup::answer(&known, arguments),
-            (None, Some(name)) => Err(vec![lookup::no_such_tool(&known, &name)]),
-            (None, None) => Err(vec![format!(
-                "{NOTICE_PREFIX}Nothing was called. Give a tool's name, and all its arguments as one object, arguments.\n"
-            )]),
+        let is_local = self.calls_local_tool(request);
+        let known = match self.known() {
+            Some(known) => known,
+            None => match self.list(id, request, policies, fetch_page) {
+                Ok((_, known)) => known,
+                Err(error) => return is_local.then(|| id.failure(error)),
+            },
         };
-        let (Ok(texts) | Err(texts)) = &answer;
-        Some(read_tool::result(id, request, texts, answer.is_err()))
+        let arguments = request.param("arguments");
+        let named_tool = arguments.and_then(|arguments| arguments.get("name")?.text());
+        let answer = if let Some(violation) = schema_violation(&known, request) {
+            violation
+        } else if !is_local {
+            return None;
+        } else if request.calls_tool(LOOKUP_TOOL) {
+            lookup::answer(&known, arguments)
+        } else if let Some(name) = named_tool.filter(|name| known.tool(name).is_none()) {
+            lookup::no_such_tool(&known, &name)
+        } else {
+            ToolAnswer::error(
+                "Nothing was called. Give a tool's name, and all its arguments as one object, arguments.",
+            )
+        };
+        Some(read_tool::result(id, request, &answer.texts, answer.is_error))
     }
 
-    fn calls_own_tool(&self, request: &Message) -> bool {
+    fn calls_local_tool(&self, request: &Message) -> bool {
         request.calls_tool(LOOKUP_TOOL) || (self.calls_through && request.calls_tool(CALL_TOOL))
     }
 
     /// A hidden tool that `request` names, in any way in which a server might read it.
-    fn hidden_in(&self, request: &Message) -> Option<String> {
+    fn hidden_tool_in(&self, request: &Message) -> Option<String> {
         let is_call = self.filter.is_enabled()
-            && readings(request.whole, "method").any(|method| method.is("tools/call"));
-        let mut unread = Vec::from_iter(readings(request.whole, "params").filter(|_| is_call));
-        while let Some(call) = unread.pop() {
-            for name in readings(call, "name").map(|name| name.text().unwrap_or_default()) {
+            && possible_values(request.whole, "method").any(|method| method.is("tools/call"));
+        let mut unvisited = Vec::from_iter(possible_values(request.whole, "params").filter(|_| is_call));
+        while let Some(call) = unvisited.pop() {
+            for name in possible_values(call, "name").map(|name| name.text().unwrap_or_default()) {
                 // The server may be another freeboard, whose tool of this name reaches all the rest.
                 if name == CALL_TOOL {
-                    unread.extend(readings(call, "arguments"));
-                } else if !is_own(&name) && self.filter.hides(&name) {
+                    unvisited.extend(possible_values(call, "arguments"));
+                } else if !is_local_tool(&name) && self.filter.hides(&name) {
                     return Some(name.into());
                 }
             }
@@ -217,43 +249,49 @@ impl Catalog {
         &self,
         id: &Id,
         request: &Message,
-        engine: &Engine,
-        ask: Ask,
-    ) -> Result<(Vec<u8>, Arc<Known>), String> {
+        policies: &Policies,
+        fetch_page: FetchPage,
+    ) -> Result<(Vec<u8>, Arc<ToolIndex>), ListError> {
         let changes = self.changes.load(Ordering::Relaxed);
-        let responses = all_pages(request, ask)?;
+        let responses = fetch_all_pages(request, fetch_page)?;
         let parsed = Vec::from_iter(responses.iter().filter_map(|response| Json::parse(response).ok()));
         let pages = Vec::from_iter(parsed.iter().map(|json| Message::of(json.root())));
         let listed = pages.iter().filter_map(|page| page.result?.get("tools")).flat_map(Value::items);
         let originals = Vec::from_iter(listed.filter(|&tool| self.shows(tool)));
-        let as_sent =
-            freeboard_json::array(originals.iter().map(|&tool| page::widened(tool, engine.policies())));
-        let as_sent = Json::parse(&as_sent).map_err(|fault| fault.to_string())?;
+        let widened = array(originals.iter().map(|&tool| page::widened(tool, policies)));
+        let widened = Json::parse(&widened).map_err(|_| ListError::NotJson)?;
 
-        self.filter.saw_all();
-        pages.first().and_then(|first| first.result).inspect(|&first| self.note_first_page(first));
-        let (max_tokens, tokenizer) =
-            (self.max_tokens.unwrap_or(usize::MAX), engine.policies().default.budget.tokenizer());
-        let room = Room { max_tokens, tokenizer, calls_through: self.calls_through };
-        let last = pages.last().ok_or("[freeboard] The server's list of tools is not JSON.")?;
+        self.filter.note_end_of_list();
+        if let Some(first) = pages.first().and_then(|first| first.result) {
+            self.note_first_page(first);
+        }
+        let last = pages.last().ok_or(ListError::NotJson)?;
         let shown = if last.result.is_none() { last } else { &pages[0] };
         let mut splice = Splice::new(shown.whole);
         splice.set(shown.whole, "id", id.as_json());
-        let is_whole = match (shown.result, room.list(&Vec::from_iter(as_sent.root().items()))) {
-            (None, _) if shown.lacks_method() => {
-                return Ok((id.result(&crate::alone::tools(request.revision().is_some())), Arc::default()));
-            }
-            (None, _) => return Ok((splice.finish(), Arc::default())),
-            (_, Listing::TooLarge(message)) => return Err(message),
-            (Some(result), Listing::Untouched) => {
-                self.extend(result, true, engine.policies(), &mut splice);
+        let Some(result) = shown.result else {
+            let response = if shown.is_method_not_found() {
+                id.result(&standalone::tools(request.revision().is_some()))
+            } else {
+                splice.finish()
+            };
+            return Ok((response, Arc::default()));
+        };
+        let budget = CatalogBudget {
+            max_tokens: self.max_tokens.unwrap_or(usize::MAX),
+            tokenizer: policies.default.budget.tokenizer(),
+            calls_through: self.calls_through,
+        };
+        let is_whole = match budget.fit(&Vec::from_iter(widened.root().items()))? {
+            Listing::Untouched => {
+                self.rewrite_page(result, true, policies, &mut splice);
                 None
             }
-            (Some(result), Listing::Shortened { array, is_whole }) => {
+            Listing::Shortened { array, is_whole } => {
                 // All is on the first page now, so a cursor from before finds nothing more.
                 splice.set(result, "tools", if request.param("cursor").is_some() { "[]" } else { &array });
                 splice.retain(result, |value| {
-                    result.get("nextCursor").is_none_or(|it| it.span() != value.span())
+                    result.get("nextCursor").is_none_or(|cursor| cursor.span() != value.span())
                 });
                 Some(is_whole)
             }
@@ -263,13 +301,13 @@ impl Catalog {
             definition: compact(tool.raw()),
             is_listed_whole: is_whole.as_ref().is_none_or(|is_whole| is_whole[index]),
         });
-        let known = Arc::new(Known { changes, tools: tools.collect(), is_shortened: is_whole.is_some() });
+        let known = Arc::new(ToolIndex { changes, tools: tools.collect(), is_shortened: is_whole.is_some() });
         *lock(&self.known) = Some(Arc::clone(&known));
         Ok((splice.finish(), known))
     }
 }
 
-fn is_own(name: &str) -> bool {
+fn is_local_tool(name: &str) -> bool {
     [READ_TOOL, LOOKUP_TOOL, CALL_TOOL].contains(&name)
 }
 
@@ -277,15 +315,10 @@ fn has_only(arguments: Value, names: &[&str]) -> bool {
     arguments.members().all(|(key, _)| names.iter().any(|name| name.as_bytes() == key))
 }
 
-fn misfit(known: &Known, request: &Message) -> Option<Vec<String>> {
-    let name = request.param("name").filter(|_| request.calls("tools/call"))?.text()?;
-    lookup::misfit(known, &name, request.param("arguments"))
-}
-
-fn all_pages(request: &Message, ask: Ask) -> Result<Vec<Vec<u8>>, String> {
-    let mut pages = Pages::like(request);
+fn fetch_all_pages(request: &Message, fetch_page: FetchPage) -> Result<Vec<Vec<u8>>, ListError> {
+    let mut pages = Paginator::on_behalf_of(request);
     while let Some(params) = pages.next_params() {
-        pages.take(ask(&params)?);
+        pages.push(fetch_page(&params)?);
     }
-    pages.finish().map_err(|fault| format!("{NOTICE_PREFIX}The server's {fault}."))
+    Ok(pages.finish()?)
 }

@@ -7,11 +7,11 @@ use freeboard_json::{Kind, Splice, Value};
 use freeboard_view::READ_TOOL;
 
 use super::{CALL_TOOL, Catalog, LOOKUP_TOOL};
-use crate::{message, read_tool, schema};
+use crate::{read_tool, schema};
 
 impl Catalog {
     /// Lists the read tool on the first page, leaves out what is hidden, and lets each output schema admit a view.
-    pub(crate) fn extend<'a>(
+    pub(crate) fn rewrite_page<'a>(
         &self,
         page: Value<'a>,
         is_first_page: bool,
@@ -27,17 +27,17 @@ impl Catalog {
             tools,
             freeboard_json::array(listed.chain(is_first_page.then(|| read_tool::definition().into()))),
         );
-        if message::present(page.get("nextCursor")).is_none() {
-            self.filter.saw_all();
+        if page.field("nextCursor").is_none() {
+            self.filter.note_end_of_list();
         }
     }
 
     /// The server may be another freeboard, and names must be unique.
     pub(super) fn shows(&self, tool: Value) -> bool {
-        self.filter.saw(&name_of(tool));
-        let ours =
+        self.filter.note_tool(&name_of(tool));
+        let local_tools =
             [(READ_TOOL, true), (LOOKUP_TOOL, self.max_tokens.is_some()), (CALL_TOOL, self.calls_through)];
-        !ours.contains(&(&name_of(tool), true)) && !self.filter.hides(&name_of(tool))
+        !local_tools.contains(&(&name_of(tool), true)) && !self.filter.hides(&name_of(tool))
     }
 }
 
@@ -46,7 +46,8 @@ pub(super) fn name_of(tool: Value<'_>) -> Cow<'_, str> {
 }
 
 pub(super) fn widened(tool: Value, policies: &Policies) -> Vec<u8> {
-    let (mut changed, is_exempt) = (Splice::new(tool), policies.of(&name_of(tool)).is_exempt);
+    let mut changed = Splice::new(tool);
+    let is_exempt = policies.of(&name_of(tool)).is_exempt;
     if let Some(output) =
         tool.get("outputSchema").filter(|output| output.kind() == Kind::Object && !is_exempt)
     {
@@ -58,7 +59,7 @@ pub(super) fn widened(tool: Value, policies: &Policies) -> Vec<u8> {
 /// A server of resources or prompts alone declares no tools, and then no client would find the read tool.
 pub(crate) fn announce_tools<'a>(result: Value<'a>, splice: &mut Splice<'a>) {
     let capabilities = result.get("capabilities").filter(|capabilities| capabilities.kind() == Kind::Object);
-    if let Some(capabilities) = capabilities.filter(|all| message::present(all.get("tools")).is_none()) {
+    if let Some(capabilities) = capabilities.filter(|all| all.field("tools").is_none()) {
         splice.set(capabilities, "tools", "{}");
     }
 }

@@ -52,7 +52,7 @@ pub(super) fn tool(tool: Value, step: usize) -> String {
 }
 
 /// As many whole sentences as fit `max_len`, or else as many words.
-pub(super) fn opening(text: &str, max_len: usize) -> String {
+pub(super) fn summary(text: &str, max_len: usize) -> String {
     if text.len() <= max_len {
         return text.into();
     }
@@ -66,7 +66,7 @@ pub(super) fn opening(text: &str, max_len: usize) -> String {
 }
 
 fn description(value: Value, max_len: usize) -> Option<String> {
-    value.text().filter(|_| max_len > 0).map(|text| quote(&opening(&text, max_len)))
+    value.text().filter(|_| max_len > 0).map(|text| quote(&summary(&text, max_len)))
 }
 
 fn whole(schema: Value, max_len: usize, depth_left: usize) -> String {
@@ -99,18 +99,23 @@ fn whole(schema: Value, max_len: usize, depth_left: usize) -> String {
 /// The names among `definitions` that the rest of `schema` may lead to. Generators give every tool all of them.
 fn used_definitions<'a>(schema: Value<'a>, definitions: Value<'a>) -> Vec<&'a [u8]> {
     let has = |value: Value, text: &[u8]| memchr::memmem::find(value.raw(), text).is_some();
-    let mut unread =
-        Vec::from_iter(schema.members().map(|(_, it)| it).filter(|it| it.span() != definitions.span()));
-    let (mut unused, mut used) = (Vec::from_iter(definitions.members()), Vec::new());
-    while let Some(part) = unread.pop() {
+    let mut unvisited = Vec::from_iter(
+        schema.members().map(|(_, value)| value).filter(|value| value.span() != definitions.span()),
+    );
+    let mut unused = Vec::from_iter(definitions.members());
+    let mut used = Vec::new();
+    while let Some(part) = unvisited.pop() {
         // One with an anchor, or whose name needs escaping, can be referred to in other words.
-        let is_used = |(name, own): &mut (&[u8], Value)| {
+        let is_used = |(name, definition): &mut (&[u8], Value)| {
             let is_plain = name.iter().all(|byte| byte.is_ascii_alphanumeric() || b"_-.".contains(byte));
-            !is_plain || has(*own, b"nchor\"") || has(*own, b"\"$id\"") || has(part, &[b"/", *name].concat())
+            !is_plain
+                || has(*definition, b"nchor\"")
+                || has(*definition, b"\"$id\"")
+                || has(part, &[b"/", *name].concat())
         };
         for (name, definition) in unused.extract_if(.., is_used) {
             used.push(name);
-            unread.push(definition);
+            unvisited.push(definition);
         }
     }
     used
@@ -118,7 +123,9 @@ fn used_definitions<'a>(schema: Value<'a>, definitions: Value<'a>) -> Vec<&'a [u
 
 fn outline(schema: Value, only_required: bool) -> String {
     let is_required = |name: &[u8]| {
-        schema.get("required").is_some_and(|names| names.items().any(|own| own.escaped() == Some(name)))
+        schema
+            .get("required")
+            .is_some_and(|names| names.items().any(|required| required.escaped() == Some(name)))
     };
     let properties = schema.get("properties").map(|properties| {
         object(properties, |name, property| {

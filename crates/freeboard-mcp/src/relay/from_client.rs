@@ -1,150 +1,150 @@
-//! What the client sends: passed on, or answered here.
+//! What the client sends: passed on, or left to be answered locally.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use freeboard_json::{Json, Kind, Splice, Value};
+use freeboard_json::{Index, Json, Kind, array};
 use freeboard_util::sync::lock;
 use freeboard_view::READ_TOOL;
 
-use super::failures::{fault, release};
-use super::{Job, Out, Relay, Sink};
-use crate::calls::{Source, SplitBatch};
-use crate::message::{Id, Message, PARSE_ERROR};
-use crate::{Pages, alone, read_tool, results};
+use super::pending::SplitBatch;
+use super::{Action, Job, Peer, Relay, ServerKind};
+use crate::message::{Id, Message};
+use crate::protocol::code::PARSE_ERROR;
+
+/// A request, or a batch of them, that freeboard answers itself.
+#[derive(Debug)]
+pub struct LocalRequests {
+    bytes: Vec<u8>,
+    index: Index,
+    /// The server answers the rest of their batch.
+    batch: Option<Arc<SplitBatch>>,
+}
+
+impl LocalRequests {
+    fn new(json: Json, batch: Option<Arc<SplitBatch>>) -> Self {
+        // The value keeps its offset, so that the index holds for the copy.
+        let mut bytes = vec![b' '; json.root().span().start];
+        bytes.extend_from_slice(json.root().raw());
+        Self { bytes, index: json.into_index(), batch }
+    }
+
+    /// How many bytes it holds.
+    pub fn size(&self) -> usize {
+        self.bytes.len()
+    }
+
+    /// Whether it is one call of the read tool, in no batch.
+    pub fn is_single_read(&self) -> bool {
+        Message::of(self.json().root()).calls_tool(READ_TOOL)
+    }
+
+    pub(crate) fn json(&self) -> Json<'_> {
+        Json::indexed(&self.bytes, &self.index)
+    }
+
+    /// The message that carries `answers` to the client. `None` if it has to wait for the server's.
+    pub(crate) fn reply(&self, mut answers: impl Iterator<Item = Vec<u8>>) -> Option<Vec<u8>> {
+        match (&self.batch, self.json().root().kind()) {
+            (Some(batch), _) => batch.join(&array(answers)),
+            (None, Kind::Array) => Some(array(answers)),
+            (None, _) => answers.next(),
+        }
+    }
+}
 
 impl Relay {
-    /// Passes on a message or batch from the client, less the requests that it returns as a job.
-    pub fn client_sent(&self, line: &[u8], sink: Sink) -> Option<Job> {
-        self.client_sent_parsed(line, Json::parse(line).ok().as_ref(), sink)
+    /// Decides what to do with a message or a batch from the client.
+    #[must_use]
+    pub fn on_client<'a>(&self, line: &'a [u8]) -> Vec<Action<'a>> {
+        self.on_client_parsed(line, Json::parse(line).ok())
     }
 
-    /// The same for a caller that has the `json` of the line, if that is any.
-    pub fn client_sent_parsed(&self, line: &[u8], json: Option<&Json>, sink: Sink) -> Option<Job> {
-        let Some(json) = json else {
-            // A server may read what we cannot, and find a hidden tool in it.
-            if self.has_server && !self.catalog.hides_any() {
-                sink(Out::Server(line));
-            } else if !line.trim_ascii().is_empty() {
-                sink(Out::Client(&Id::of(b"null").error(PARSE_ERROR, "The message is not JSON")));
-            }
-            return None;
+    /// [`Self::on_client`] for a caller that has parsed `line`. `json` is `None` if that failed.
+    #[must_use]
+    pub fn on_client_parsed<'a>(&self, line: &'a [u8], json: Option<Json>) -> Vec<Action<'a>> {
+        let Some(json) = json else { return self.on_client_not_json(line) };
+        let Some(unwrapped) = self.catalog.unwrap_calls(json.root()) else {
+            return self.route_requests(line, json);
         };
-        if let Some(redirected) = self.catalog.redirected(json.root()) {
-            return self.client_sent(&redirected, sink);
+        let Ok(json) = Json::parse(&unwrapped) else { return self.on_client_not_json(line) };
+        let mut actions = self.route_requests(line, json);
+        if let Some(forward) = actions.iter_mut().find(|action| matches!(action, Action::Forward(..))) {
+            *forward = Action::Replace(Peer::Server, unwrapped);
         }
-        if Message::of(json.root()).is_from_gemini_cli() {
+        actions
+    }
+
+    fn on_client_not_json<'a>(&self, line: &'a [u8]) -> Vec<Action<'a>> {
+        // A server may read what we cannot, and find a hidden tool in it.
+        if self.server != ServerKind::None && !self.catalog.hides_any() {
+            vec![Action::Forward(Peer::Server, line)]
+        } else if line.trim_ascii().is_empty() {
+            Vec::new()
+        } else {
+            vec![Action::Reply(Peer::Client, Id::null().error(PARSE_ERROR, "The message is not JSON"))]
+        }
+    }
+
+    /// Divides the messages in `json` between the server and a local job.
+    fn route_requests<'a>(&self, line: &'a [u8], json: Json) -> Vec<Action<'a>> {
+        let root = json.root();
+        if Message::of(root).is_from_gemini_cli() {
             self.is_gemini_cli.store(true, Ordering::Relaxed);
         }
-        let is_own = |message: &Message| {
-            (message.request_id().is_some() && (!self.has_server || message.calls_tool(READ_TOOL)))
-                || self.catalog.takes(message, json.root().kind() == Kind::Array)
-        };
-        let (own, theirs): (Vec<_>, Vec<_>) = Message::all_in(json.root()).partition(is_own);
-        let awaits_server = theirs.iter().any(|message| message.request_id().is_some());
-        let batch = (awaits_server && !own.is_empty()).then(Arc::<SplitBatch>::default);
-        let mut unclaimed = batch.clone();
-        for message in theirs.iter().filter(|message| message.method.is_some()) {
+        let is_batch = root.kind() == Kind::Array;
+        let (local, upstream): (Vec<_>, Vec<_>) =
+            Message::all_in(root).partition(|message| self.is_local(message, is_batch));
+        let is_split = !local.is_empty() && upstream.iter().any(|message| message.request_id().is_some());
+        let batch = is_split.then(Arc::<SplitBatch>::default);
+
+        let mut actions = Vec::new();
+        // The first request stands for the server's half of the batch.
+        let mut unclaimed_batch = batch.clone();
+        for message in upstream.iter().filter(|message| message.method.is_some()) {
             if let Some(id) = message.id() {
-                self.start(id, message, unclaimed.take());
-            } else if let Some(id) = message.cancelled_id() {
-                let batch = lock(&self.calls).cancel(id);
-                release(batch, sink);
+                self.track(id, message, unclaimed_batch.take(), &mut actions);
+            } else if let Some(id) = message.cancelled_id()
+                && let Some(cancelled) = lock(&self.pending).cancel(id)
+            {
+                cancelled.release(&mut actions);
             }
         }
-        let as_array =
-            |messages: &[Message]| freeboard_json::array(messages.iter().map(|message| message.whole.raw()));
-        if self.failure.get().is_some() {
-            self.fail_pending(sink);
-        } else if own.is_empty() {
-            sink(Out::Server(line));
-        } else if !theirs.is_empty() {
-            sink(Out::Server(&as_array(&theirs)));
+        let as_array = |messages: &[Message]| array(messages.iter().map(|message| message.whole.raw()));
+        if let Some(failure) = self.failure() {
+            actions.extend(self.fail_pending(failure));
+        } else if local.is_empty() {
+            actions.push(Action::Forward(Peer::Server, line));
+        } else if !upstream.is_empty() {
+            actions.push(Action::Replace(Peer::Server, as_array(&upstream)));
         }
-        let requests = || if json.root().kind() == Kind::Array { as_array(&own) } else { line.to_vec() };
-        (!own.is_empty()).then(|| Job { requests: requests(), batch })
-    }
 
-    /// Answers the requests of `job`.
-    pub fn work(&self, job: &Job, sink: Sink) {
-        let Ok(json) = Json::parse(&job.requests) else { return };
-        let answer = |request: Message| {
-            let id = request.id()?;
-            let answer = || {
-                let is_read = request.calls_tool(READ_TOOL);
-                if is_read && json.root().kind() == Kind::Object && self.is_read_of_far_store(&request, sink)
-                {
-                    self.pass_on(&id, &request, sink);
-                    None
-                } else if is_read {
-                    Some(read_tool::answer(
-                        &id,
-                        &request,
-                        &self.engine,
-                        self.is_gemini_cli.load(Ordering::Relaxed),
-                    ))
-                } else if self.has_server {
-                    self.answer_for_catalog(&id, &request, sink)
-                } else {
-                    Some(alone::answer(&id, &request))
-                }
-            };
-            catch_unwind(AssertUnwindSafe(answer)).unwrap_or_else(|_| Some(fault(&id)))
-        };
-        let mut answers = Message::all_in(json.root()).filter_map(answer);
-        let reply = match (&job.batch, json.root().kind()) {
-            (Some(batch), _) => batch.join(&freeboard_json::array(answers)),
-            (None, Kind::Array) => Some(freeboard_json::array(answers)),
-            (None, _) => answers.next(),
-        };
-        reply.inspect(|reply| sink(Out::Client(reply)));
-    }
-
-    fn answer_for_catalog(&self, id: &Id, request: &Message, sink: Sink) -> Option<Vec<u8>> {
-        let answer = self.catalog.answer(id, request, &self.engine, &|params| self.list_page(params, sink));
-        self.catalog.warning().inspect(|warning| sink(Out::Log(warning.as_bytes())));
-        let Some(answer) = answer else {
-            self.pass_on(id, request, sink);
-            return None;
-        };
-        let Ok(json) = Json::parse(&answer) else { return Some(answer) };
-        let (message, mut splice) = (Message::of(json.root()), Splice::new(json.root()));
-        match message.error.and_then(|error| error.get("message")?.bytes()) {
-            // Few clients show why a list failed.
-            Some(cause) if request.calls("tools/list") => sink(Out::Log(&cause)),
-            _ if request.calls("tools/list") => {}
-            _ => results::cap(message.result, None, &Source::unknown(), &self.engine, &mut splice),
+        if local.is_empty() {
+            return actions;
         }
-        Some(splice.finish())
-    }
-
-    fn pass_on(&self, id: &Id, request: &Message, sink: Sink) {
-        self.start(id.clone(), request, None);
-        match self.failure.get() {
-            Some(_) => self.fail_pending(sink),
-            None => sink(Out::Server(request.whole.raw())),
-        }
-    }
-
-    /// Whether the handle that `read` names is unknown here, and the server is a freeboard that may have it.
-    fn is_read_of_far_store(&self, read: &Message, sink: Sink) -> bool {
-        let ask = || {
-            let response = self.list_page(&Pages::like(read).next_params()?, sink).ok()?;
-            self.catalog.note_first_page(Message::of(Json::parse(&response).ok()?.root()).result?);
-            self.catalog.server_reads()
+        let requests = if upstream.is_empty() {
+            Some(LocalRequests::new(json, batch))
+        } else {
+            Json::parse(&as_array(&local)).ok().map(|json| LocalRequests::new(json, batch))
         };
-        let known = self.catalog.server_reads().or((!self.is_remote).then_some(false));
-        let handle =
-            read.param("arguments").and_then(|arguments| arguments.get("handle")).and_then(Value::text);
-        known != Some(false)
-            && handle.is_some_and(|handle| self.engine.is_unknown_handle(&handle))
-            && known.or_else(ask) == Some(true)
+        actions.extend(requests.map(|requests| Action::Run(Job::Answer(requests))));
+        actions
     }
 
-    fn list_page(&self, params: &str, sink: Sink) -> Result<Vec<u8>, String> {
-        let answer = self.questions.ask("tools/list", params, || self.failure.get().is_some(), sink);
-        let timed_out = || "[freeboard] The server did not list its tools in time.".into();
-        answer.ok_or_else(|| self.failure.get().cloned().unwrap_or_else(timed_out))
+    fn is_local(&self, message: &Message, is_in_batch: bool) -> bool {
+        let is_request = message.request_id().is_some();
+        (is_request && (self.server == ServerKind::None || message.calls_tool(READ_TOOL)))
+            || self.catalog.handles(message, is_in_batch)
+    }
+
+    /// Sends the server a request that a local job has found to be the server's after all.
+    pub(crate) fn pass_on<'a>(&self, id: Id, request: &Message<'a>) -> Vec<Action<'a>> {
+        let mut actions = Vec::new();
+        self.track(id, request, None, &mut actions);
+        match self.failure() {
+            Some(failure) => actions.extend(self.fail_pending(failure)),
+            None => actions.push(Action::Forward(Peer::Server, request.whole.raw())),
+        }
+        actions
     }
 }

@@ -1,144 +1,281 @@
-//! What the server sends: each result goes through the gate.
+//! What the server sends: each response is matched with its request, and marked if it needs the engine.
 
+use std::borrow::Cow;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
 
+use freeboard_engine::Engine;
 use freeboard_json::{Json, Kind, Splice, Token, Value, tokens, unescape};
 use freeboard_store::output_dirs::CallGuard;
+use freeboard_store::stats::UsageStats;
 use freeboard_util::sync::lock;
 
-use super::failures::{fault, release};
-use super::{Out, Relay, Sink};
-use crate::accounts::{self, Sent};
-use crate::calls::{Call, Expected, Source};
+use super::pending::{Expected, PendingRequest, SplitBatch};
+use super::tasks::{task_id_in, task_state_in};
+use super::{Action, Job, Peer, Relay, panic_response};
 use crate::message::Message;
-use crate::tasks::task_in;
-use crate::{alone, catalog, results};
+use crate::results::{self, Payload, Source};
+use crate::{catalog, standalone, stats};
 
-impl Relay {
-    /// Passes on a line from the server, with each result in it capped.
-    pub fn server_sent(&self, line: &[u8], sink: Sink) {
-        let json = match Json::parse(line) {
-            Ok(json) if Message::all_in(json.root()).any(|message| message.is_one()) => json,
-            _ if line.trim_ascii().is_empty() => return,
-            // A server that died in the middle of a line fails its calls with the end of its log.
-            Err(_) if !line.ends_with(b"\n") => return sink(Out::Log(line)),
-            parsed => return self.divert(line, parsed.err().map_or(0, |fault| fault.offset), sink),
-        };
-        let (root, mut batches, mut tickets) = (json.root(), Vec::new(), Vec::new());
-        let (mut splice, mut sent) = (Splice::new(root), Vec::new());
-        for message in Message::all_in(root) {
-            if message.calls("notifications/tools/list_changed") {
-                self.catalog.forget();
-            }
-            let id = message.answered_id();
-            if root.kind() == Kind::Object && id.as_ref().is_some_and(|id| self.questions.take(id, line)) {
-                return;
-            }
-            let mut call = id.as_ref().and_then(|id| lock(&self.calls).finish(id));
-            tickets.extend(self.ticket_ended_by(&message, call.as_mut()));
-            let changed = catch_unwind(AssertUnwindSafe(|| self.changed(&message, call.as_ref())));
-            let changed = changed.unwrap_or_else(|_| id.as_ref().map(fault));
-            changed.as_deref().inspect(|changed| splice.replace(message.whole, *changed));
-            let Some(Call { expected, batch, .. }) = call else { continue };
-            batches.extend(batch);
-            let result = message.result;
-            match expected {
-                // A call that becomes a task is counted when its result comes.
-                Expected::Result(source) if result.and_then(as_task).is_none() => {
-                    sent.push(Sent { source, original: message.whole, changed });
-                }
-                Expected::TaskState(source) if result.is_some_and(|state| state.get("result").is_some()) => {
-                    sent.push(Sent { source, original: message.whole, changed });
-                }
-                Expected::Capabilities => {
-                    result
-                        .and_then(accounts::server_name)
-                        .inspect(|name| self.engine.store().stats().set_server_name(name));
-                }
-                _ => {}
-            }
-        }
-        if self.catalog.hides_any() {
-            self.catalog.warning().inspect(|warning| sink(Out::Log(warning.as_bytes())));
-        }
-        let changed = (!splice.is_empty()).then(|| splice.finish());
-        let answers: Vec<_> = tickets.into_iter().filter_map(CallGuard::answer).collect();
-        match batches.pop_if(|_| root.kind() == Kind::Array) {
-            Some(batch) => drop(
-                batch.join(changed.as_deref().unwrap_or(root.raw())).inspect(|all| sink(Out::Client(all))),
-            ),
-            None => sink(Out::Client(changed.as_deref().unwrap_or(line))),
-        }
-        batches.into_iter().for_each(|batch| release(Some(batch), sink));
-        let stats = self.engine.store().stats();
-        sent.iter().filter(|_| stats.is_enabled()).for_each(|sent| sent.record(stats));
-        // The last answer is the latest response, and stands for the whole batch.
-        if let Some(latest) = answers.into_iter().last() {
-            latest.names(tokens(root.raw()).filter_map(|token| {
-                if let Token::String(text) = token { Some(unescape(text)) } else { None }
-            }));
-        }
-    }
+/// A line from the server whose messages have been matched with their requests.
+#[derive(Debug)]
+pub struct ServerMessages<'a> {
+    line: &'a [u8],
+    json: Json<'a>,
+    /// One for each message.
+    treatments: Vec<Treatment>,
+    /// The split batches that these messages answer a part of.
+    batches: Vec<Arc<SplitBatch>>,
+    /// Those of the tool calls that these messages end.
+    guards: Vec<CallGuard>,
+}
 
-    /// The ticket of the call or task that `message` ends. A call that becomes a task hands its ticket on.
-    fn ticket_ended_by(&self, message: &Message, call: Option<&mut Call>) -> Option<CallGuard> {
-        let is_over = |state: Value| {
-            state.get("result").is_some()
-                || state.get("status").is_some_and(|status| status.is("failed") || status.is("cancelled"))
-        };
-        let completed = [message.result, message.params]
-            .into_iter()
-            .flatten()
-            .filter(|state| state.get("status").is_some_and(|status| status.is("completed")));
-        completed.filter_map(|state| task_in(Some(state))).for_each(|task| lock(&self.tasks).completed(task));
-        let task = match call {
-            Some(Call { expected: Expected::Result(_), task: Some(task), .. }) => task.clone(),
-            Some(Call { expected: Expected::Result(source), ticket, .. }) => {
-                let Some(task) = task_in(message.result.and_then(as_task)) else { return ticket.take() };
-                lock(&self.tasks).start(task.clone(), source.clone(), ticket.take());
-                message.result.is_some_and(is_over).then_some(task)?
-            }
-            Some(call) => call.task.clone().filter(|_| message.result.is_none_or(is_over))?,
-            None => task_in(message.params.filter(|&state| is_over(state)))?,
-        };
-        lock(&self.tasks).finish(&task)
-    }
+/// Messages that have been sent to the client. Counting waits until then, so that it adds nothing to a call.
+#[derive(Debug)]
+pub struct Delivered<'a> {
+    json: Json<'a>,
+    treatments: Vec<Treatment>,
+}
 
-    /// The message as the client should get it, if that is not as it came.
-    fn changed(&self, message: &Message, call: Option<&Call>) -> Option<Vec<u8>> {
-        let mut splice = Splice::new(message.whole);
-        let unknown = call.is_none().then(|| Expected::Result(Source::guessed(message.result)));
-        match call.map(|call| &call.expected).or(unknown.as_ref())? {
-            _ if message.calls("notifications/tasks") => {
-                let source = lock(&self.tasks).source(task_in(message.params).as_ref());
-                results::cap_task(message.params?, &source, &self.engine, &mut splice);
-            }
-            Expected::Result(source) => {
-                if let Some(state) = message.result.and_then(as_task) {
-                    results::cap_task(state, source, &self.engine, &mut splice);
-                }
-                results::cap(message.result, message.error, source, &self.engine, &mut splice);
-            }
-            Expected::TaskState(source) => match message.result {
-                Some(state) => results::cap_task(state, source, &self.engine, &mut splice),
-                None => results::cap(None, message.error, source, &self.engine, &mut splice),
-            },
-            &Expected::Tools { is_first_page, is_stateless } => match message.result {
-                Some(page) => self.catalog.extend(page, is_first_page, self.engine.policies(), &mut splice),
-                None if is_first_page && message.lacks_method() => {
-                    return Some(message.id()?.result(&alone::tools(is_stateless)));
-                }
-                None => {}
-            },
-            Expected::Capabilities => catalog::announce_tools(message.result?, &mut splice),
-            Expected::Nothing => {}
-        }
-        (!splice.is_empty()).then(|| splice.finish())
+/// What becomes of one message.
+#[derive(Debug, Default)]
+struct Treatment {
+    replacement: Option<Vec<u8>>,
+    /// Where it carries a result, and where that comes from.
+    result: Option<(Carrier, Source)>,
+    needs_engine: bool,
+    /// Whether it ends a call, as the usage counters see it.
+    is_counted: bool,
+}
+
+/// The kinds of message that carry a result.
+#[derive(Clone, Copy, Debug)]
+enum Carrier {
+    Response,
+    /// The response to `tasks/get`.
+    TaskState,
+    /// `notifications/tasks`.
+    TaskNotification,
+}
+
+impl Carrier {
+    fn payloads<'a>(self, message: &Message<'a>) -> impl Iterator<Item = Payload<'a>> + use<'a> {
+        let Message { result, error, params, .. } = *message;
+        let (task_state, direct) = match self {
+            Self::Response => (result.and_then(task_state_in), Some(Payload { result, error })),
+            Self::TaskState if result.is_some() => (result, None),
+            Self::TaskState => (None, Some(Payload { result, error })),
+            Self::TaskNotification => (params, None),
+        };
+        task_state.map(Payload::of_task).into_iter().chain(direct)
     }
 }
 
-/// The task that a call became, in either revision's spelling.
-fn as_task(result: Value) -> Option<Value> {
-    let is_task = result.get("resultType").is_some_and(|kind| kind.is("task"));
-    result.get("task").or(is_task.then_some(result))
+impl Relay {
+    /// Decides what to do with a line from the server.
+    #[must_use]
+    pub fn on_server<'a>(&self, line: &'a [u8]) -> Vec<Action<'a>> {
+        let json = match Json::parse(line) {
+            Ok(json) if Message::all_in(json.root()).any(|message| message.is_json_rpc()) => json,
+            _ if line.trim_ascii().is_empty() => return Vec::new(),
+            // A server that died in the middle of a line fails its calls with the end of its log.
+            Err(_) if !line.ends_with(b"\n") => return vec![Action::Log(line.into())],
+            parsed => return self.on_server_garbage(line, parsed.err().map_or(0, |error| error.offset)),
+        };
+        let mut actions = Vec::new();
+        let mut treatments = Vec::new();
+        let mut batches = Vec::new();
+        let mut guards = Vec::new();
+        for message in Message::all_in(json.root()) {
+            if message.has_method("notifications/tools/list_changed") {
+                self.catalog.invalidate();
+            }
+            let mut request = message.response_id().and_then(|id| lock(&self.pending).remove(&id));
+            match request.as_ref().map(|request| &request.expected) {
+                Some(Expected::Internal(asker)) => {
+                    asker.send(message.whole.raw().into()).ok();
+                    if json.root().kind() == Kind::Object {
+                        return actions;
+                    }
+                }
+                Some(Expected::Capabilities) => {
+                    if let Some(name) = message.result.and_then(stats::server_name) {
+                        actions.push(Action::Run(Job::NameServer(name.into())));
+                    }
+                }
+                _ => {}
+            }
+            guards.extend(self.guard_ended_by(&message, request.as_mut()));
+            batches.extend(request.as_mut().and_then(|request| request.batch.take()));
+            let expected = request.map(|request| request.expected);
+            let treatment = catch_unwind(AssertUnwindSafe(|| self.treatment(&message, expected)));
+            treatments.push(treatment.unwrap_or_else(|_| Treatment {
+                replacement: message.response_id().as_ref().map(panic_response),
+                ..Treatment::default()
+            }));
+        }
+        if let Some(warning) = self.catalog.take_warning() {
+            actions.push(Action::Log(warning.into_bytes().into()));
+        }
+        let messages = ServerMessages { line, json, treatments, batches, guards };
+        if messages.treatments.iter().any(|treatment| treatment.needs_engine) {
+            actions.push(Action::Run(Job::Cap(messages)));
+        } else {
+            messages.deliver(&mut actions);
+        }
+        actions
+    }
+
+    /// `expected` is `None` for a message that answers no request which is known here.
+    fn treatment(&self, message: &Message, expected: Option<Expected>) -> Treatment {
+        let (carrier, source, is_counted) = match expected {
+            None if message.has_method("notifications/tasks") => {
+                let source = lock(&self.tasks).source(task_id_in(message.params).as_ref());
+                (Carrier::TaskNotification, source, false)
+            }
+            None | Some(Expected::Internal(_)) => (Carrier::Response, Source::guessed(message.result), false),
+            // A call that becomes a task is counted when its result comes.
+            Some(Expected::Result(source)) => {
+                (Carrier::Response, source, message.result.and_then(task_state_in).is_none())
+            }
+            Some(Expected::TaskState(source)) => (
+                Carrier::TaskState,
+                source,
+                message.result.is_some_and(|state| state.get("result").is_some()),
+            ),
+            Some(expected) => {
+                return Treatment {
+                    replacement: self.with_local_tools(message, &expected),
+                    ..Treatment::default()
+                };
+            }
+        };
+        let needs_engine =
+            carrier.payloads(message).any(|payload| results::needs_engine(payload, &source, &self.policies));
+        Treatment { replacement: None, result: Some((carrier, source)), needs_engine, is_counted }
+    }
+
+    /// `response` with freeboard's tools listed or announced in it. `None` if that changes nothing.
+    fn with_local_tools(&self, response: &Message, expected: &Expected) -> Option<Vec<u8>> {
+        let mut splice = Splice::new(response.whole);
+        match (expected, response.result) {
+            (&Expected::Tools { is_first_page, .. }, Some(page)) => {
+                self.catalog.rewrite_page(page, is_first_page, &self.policies, &mut splice);
+            }
+            (&Expected::Tools { is_first_page: true, is_stateless }, None)
+                if response.is_method_not_found() =>
+            {
+                return Some(response.id()?.result(&standalone::tools(is_stateless)));
+            }
+            (Expected::Capabilities, Some(result)) => catalog::announce_tools(result, &mut splice),
+            _ => {}
+        }
+        (!splice.is_empty()).then(|| splice.finish())
+    }
+
+    /// The guard of the call or task that `message` ends. A call that becomes a task hands its guard on.
+    fn guard_ended_by(&self, message: &Message, request: Option<&mut PendingRequest>) -> Option<CallGuard> {
+        let has_status = |state: Value, status| state.get("status").is_some_and(|value| value.is(status));
+        let is_over = |state: Value| {
+            state.get("result").is_some() || has_status(state, "failed") || has_status(state, "cancelled")
+        };
+        for state in [message.result, message.params].into_iter().flatten() {
+            if has_status(state, "completed")
+                && let Some(task) = task_id_in(Some(state))
+            {
+                lock(&self.tasks).mark_completed(task);
+            }
+        }
+        let task = match request {
+            Some(PendingRequest { expected: Expected::Result(_), task: Some(task), .. }) => task.clone(),
+            Some(PendingRequest { expected: Expected::Result(source), guard, .. }) => {
+                let Some(task) = task_id_in(message.result.and_then(task_state_in)) else {
+                    return guard.take();
+                };
+                lock(&self.tasks).insert(task.clone(), source.clone(), guard.take());
+                message.result.is_some_and(is_over).then_some(task)?
+            }
+            Some(request) => request.task.clone().filter(|_| message.result.is_none_or(is_over))?,
+            None => task_id_in(message.params.filter(|&state| is_over(state)))?,
+        };
+        lock(&self.tasks).take_guard(&task)
+    }
+}
+
+impl<'a> ServerMessages<'a> {
+    /// Does the work of [`Job::Cap`], and returns the steps that follow it.
+    pub(crate) fn cap(mut self, engine: &Engine) -> Vec<Action<'a>> {
+        for (message, treatment) in Message::all_in(self.json.root()).zip(&mut self.treatments) {
+            let Treatment { needs_engine: true, result: Some((carrier, source)), .. } = treatment else {
+                continue;
+            };
+            let cap = || {
+                let mut splice = Splice::new(message.whole);
+                for payload in carrier.payloads(&message) {
+                    results::cap(payload, source, engine, &mut splice);
+                }
+                (!splice.is_empty()).then(|| splice.finish())
+            };
+            treatment.replacement = catch_unwind(AssertUnwindSafe(cap))
+                .unwrap_or_else(|_| message.response_id().as_ref().map(panic_response));
+        }
+        let mut actions = Vec::new();
+        self.deliver(&mut actions);
+        actions
+    }
+
+    /// Adds the steps that bring the messages to the client.
+    fn deliver(self, actions: &mut Vec<Action<'a>>) {
+        let changed = self.with_replacements();
+        let Self { line, json, treatments, mut batches, guards } = self;
+        let needs_record = !guards.is_empty() || treatments.iter().any(|treatment| treatment.is_counted);
+        if !guards.is_empty() {
+            actions.push(Action::Run(Job::EndCalls(guards)));
+        }
+        match (batches.pop_if(|_| json.root().kind() == Kind::Array), changed) {
+            (Some(batch), changed) => {
+                if let Some(whole) = batch.join(changed.as_deref().unwrap_or(json.root().raw())) {
+                    actions.push(Action::Replace(Peer::Client, whole));
+                }
+            }
+            (None, Some(changed)) => actions.push(Action::Replace(Peer::Client, changed)),
+            (None, None) => actions.push(Action::Forward(Peer::Client, line)),
+        }
+        actions.extend(batches.iter().filter_map(|batch| batch.release()));
+        if needs_record {
+            actions.push(Action::Run(Job::Record(Delivered { json, treatments })));
+        }
+    }
+
+    /// `None` if no message is replaced.
+    fn with_replacements(&self) -> Option<Vec<u8>> {
+        if self.treatments.iter().all(|treatment| treatment.replacement.is_none()) {
+            return None;
+        }
+        let mut splice = Splice::new(self.json.root());
+        for (message, treatment) in Message::all_in(self.json.root()).zip(&self.treatments) {
+            if let Some(replacement) = &treatment.replacement {
+                splice.replace(message.whole, replacement.as_slice());
+            }
+        }
+        Some(splice.finish())
+    }
+}
+
+impl Delivered<'_> {
+    pub(crate) fn count(&self, usage: &UsageStats) {
+        for (message, treatment) in Message::all_in(self.json.root()).zip(&self.treatments) {
+            if let Treatment { is_counted: true, result: Some((_, source)), replacement, .. } = treatment {
+                stats::record(usage, source, &message, replacement.as_deref());
+            }
+        }
+    }
+
+    /// Every string that the server sent, any of which may name a file.
+    pub(crate) fn strings(&self) -> impl Iterator<Item = Cow<'_, [u8]>> {
+        tokens(self.json.root().raw()).filter_map(|token| match token {
+            Token::String(escaped) => Some(unescape(escaped)),
+            _ => None,
+        })
+    }
 }

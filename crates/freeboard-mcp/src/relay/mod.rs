@@ -1,55 +1,52 @@
-//! Decides what becomes of each message. What needs no change keeps its bytes.
+//! Decides what becomes of each message, without I/O. What needs no change keeps its bytes.
 
+mod action;
 mod failures;
 mod from_client;
 mod from_server;
-mod reminders;
+mod pending;
+mod resume;
+mod tasks;
+#[cfg(test)]
+mod tests;
 
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{self, Receiver};
 use std::sync::{Arc, Mutex, OnceLock};
 
-use freeboard_engine::Engine;
-use freeboard_store::output_dirs::Watch;
+use freeboard_engine::{Policies, Policy};
+use freeboard_store::output_dirs::CallGuard;
 use freeboard_util::sync::lock;
 
 use crate::Catalog;
-use crate::calls::{Call, Calls, SplitBatch};
 use crate::message::{Id, Message};
-use crate::questions::Questions;
-use crate::tasks::Tasks;
+pub use action::{Action, Job, Peer};
+pub(crate) use failures::panic_response;
+pub use from_client::LocalRequests;
+pub use from_server::{Delivered, ServerMessages};
+use pending::{Expected, PendingRequest, PendingRequests, SplitBatch};
+use tasks::Tasks;
 
-/// Something to send. A message may or may not end with its line break.
-#[derive(Clone, Copy, Debug)]
-pub enum Out<'a> {
-    /// A message for the client.
-    Client(&'a [u8]),
-    /// A message for the server.
-    Server(&'a [u8]),
-    /// A line for the log.
-    Log(&'a [u8]),
-}
-
-/// Takes what the relay sends.
-pub type Sink<'a> = &'a dyn Fn(Out);
-
-/// Requests that the relay answers itself. That can take seconds, so the caller picks the thread.
-#[derive(Debug)]
-pub struct Job {
-    requests: Vec<u8>,
-    batch: Option<Arc<SplitBatch>>,
+/// What kind of server a relay has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ServerKind {
+    /// The relay answers as a server whose only tool is the read tool.
+    None,
+    /// A child process.
+    Local,
+    /// One on the network. It may be a freeboard whose tools another process has listed.
+    Remote,
 }
 
 /// One client's connection to one server. Any number of threads may feed it at once.
 #[derive(Debug)]
 pub struct Relay {
-    engine: Arc<Engine>,
-    has_server: bool,
-    is_remote: bool,
-    watch: Option<Arc<Watch>>,
+    policies: Arc<Policies>,
+    server: ServerKind,
+    watches_calls: bool,
     catalog: Arc<Catalog>,
     tasks: Arc<Mutex<Tasks>>,
-    calls: Mutex<Calls>,
-    questions: Questions,
+    pending: Mutex<PendingRequests>,
     /// Gemini CLI fails a call whose first block is JSON and not an object.
     is_gemini_cli: AtomicBool,
     /// Why the server is gone, once it is.
@@ -57,64 +54,54 @@ pub struct Relay {
 }
 
 impl Relay {
-    /// Without a server, it answers as one whose only tool is the read tool.
-    pub fn new(engine: Engine, has_server: bool) -> Self {
+    /// `policies` must be those of the engine that runs its jobs.
+    pub fn new(policies: Policies, server: ServerKind) -> Self {
         Self {
-            engine: engine.into(),
-            has_server,
-            is_remote: false,
-            watch: None,
+            policies: policies.into(),
+            server,
+            watches_calls: false,
             catalog: Arc::default(),
             tasks: Arc::default(),
-            calls: Mutex::default(),
-            questions: Questions::default(),
+            pending: Mutex::default(),
             is_gemini_cli: AtomicBool::new(false),
             failure: OnceLock::new(),
         }
     }
 
-    /// Tells `watch` of every tool call that goes to the server.
+    /// Asks for a [`Job::BeginCall`] before each tool call that goes to the server.
     #[must_use]
-    pub fn watching(self, watch: Option<Arc<Watch>>) -> Self {
-        Self { watch, ..self }
+    pub fn with_watch(self, watches_calls: bool) -> Self {
+        Self { watches_calls, ..self }
     }
 
     /// Lists, hides and shortens tools as `catalog` says.
     #[must_use]
-    pub fn listing(self, catalog: Catalog) -> Self {
+    pub fn with_catalog(self, catalog: Catalog) -> Self {
         Self { catalog: catalog.into(), ..self }
     }
 
-    /// Its server is reached over the network, so it may be a freeboard whose tools another process has listed.
+    /// Says whether the client is Gemini CLI, which is otherwise learnt from the request that opens a session.
     #[must_use]
-    pub fn remote(self, is_remote: bool) -> Self {
-        Self { is_remote, ..self }
-    }
-
-    /// Its client is Gemini CLI, which it otherwise learns from the request that opens a session.
-    #[must_use]
-    pub fn for_gemini_cli(self, is_gemini_cli: bool) -> Self {
+    pub fn with_gemini_cli(self, is_gemini_cli: bool) -> Self {
         Self { is_gemini_cli: is_gemini_cli.into(), ..self }
     }
 
-    /// One for another exchange with the same server. It has calls of its own, and shares all else.
-    pub fn sibling(&self) -> Self {
+    /// A relay for another exchange with the same server. It shares what is known of tools and tasks.
+    pub fn for_request(&self) -> Self {
         Self {
-            engine: Arc::clone(&self.engine),
-            watch: self.watch.clone(),
+            policies: Arc::clone(&self.policies),
             catalog: Arc::clone(&self.catalog),
             tasks: Arc::clone(&self.tasks),
-            calls: Mutex::default(),
-            questions: Questions::default(),
+            pending: Mutex::default(),
             is_gemini_cli: AtomicBool::new(false),
             failure: OnceLock::new(),
             ..*self
         }
     }
 
-    /// One with the same settings, for another server of the same kind.
-    pub fn anew(&self) -> Self {
-        Self { catalog: self.catalog.anew().into(), tasks: Arc::default(), ..self.sibling() }
+    /// A relay with the same settings, for another instance of the server.
+    pub fn for_session(&self) -> Self {
+        Self { catalog: self.catalog.for_session().into(), tasks: Arc::default(), ..self.for_request() }
     }
 
     /// Whether the client may get other definitions of tools than the server gave.
@@ -122,22 +109,66 @@ impl Relay {
         self.catalog.has_budget()
     }
 
-    /// Whether a call is in flight.
-    pub fn awaits_answers(&self) -> bool {
-        !lock(&self.calls).is_empty()
+    /// Whether a request is in flight.
+    pub fn has_pending_requests(&self) -> bool {
+        !lock(&self.pending).is_empty()
     }
 
     /// A message up to this long is within every budget, so that passing it on cannot take long.
-    pub fn quick_len(&self) -> usize {
-        let policies = self.engine.policies();
-        policies.tools.values().chain([&policies.default]).map(|it| it.budget.safe_len()).min().unwrap_or(0)
+    pub fn safe_len(&self) -> usize {
+        self.all_policies().map(|policy| policy.budget.safe_len()).min().unwrap_or(0)
     }
 
-    fn start(&self, id: Id, request: &Message, batch: Option<Arc<SplitBatch>>) {
-        let ticket = self.watch.as_deref().filter(|_| request.calls("tools/call")).map(Watch::call_started);
-        if ticket.is_some() {
-            lock(&self.tasks).call_started();
+    pub(crate) fn server_kind(&self) -> ServerKind {
+        self.server
+    }
+
+    pub(crate) fn catalog(&self) -> &Catalog {
+        &self.catalog
+    }
+
+    pub(crate) fn is_gemini_cli(&self) -> bool {
+        self.is_gemini_cli.load(Ordering::Relaxed)
+    }
+
+    pub(crate) fn failure(&self) -> Option<&str> {
+        self.failure.get().map(String::as_str)
+    }
+
+    /// Makes a request of freeboard's own. Its response goes to the receiver, and the client never sees it.
+    ///
+    /// The receiver is disconnected if the server ends first.
+    pub(crate) fn internal_request(&self, method: &str, params: &str) -> (Vec<u8>, Receiver<Vec<u8>>) {
+        let id = Id::random();
+        let request = id.request(method, params);
+        let (sender, response) = mpsc::channel();
+        let mut pending = lock(&self.pending);
+        if self.failure().is_none() {
+            pending.insert(id, PendingRequest::new(Expected::Internal(sender)));
         }
-        lock(&self.calls).start(id, Call::of(request, batch, ticket, &self.tasks));
+        (request, response)
+    }
+
+    /// Keeps `guard` until the call `id` ends. Returns the guards that are no longer needed.
+    pub(crate) fn attach_guard(&self, id: &Id, guard: CallGuard) -> Vec<CallGuard> {
+        let mut spare = lock(&self.tasks).count_call();
+        match lock(&self.pending).get_mut(id) {
+            Some(request) => request.guard = Some(guard),
+            None => spare.push(guard),
+        }
+        spare
+    }
+
+    /// Notes that `request` goes to the server and awaits a response.
+    fn track(&self, id: Id, request: &Message, batch: Option<Arc<SplitBatch>>, actions: &mut Vec<Action>) {
+        if self.watches_calls && request.has_method("tools/call") {
+            actions.push(Action::Run(Job::BeginCall(id.clone())));
+        }
+        let request = PendingRequest { batch, ..PendingRequest::of(request, &self.tasks) };
+        lock(&self.pending).insert(id, request);
+    }
+
+    fn all_policies(&self) -> impl Iterator<Item = &Policy> {
+        self.policies.tools.values().chain([&self.policies.default])
     }
 }

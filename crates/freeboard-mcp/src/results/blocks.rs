@@ -6,7 +6,6 @@ use freeboard_json::{Kind, Splice, Value, compact_within, quote, tokens};
 use freeboard_util::text::{decode_lossy, into_text};
 use freeboard_view::{Data, View};
 
-use crate::message::present;
 use crate::read_tool::text_block;
 
 /// The most that a view's blocks take over from the one that they replace.
@@ -53,7 +52,7 @@ impl Layout {
 
     pub(super) fn blocks(self, result: Value<'_>) -> impl Iterator<Item = Block<'_>> {
         // One block or a bare string in the place of the list is against the protocol, but some clients show it.
-        let list = present(result.get(self.key()));
+        let list = result.field(self.key());
         let alone = list.filter(|list| list.kind() != Kind::Array);
         list.into_iter().flat_map(Value::items).chain(alone).map(move |entry| {
             let (block, role) = if self == Self::Prompt {
@@ -88,8 +87,8 @@ impl Layout {
             value.map_or(default.into(), |value| decode_lossy(value.raw()).into_owned())
         };
         let entry = |text: &str, media_type: &str| match (self, replaced) {
-            (Self::Tool, Some(block @ Block { content: Content::Text(own), uri: None, .. }))
-                if block.entry.kind() == Kind::Object && block.len() - own.len() <= MAX_INHERITED_LEN =>
+            (Self::Tool, Some(block @ Block { content: Content::Text(escaped), uri: None, .. }))
+                if block.entry.kind() == Kind::Object && block.len() - escaped.len() <= MAX_INHERITED_LEN =>
             {
                 let mut splice = Splice::new(block.entry);
                 splice.set(block.entry, "text", quote(text));

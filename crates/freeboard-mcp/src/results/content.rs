@@ -10,7 +10,7 @@ use freeboard_util::NOTICE_PREFIX;
 use freeboard_view::View;
 
 use super::blocks::{Block, Content, Layout};
-use super::{documents, is_minor, structured};
+use super::{is_minor, parts, structured};
 
 /// The index of the structured content among the result's fields. The blocks come before it.
 const STRUCTURED_FIELD: usize = 1;
@@ -115,7 +115,7 @@ impl ToolResult for ContentResult<'_, '_> {
     }
 
     fn parts(&self, oversized_field: usize) -> Vec<ResultPart<'_>> {
-        let mut parts = documents::gather(|| self.replaced_blocks(), &self.tool_name);
+        let mut parts = parts::gather(|| self.replaced_blocks(), &self.tool_name);
         let Some(structured) =
             self.structured.filter(|&value| !structured::repeats(value, self.result, &parts))
         else {

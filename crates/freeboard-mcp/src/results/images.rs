@@ -10,10 +10,9 @@ use freeboard_json::{Kind, Splice, Value, quote};
 use freeboard_util::format::{pluralize, thousands, truncate};
 use freeboard_view::from_base64;
 
-use super::Capping;
+use super::ResultCapper;
 use super::blocks::{Content, Layout};
 use crate::image::Scaled;
-use crate::message::present;
 
 /// How deep structured content is searched for copies of an image.
 const MAX_DEPTH: usize = 12;
@@ -24,12 +23,16 @@ pub(super) struct Rescaled {
     pub(super) remarks: String,
 }
 
-impl Capping<'_> {
+impl ResultCapper<'_> {
     /// `None` if every image is within the limits.
     pub(super) fn rescaled(&self, result: Value) -> Option<Rescaled> {
-        let (layout, limits) = (self.source.layout, self.policy.images);
-        let (mut splice, mut remarks, mut factors) = (Splice::new(result), String::new(), Vec::new());
-        let (mut replaced, mut kept) = (HashMap::new(), Vec::new());
+        let layout = self.source.layout;
+        let limits = self.policy.images;
+        let mut splice = Splice::new(result);
+        let mut remarks = String::new();
+        let mut factors = Vec::new();
+        let mut replaced = HashMap::new();
+        let mut kept = Vec::new();
         let media = |entry| if let Content::Media(data) = entry { Some(data) } else { None };
         let mut number = 0;
         for block in layout.blocks(result) {
@@ -42,14 +45,14 @@ impl Capping<'_> {
             };
             let original = from_base64(data, usize::MAX).unwrap_or_default();
             let scaled = crate::image::scale(&original, size, limits.max_side, limits.max_len);
-            let whereabouts = self.engine.store_original(&original, &self.source.origin, self.policy);
+            let storage = self.engine.store_original(&original, &self.source.origin, self.policy);
             let what = |(width, height)| {
                 format!(
                     "Image {number}, of {width}×{height} pixels and {},",
                     pluralize(original.len(), "byte")
                 )
             };
-            let (told, factor) = match &scaled {
+            let (remark, factor) = match &scaled {
                 Ok(Scaled { from, to, .. }) => {
                     let factor = f64::from(from.0.max(from.1)) / f64::from(to.0.max(to.1));
                     let factor = format!("{}", (factor * 1e4).round() / 1e4);
@@ -62,28 +65,30 @@ impl Capping<'_> {
                         factor,
                     )
                 }
-                Err(why) => {
-                    (format!("{} is over the limit and is left out: {why}.", what(size)), "left out".into())
+                Err(error) => {
+                    (format!("{} is over the limit and is left out: {error}.", what(size)), "left out".into())
                 }
             };
-            remarks += &format!("{told} The original {whereabouts}\n");
+            remarks += &format!("{remark} The original {storage}\n");
             factors.push(format!("{number}: {factor}"));
             let base64 = scaled.as_ref().map_or(String::new(), |scaled| STANDARD.encode(&scaled.bytes));
             replaced.insert(data, quote(&base64));
             let mut entry = Splice::new(block.entry);
             replace_copies(block.entry, &replaced, MAX_DEPTH, &mut entry);
-            kept.extend(scaled.is_ok().then(|| entry.finish().into()));
+            if scaled.is_ok() {
+                kept.push(entry.finish().into());
+            }
         }
         if factors.is_empty() {
             return None;
         }
         splice.set(result, layout.key(), freeboard_json::array(kept));
-        if let Some(structured) = present(result.get("structuredContent")).filter(|_| layout == Layout::Tool)
-        {
+        if let Some(structured) = result.field("structuredContent").filter(|_| layout == Layout::Tool) {
             replace_copies(structured, &replaced, MAX_DEPTH, &mut splice);
         }
         if self.policy.budget.share(&[&remarks]) > 0.5 {
-            let (count, factors) = (thousands(factors.len()), factors.join(", "));
+            let count = thousands(factors.len());
+            let factors = factors.join(", ");
             let factors = truncate(&factors, self.policy.budget.safe_len() / 3);
             remarks = format!(
                 "Images over the limit: {count}. Multiply coordinates in each by its factor: {factors}\n"
@@ -114,8 +119,12 @@ fn replace_copies<'a>(
     splice: &mut Splice<'a>,
 ) {
     if value.kind() != Kind::String {
-        let entries = value.entries().take_while(|_| depth_left > 0);
-        return entries.for_each(|(_, entry)| replace_copies(entry, replaced, depth_left - 1, splice));
+        if depth_left > 0 {
+            for (_, entry) in value.entries() {
+                replace_copies(entry, replaced, depth_left - 1, splice);
+            }
+        }
+        return;
     }
     let escaped = value.escaped().unwrap_or_default();
     let prefix =

@@ -2,69 +2,103 @@
 
 mod blocks;
 mod content;
-mod documents;
 mod error;
 mod images;
+mod parts;
 mod structured;
 
 use std::borrow::Cow;
 
-use freeboard_engine::{CapOutcome, Engine, Policy, ToolResult};
+use freeboard_engine::{CapOutcome, Engine, Policies, Policy, ToolResult};
 use freeboard_json::{Json, Splice, Value};
+use freeboard_store::Origin;
 use freeboard_tokens::Budget;
 use freeboard_util::format::truncate;
 use freeboard_view::View;
 
-use crate::calls::Source;
 pub(crate) use blocks::Layout;
 use content::ContentResult;
 use error::ErrorResult;
 
-/// Caps the result or error that the state of a finished task holds.
-pub(crate) fn cap_task<'a>(state: Value<'a>, source: &Source, engine: &Engine, splice: &mut Splice<'a>) {
-    cap(state.get("result"), state.get("error"), source, engine, splice);
+/// Where a result comes from.
+#[derive(Clone, Debug)]
+pub(crate) struct Source {
+    pub(crate) layout: Layout,
+    /// For the settings that go by a tool's name.
+    pub(crate) tool: Option<String>,
+    pub(crate) origin: Origin,
+}
+
+impl Source {
+    /// For a result whose request was never seen, or is forgotten.
+    pub(crate) fn unknown() -> Self {
+        Self { layout: Layout::Tool, tool: None, origin: Origin::new("A tool", "") }
+    }
+
+    /// [`Self::unknown`], with the layout that `result` shows.
+    pub(crate) fn guessed(result: Option<Value>) -> Self {
+        let shows = |layout: &Layout| result.is_some_and(|result| result.get(layout.key()).is_some());
+        let layout = [Layout::Tool, Layout::Resource, Layout::Prompt].into_iter().find(shows);
+        Self { layout: layout.unwrap_or(Layout::Tool), ..Self::unknown() }
+    }
+
+    fn policy<'a>(&self, policies: &'a Policies) -> &'a Policy {
+        self.tool.as_ref().map_or(&policies.default, |tool| policies.of(tool))
+    }
+}
+
+/// What a response or a finished task has for the model.
+#[derive(Clone, Copy)]
+pub(crate) struct Payload<'a> {
+    pub(crate) result: Option<Value<'a>>,
+    pub(crate) error: Option<Value<'a>>,
+}
+
+impl<'a> Payload<'a> {
+    pub(crate) fn of_task(state: Value<'a>) -> Self {
+        Self { result: state.get("result"), error: state.get("error") }
+    }
+}
+
+/// False if [`cap`] is certain to change nothing.
+pub(crate) fn needs_engine(payload: Payload, source: &Source, policies: &Policies) -> bool {
+    let policy = source.policy(policies);
+    let may_be_over = |value: Value| value.raw().len() > policy.budget.safe_len();
+    !policy.is_exempt
+        && (payload.error.is_some_and(may_be_over)
+            || payload.result.is_some_and(|result| may_be_over(result) || source.layout.has_media(result)))
 }
 
 /// Adds to `splice` the changes that bring a result or an error within its budget.
-pub(crate) fn cap<'a>(
-    result: Option<Value<'a>>,
-    error: Option<Value<'a>>,
-    source: &Source,
-    engine: &Engine,
-    splice: &mut Splice<'a>,
-) {
-    let policies = engine.policies();
-    let capping = Capping {
-        source,
-        engine,
-        policy: source.tool.as_ref().map_or(&policies.default, |tool| policies.of(tool)),
-    };
-    if capping.policy.is_exempt {
+pub(crate) fn cap<'a>(payload: Payload<'a>, source: &Source, engine: &Engine, splice: &mut Splice<'a>) {
+    let Payload { result, error } = payload;
+    let capper = ResultCapper { source, engine, policy: source.policy(engine.policies()) };
+    if capper.policy.is_exempt {
         return;
     }
-    let may_be_over = |value: &Value| value.raw().len() > capping.policy.budget.safe_len();
+    let may_be_over = |value: &Value| value.raw().len() > capper.policy.budget.safe_len();
     let has_image = |result: &Value| source.layout.has_media(*result);
-    let rescaled = result.filter(has_image).and_then(|result| Some((result, capping.rescaled(result)?)));
+    let rescaled = result.filter(has_image).and_then(|result| Some((result, capper.rescaled(result)?)));
     if let Some((result, images::Rescaled { result: changed, remarks })) = rescaled {
         let Ok(changed) = Json::parse(&changed) else { return };
         let mut further = Splice::new(changed.root());
-        capping.result(changed.root(), &remarks, &mut further);
+        capper.result(changed.root(), &remarks, &mut further);
         splice.replace(result, further.finish());
     } else if let Some(result) = result.filter(may_be_over) {
-        capping.result(result, "", splice);
+        capper.result(result, "", splice);
     }
     if let Some(error) = error.filter(may_be_over) {
-        capping.error(error, splice);
+        capper.error(error, splice);
     }
 }
 
-struct Capping<'a> {
+struct ResultCapper<'a> {
     source: &'a Source,
     engine: &'a Engine,
     policy: &'a Policy,
 }
 
-impl Capping<'_> {
+impl ResultCapper<'_> {
     /// `remarks` are lines on what has been changed already, which the notice ends with.
     fn result<'a>(&self, result: Value<'a>, remarks: &str, splice: &mut Splice<'a>) {
         let content =
@@ -97,7 +131,7 @@ impl Capping<'_> {
     }
 }
 
-/// Whether `texts` can stay beside a view and leave it room enough.
+/// Whether `texts` can stay beside a view and leave enough of the budget for it.
 fn is_minor(texts: &[impl AsRef<str>], budget: &Budget) -> bool {
     budget.holds(texts) && budget.share(texts) <= 0.2
 }

@@ -12,7 +12,8 @@ use crate::schema::NOTICE_KEY;
 /// Clients' parsers refuse a message that is nested much deeper.
 const MAX_EMBEDDED_DEPTH: isize = 64;
 
-/// What a client shows of it: compact JSON, unless that is over `max_len` bytes. The base64 of one of the result's images or sounds is not text.
+/// What a client shows of it: compact JSON, unless that is over `max_len` bytes.
+/// The base64 of one of the result's images or sounds is not text.
 pub(super) fn field<'a>(
     structured: Value,
     notice: &str,
@@ -50,8 +51,8 @@ pub(super) fn announce<'a>(structured: Value<'a>, notice: &str, splice: &mut Spl
 }
 
 /// Whether it says no more than the blocks do: it is the same JSON, or wraps that JSON, that text or those blocks.
-pub(super) fn repeats(structured: Value, result: Value, documents: &[ResultPart]) -> bool {
-    let text = documents.first().map(|document| &*document.bytes);
+pub(super) fn repeats(structured: Value, result: Value, parts: &[ResultPart]) -> bool {
+    let text = parts.first().map(|part| &*part.bytes);
     let layers = std::iter::successors(Some(structured), |wrapper| {
         let mut members = wrapper.members();
         members.next().filter(|_| members.next().is_none()).map(|(_, inner)| inner)
@@ -88,11 +89,15 @@ pub(super) fn of_view(view: &View) -> String {
 }
 
 fn depth(json: &str) -> isize {
-    let step = |token| {
-        isize::from(matches!(token, Token::Mark(b'[' | b'{')))
-            - isize::from(matches!(token, Token::Mark(b']' | b'}')))
-    };
-    tokens(json.as_bytes())
-        .fold((0, 0), |(now, most), token| (now + step(token), most.max(now + step(token))))
-        .1
+    let mut depth = 0;
+    let mut max_depth = 0;
+    for token in tokens(json.as_bytes()) {
+        match token {
+            Token::Mark(b'[' | b'{') => depth += 1,
+            Token::Mark(b']' | b'}') => depth -= 1,
+            _ => {}
+        }
+        max_depth = max_depth.max(depth);
+    }
+    max_depth
 }

@@ -1,35 +1,35 @@
 //! Threads for slow work, which exist only while there is some.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::sync::{Arc, Condvar, Mutex};
 use std::thread;
 use std::time::Duration;
 
 use freeboard_util::MAX_MESSAGE_LEN;
-use freeboard_util::sync::lock;
+use freeboard_util::sync::{lock, wait_while};
 
 const MAX_THREADS: usize = 8;
 
 type Work = Box<dyn FnOnce() + Send>;
 
 #[derive(Default)]
-pub(super) struct Pool(Arc<(Mutex<State>, Condvar)>);
+pub(super) struct WorkerPool(Arc<(Mutex<PoolState>, Condvar)>);
 
 #[derive(Default)]
-struct State {
+struct PoolState {
     waiting: VecDeque<(usize, Work)>,
     threads: usize,
     /// The bytes that waiting and running work holds.
-    held: usize,
+    held_len: usize,
 }
 
-impl Pool {
+impl WorkerPool {
     /// `work` holds `len` bytes. This waits while too many are held, which slows the sender down.
     pub(super) fn run(&self, len: usize, work: impl FnOnce() + Send + 'static) {
         let (state, changed) = &*self.0;
-        let is_full = |state: &mut State| state.held > 0 && state.held + len > MAX_MESSAGE_LEN;
-        let mut state = changed.wait_while(lock(state), is_full).unwrap_or_else(PoisonError::into_inner);
-        state.held += len;
+        let is_full = |state: &mut PoolState| state.held_len > 0 && state.held_len + len > MAX_MESSAGE_LEN;
+        let mut state = wait_while(state, changed, is_full);
+        state.held_len += len;
         state.waiting.push_back((len, Box::new(work)));
         if state.threads < MAX_THREADS {
             state.threads += 1;
@@ -42,23 +42,23 @@ impl Pool {
     }
 
     fn drain(&self) {
-        let (shared, changed) = &*self.0;
-        let mut state = lock(shared);
+        let (mutex, changed) = &*self.0;
+        let mut state = lock(mutex);
         while let Some((len, work)) = state.waiting.pop_front() {
             drop(state);
             work();
-            state = lock(shared);
-            state.held -= len;
+            state = lock(mutex);
+            state.held_len -= len;
             changed.notify_all();
         }
         state.threads -= 1;
     }
 
     /// Returns whether all work ended in time.
-    pub(super) fn finish_within(&self, patience: Duration) -> bool {
+    pub(super) fn finish_within(&self, timeout: Duration) -> bool {
         let (state, changed) = &*self.0;
         changed
-            .wait_timeout_while(lock(state), patience, |state| state.held > 0)
-            .is_ok_and(|(state, _)| state.held == 0)
+            .wait_timeout_while(lock(state), timeout, |state| state.held_len > 0)
+            .is_ok_and(|(state, _)| state.held_len == 0)
     }
 }

@@ -1,119 +1,110 @@
-//! How a session ends, whichever side goes first.
+//! How a session on stdio ends, whichever side goes first.
 
-use std::io;
 use std::process::ExitStatus;
+use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::sync::mpsc::{Receiver, Sender};
+use std::sync::mpsc::Receiver;
 use std::time::{Duration, Instant};
 
-use freeboard_util::sync::lock;
-use freeboard_util::text::decode_lossy;
+use super::Driver;
+use crate::ServerExit;
+use crate::child::ChildServer;
 
-use super::server::Server;
-use super::{Event, Session};
-
-/// How long a server has to end by itself after its input is closed. Stopping it takes a second more at most.
-const GRACE: Duration = Duration::from_millis(2500);
 /// All is over this long after the client left.
-const DEADLINE: Duration = Duration::from_millis(4500);
-const MOMENT: Duration = Duration::from_millis(500);
+const SHUTDOWN_TIMEOUT: Duration = Duration::from_millis(4500);
+/// How long to stay after the server has ended. One that fails at once is gone before the first request, which
+/// should still learn why.
+const LINGER_TIMEOUT: Duration = Duration::from_secs(1);
+/// How long local requests may still take after the server has ended, while the client is there.
+const LOCAL_REQUESTS_TIMEOUT: Duration = Duration::from_secs(10);
+/// How often to look whether the server's last output has gone out.
+const FLUSH_CHECK_INTERVAL: Duration = Duration::from_millis(50);
 
-pub(super) fn forward_signals(events: Sender<Event>) -> io::Result<()> {
-    #[cfg(unix)]
-    {
-        use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
-        let mut signals = signal_hook::iterator::Signals::new([SIGHUP, SIGINT, SIGTERM])?;
-        std::thread::Builder::new()
-            .spawn(move || signals.forever().try_for_each(|_| events.send(Event::Signal)))?;
-    }
-    #[cfg(not(unix))]
-    drop(events);
+pub(super) enum Event {
+    ClientLeft,
+    #[cfg_attr(not(unix), expect(dead_code, reason = "only Unix has signals"))]
+    Signal,
+    ServerExited(ServerExit),
+}
+
+#[cfg(unix)]
+pub(super) fn forward_signals(events: std::sync::mpsc::Sender<Event>) -> std::io::Result<()> {
+    use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+    let mut signals = signal_hook::iterator::Signals::new([SIGHUP, SIGINT, SIGTERM])?;
+    std::thread::Builder::new()
+        .spawn(move || signals.forever().try_for_each(|_| events.send(Event::Signal)))?;
     Ok(())
 }
 
-pub(super) fn wait_for_the_end(
-    session: &Session,
-    server: Option<Server>,
-    events: &Receiver<Event>,
+/// Returns the status of `child`, if it ended before the client left.
+pub(super) fn wait_for_end(
+    driver: &Arc<Driver>,
+    child: Option<&ChildServer>,
+    events: Receiver<Event>,
 ) -> Option<ExitStatus> {
-    let mut seen = Seen::new(events);
-    seen.wait_for_an_end();
-    let (started, server_went_first) = (Instant::now(), !seen.client_is_gone());
-
-    if let Some(server) = server {
-        session.close();
-        seen.wait(if server_went_first { MOMENT } else { GRACE }, |seen| {
-            seen.status().is_some() || seen.has(Event::Signal)
-        });
-        let how = seen.how();
-        server.stop();
-        // What it wrote before it ended still goes out, however slowly a client that is there reads it.
-        let is_drained = |seen: &Seen| seen.has(Event::OutputEnded) && seen.has(Event::LogEnded);
-        seen.wait(MOMENT, is_drained);
-        while (session.is_relaying.load(Ordering::Relaxed) || !session.results.finish_within(MOMENT / 10))
-            && !(seen.client_is_gone() && started.elapsed() > DEADLINE)
-        {
-            seen.wait(MOMENT / 10, |_| false);
-        }
-        if !seen.client_is_gone() || started.elapsed() < DEADLINE {
-            let log = decode_lossy(&lock(&session.log_tail)).into_owned();
-            session.relay.server_ended(&how, &log, &|out| session.send(out));
-        }
-        // A server that fails at once is gone before the first request, which should still learn why.
-        seen.wait(2 * MOMENT, Seen::client_is_gone);
+    let mut seen = SeenEvents { events, is_client_gone: false, is_signalled: false, exit: None };
+    seen.wait_until(Duration::MAX, |seen| seen.is_client_gone || seen.exit.is_some());
+    let deadline = Instant::now() + SHUTDOWN_TIMEOUT;
+    let time_left = || deadline.saturating_duration_since(Instant::now());
+    if let Some(child) = child {
+        stop_child(driver, child, &mut seen, deadline);
     } else {
-        session.close();
-        session.results.finish_within(DEADLINE.saturating_sub(started.elapsed()));
+        if let Some(server) = driver.server.get() {
+            server.close();
+        }
+        driver.result_workers.finish_within(time_left());
     }
-    if !seen.has(Event::Signal) {
-        session.reads.finish_within(if seen.client_is_gone() {
-            DEADLINE.saturating_sub(started.elapsed())
-        } else {
-            20 * MOMENT
-        });
+    if !seen.is_signalled {
+        let timeout = if seen.is_client_gone { time_left() } else { LOCAL_REQUESTS_TIMEOUT };
+        driver.request_workers.finish_within(timeout);
     }
-    seen.status().filter(|_| server_went_first)
+    seen.exit.filter(|exit| !exit.was_requested)?.status
 }
 
-pub(super) struct Seen<'a> {
-    events: &'a Receiver<Event>,
-    so_far: Vec<Event>,
+fn stop_child(driver: &Arc<Driver>, child: &ChildServer, seen: &mut SeenEvents, deadline: Instant) {
+    child.request_stop();
+    seen.wait_until(Duration::MAX, |seen| seen.exit.is_some() || seen.is_signalled);
+    child.request_kill();
+    seen.wait_until(Duration::MAX, |seen| seen.exit.is_some());
+    // What it wrote before it ended still goes out, however slowly a client that is there reads it.
+    let is_too_late = |seen: &SeenEvents| seen.is_client_gone && Instant::now() > deadline;
+    let is_flushed = || {
+        !driver.is_relaying.load(Ordering::Relaxed)
+            && driver.result_workers.finish_within(FLUSH_CHECK_INTERVAL)
+    };
+    while !is_flushed() && !is_too_late(seen) {
+        seen.wait_until(FLUSH_CHECK_INTERVAL, |_| false);
+    }
+    if let Some(exit) = &seen.exit
+        && !is_too_late(seen)
+    {
+        driver.run(driver.relay.on_server_exit(exit, &exit.stderr_tail));
+    }
+    seen.wait_until(LINGER_TIMEOUT, |seen| seen.is_client_gone);
 }
 
-impl<'a> Seen<'a> {
-    pub(super) fn new(events: &'a Receiver<Event>) -> Self {
-        Self { events, so_far: Vec::new() }
-    }
+struct SeenEvents {
+    events: Receiver<Event>,
+    /// It has left, or this process has been told to end.
+    is_client_gone: bool,
+    is_signalled: bool,
+    exit: Option<ServerExit>,
+}
 
-    /// A server may close its stderr and go on.
-    pub(super) fn wait_for_an_end(&mut self) {
-        self.wait(Duration::MAX, |seen| seen.so_far.iter().any(|event| *event != Event::LogEnded));
-    }
-
-    pub(super) fn how(&self) -> String {
-        self.status().map_or("stopped".into(), |status| format!("ended ({status})"))
-    }
-
-    pub(super) fn wait(&mut self, patience: Duration, is_done: impl Fn(&Self) -> bool) {
+impl SeenEvents {
+    fn wait_until(&mut self, timeout: Duration, is_done: impl Fn(&Self) -> bool) {
         let started = Instant::now();
         while !is_done(self)
-            && let Ok(event) = self.events.recv_timeout(patience.saturating_sub(started.elapsed()))
+            && let Ok(event) = self.events.recv_timeout(timeout.saturating_sub(started.elapsed()))
         {
-            self.so_far.push(event);
+            match event {
+                Event::ClientLeft => self.is_client_gone = true,
+                Event::Signal => {
+                    self.is_client_gone = true;
+                    self.is_signalled = true;
+                }
+                Event::ServerExited(exit) => self.exit = Some(exit),
+            }
         }
-    }
-
-    pub(super) fn has(&self, event: Event) -> bool {
-        self.so_far.contains(&event)
-    }
-
-    fn client_is_gone(&self) -> bool {
-        self.has(Event::ClientLeft) || self.has(Event::Signal)
-    }
-
-    pub(super) fn status(&self) -> Option<ExitStatus> {
-        self.so_far
-            .iter()
-            .find_map(|event| if let Event::Exited(status) = event { Some(*status) } else { None })
     }
 }

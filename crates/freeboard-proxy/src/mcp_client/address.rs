@@ -2,24 +2,36 @@
 
 use std::fmt;
 
+use freeboard_util::format::shell_quote;
 use reqwest::Url;
 
 /// A part of a path that is this long may be a key.
 const KEY_LEN: usize = 24;
 
-/// It is shown without what may be a key: its query, and the long parts of its path.
+/// Why a text is no server's URL. It does not quote the text, which may hold a secret.
+#[derive(Debug, thiserror::Error)]
+pub enum AddressError {
+    /// It has a user name or a password.
+    #[error("it has credentials in it. Give them with --header")]
+    HasCredentials,
+    /// It is no URL, or has another scheme.
+    #[error("it is not an http or https URL. Give one such as https://example.com/mcp")]
+    NotHttp,
+}
+
+/// A server's URL. It is shown without what may be a key: its query, and the long parts of its path.
 #[derive(Clone, PartialEq, Eq)]
-pub struct Address(pub(crate) Url);
+pub struct Address(pub(crate) Box<Url>);
 
 impl Address {
-    /// The error does not quote `url`.
-    pub fn parse(url: &str) -> Result<Self, &'static str> {
+    /// Takes an http or https URL without credentials.
+    pub fn parse(url: &str) -> Result<Self, AddressError> {
         match Url::parse(url.trim()) {
             Ok(url) if !url.username().is_empty() || url.password().is_some() => {
-                Err("it has credentials in it. Give them with --header")
+                Err(AddressError::HasCredentials)
             }
-            Ok(url) if matches!(url.scheme(), "http" | "https") => Ok(Self(url)),
-            _ => Err("it is not an http or https URL. Give one such as https://example.com/mcp"),
+            Ok(url) if matches!(url.scheme(), "http" | "https") => Ok(Self(url.into())),
+            _ => Err(AddressError::NotHttp),
         }
     }
 
@@ -35,12 +47,17 @@ impl Address {
 
     /// The command that logs in to it, with `flags`.
     pub fn login_command(&self, flags: &str) -> String {
-        match self.to_string() == self.resource() {
-            true => {
-                format!("freeboard login {}{flags}", freeboard_util::format::shell_quote(&self.resource()))
-            }
-            false => format!("freeboard login URL{flags}, with the server's whole URL"),
+        if self.to_string() == self.resource() {
+            format!("freeboard login {}{flags}", shell_quote(&self.resource()))
+        } else {
+            format!("freeboard login URL{flags}, with the server's whole URL")
         }
+    }
+}
+
+impl fmt::Debug for Address {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        fmt::Display::fmt(self, formatter)
     }
 }
 

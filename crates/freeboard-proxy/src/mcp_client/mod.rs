@@ -1,28 +1,20 @@
 //! An MCP server that is reached over HTTP, with its login.
 //!
-//! A [`Remote`] sends single requests and keeps no session. Opened as a channel, it is a client of any revision.
+//! A [`Remote`] sends single requests and keeps no session. [`HttpConnector`] makes a transport of it, which speaks
+//! Streamable HTTP of any revision, or the older HTTP+SSE.
 
 mod address;
-mod incoming;
-mod link;
-mod mirrors;
+mod error;
+mod event_reader;
 pub mod oauth;
+mod param_headers;
 mod remote;
+mod transport;
 
-pub use address::Address;
-use hyper::header::HeaderName;
-pub use incoming::Incoming;
-pub use link::{Dial, Link};
-pub use mirrors::{HEADER_MISMATCH, Mirrors};
-pub use remote::{Fault, Remote};
-
-/// Names a session.
-pub const SESSION: HeaderName = HeaderName::from_static("mcp-session-id");
-/// Names the revision of the protocol.
-pub const REVISION: HeaderName = HeaderName::from_static("mcp-protocol-version");
-/// Says where a stream is to be resumed.
-pub const LAST_EVENT: HeaderName = HeaderName::from_static("last-event-id");
-/// The media type of a stream of events.
-pub const EVENT_STREAM: &str = "text/event-stream";
-/// The code of the error for a session that the server has forgotten, as the TypeScript SDK has it.
-pub const SESSION_NOT_FOUND: i32 = -32001;
+pub use address::{Address, AddressError};
+pub use error::RemoteError;
+pub(crate) use event_reader::EventReader;
+pub(crate) use param_headers::ParamHeaders;
+pub use remote::{InvalidHeader, Remote};
+pub use transport::HttpConnector;
+pub(crate) use transport::HttpTransport;

@@ -1,6 +1,6 @@
 //! Sends one request to the server, with the credentials that belong to it.
 
-use std::fmt;
+use std::fmt::Display;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -14,26 +14,22 @@ use reqwest::redirect::{Attempt, Policy};
 use reqwest::{Client, Request, Response, Url};
 
 use crate::http::{MemoryBudget, client_for, describe};
-use crate::mcp_client::oauth::{self, Keeper, Logins};
-use crate::mcp_client::{Address, Mirrors};
+use crate::mcp_client::oauth::{self, LoginStore, TokenProvider};
+use crate::mcp_client::{Address, ParamHeaders, RemoteError};
+use crate::mcp_headers::EVENT_STREAM;
 
 const MAX_REDIRECTS: usize = 5;
-const TIME_TO_PROBE: Duration = Duration::from_secs(5);
+const PROBE_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// Why there is no answer, as a notice that names the way out.
-#[derive(Clone, Debug)]
-pub struct Fault {
-    /// For the client.
-    pub notice: String,
-    /// The connection broke after the request had gone out.
-    pub is_lost: bool,
-}
-
-impl Fault {
-    /// One after which nothing can be resumed.
-    pub fn new(notice: impl fmt::Display) -> Self {
-        Self { notice: format!("[freeboard] {notice}"), is_lost: false }
-    }
+/// A header that the user gave cannot be sent. The error never quotes its value.
+#[derive(Debug, thiserror::Error)]
+pub enum InvalidHeader {
+    /// Its name has a character that no name may have.
+    #[error("a header's name may have only letters, digits and hyphens")]
+    Name,
+    /// The value of this header has one.
+    #[error("the value of {0} has a line break or another control character")]
+    Value(HeaderName),
 }
 
 /// One server, and the connections to it.
@@ -41,49 +37,58 @@ pub struct Remote {
     address: Address,
     headers: HeaderMap,
     /// `None` if the user gives a header in its place.
-    login: Option<Arc<Keeper>>,
-    client: OnceLock<Result<Client, String>>,
+    login: Option<Arc<TokenProvider>>,
+    client: OnceLock<Result<Client, RemoteError>>,
     pub(crate) memory: MemoryBudget,
     /// What has been learnt from its lists of tools.
-    pub mirrors: Mirrors,
+    pub(crate) param_headers: ParamHeaders,
 }
 
 impl Remote {
-    /// `headers` go with every request. The error names a header that cannot be sent, and not its value.
+    /// `headers` go with every request.
     pub fn new(
         address: Address,
         headers: &[(String, String)],
-        logins: Option<&Logins>,
-    ) -> Result<Self, String> {
-        let mut own = HeaderMap::new();
+        logins: Option<&LoginStore>,
+    ) -> Result<Self, InvalidHeader> {
+        let mut fixed_headers = HeaderMap::new();
         for (name, value) in headers {
-            let name = HeaderName::try_from(name)
-                .map_err(|_| "a header's name may have only letters, digits and hyphens")?;
+            let name = HeaderName::try_from(name).map_err(|_| InvalidHeader::Name)?;
             let mut value = HeaderValue::from_bytes(value.trim().as_bytes())
-                .map_err(|_| format!("the value of {name} has a line break or another control character"))?;
+                .map_err(|_| InvalidHeader::Value(name.clone()))?;
             value.set_sensitive(true);
-            own.append(name, value);
+            fixed_headers.append(name, value);
         }
-        let logins = logins.filter(|_| !own.contains_key(AUTHORIZATION));
-        let login = logins.map(|logins| Arc::new(Keeper::new(logins, &address)));
-        let (memory, client, mirrors) =
-            (MemoryBudget::new(MAX_MESSAGE_LEN), OnceLock::new(), Mirrors::default());
-        Ok(Self { address, headers: own, login, client, memory, mirrors })
+        let logins = logins.filter(|_| !fixed_headers.contains_key(AUTHORIZATION));
+        let login = logins.map(|logins| Arc::new(TokenProvider::new(logins, &address)));
+        Ok(Self {
+            address,
+            headers: fixed_headers,
+            login,
+            client: OnceLock::new(),
+            memory: MemoryBudget::new(MAX_MESSAGE_LEN),
+            param_headers: ParamHeaders::default(),
+        })
     }
 
     /// Its responses share `memory`.
     #[must_use]
-    pub fn within(self, memory: MemoryBudget) -> Self {
+    pub(crate) fn with_memory(self, memory: MemoryBudget) -> Self {
         Self { memory, ..self }
     }
 
-    /// Where it is.
+    /// The server's URL.
     pub fn address(&self) -> &Address {
         &self.address
     }
 
     /// Gives any response but a redirect or a demand for a login.
-    pub async fn send(&self, method: Method, headers: HeaderMap, body: Bytes) -> Result<Response, Fault> {
+    pub(crate) async fn send(
+        &self,
+        method: Method,
+        headers: HeaderMap,
+        body: Bytes,
+    ) -> Result<Response, RemoteError> {
         self.send_to(&self.address.0, method, headers, body).await
     }
 
@@ -94,7 +99,7 @@ impl Remote {
         method: Method,
         headers: HeaderMap,
         body: Bytes,
-    ) -> Result<Response, Fault> {
+    ) -> Result<Response, RemoteError> {
         let mut request = self.request(url, method, headers, body);
         let token = self.token(None).await?;
         let spare = token.as_ref().and_then(|_| request.try_clone());
@@ -107,21 +112,23 @@ impl Remote {
             again.headers_mut().insert(AUTHORIZATION, token);
             response = self.execute(again).await?;
         }
-        let Some(objection) = self.objection(&response) else { return Ok(response) };
-        self.login.iter().for_each(|login| login.doubt());
-        Err(objection)
+        let Some(rejection) = self.rejection(&response) else { return Ok(response) };
+        if let Some(login) = &self.login {
+            login.invalidate();
+        }
+        Err(rejection)
     }
 
     /// What the server demands of a request without a token, if it demands one.
-    pub(crate) async fn challenge(&self) -> Result<Option<String>, Fault> {
+    pub(crate) async fn challenge(&self) -> Result<Option<String>, RemoteError> {
         let ping = Bytes::from_static(br#"{"jsonrpc":"2.0","id":0,"method":"ping"}"#);
         for (method, body) in [(Method::POST, ping), (Method::GET, Bytes::new())] {
             let mut request = self.request(&self.address.0, method, HeaderMap::new(), body);
-            *request.timeout_mut() = Some(TIME_TO_PROBE);
+            *request.timeout_mut() = Some(PROBE_TIMEOUT);
             let response = self.execute(request).await?;
             match response.status() {
                 StatusCode::UNAUTHORIZED => return Ok(Some(challenge_in(&response).into())),
-                // A server of the oldest kind takes only a GET here.
+                // A server of HTTP+SSE takes only a GET here.
                 StatusCode::NOT_FOUND | StatusCode::METHOD_NOT_ALLOWED => {}
                 _ => break,
             }
@@ -130,22 +137,20 @@ impl Remote {
     }
 
     /// Whether it would refuse us for want of a login.
-    pub async fn needs_login(&self) -> Result<bool, Fault> {
+    pub async fn needs_login(&self) -> Result<bool, RemoteError> {
         Ok(self.login.as_ref().is_some_and(|login| !login.exists()) && self.challenge().await?.is_some())
     }
 
     fn request(&self, url: &Url, method: Method, headers: HeaderMap, body: Bytes) -> Request {
-        let (is_post, mut request) = (method == Method::POST, Request::new(method, url.clone()));
+        let is_post = method == Method::POST;
+        let mut request = Request::new(method, url.clone());
         *request.headers_mut() = headers;
-        let usual = [
-            Some((
-                ACCEPT,
-                if is_post { "application/json, text/event-stream" } else { crate::mcp_client::EVENT_STREAM },
-            )),
+        let defaults = [
+            Some((ACCEPT, if is_post { "application/json, text/event-stream" } else { EVENT_STREAM })),
             Some((USER_AGENT, concat!("freeboard/", env!("CARGO_PKG_VERSION")))),
             is_post.then_some((CONTENT_TYPE, "application/json")),
         ];
-        for (name, value) in usual.into_iter().flatten() {
+        for (name, value) in defaults.into_iter().flatten() {
             request.headers_mut().entry(name).or_insert(HeaderValue::from_static(value));
         }
         request.headers_mut().extend(self.headers.clone());
@@ -153,73 +158,49 @@ impl Remote {
         request
     }
 
-    async fn token(&self, refused: Option<HeaderValue>) -> Result<Option<HeaderValue>, Fault> {
+    async fn token(&self, refused: Option<HeaderValue>) -> Result<Option<HeaderValue>, RemoteError> {
         let Some(login) = &self.login else { return Ok(None) };
-        login.token(refused).await.map_err(|cause| {
-            let (address, command) = (&self.address, self.address.login_command(""));
-            Fault::new(format!(
-                "The login to {address} cannot be used: {cause}. Try again, or run: {command}"
-            ))
+        login.token(refused).await.map_err(|cause| RemoteError::LoginUnusable(self.address.clone(), cause))
+    }
+
+    async fn execute(&self, request: Request) -> Result<Response, RemoteError> {
+        let build = || {
+            client_for(&self.address.0, Policy::custom(within_origin))
+                .map_err(|cause| self.unreachable(cause))
+        };
+        let client = self.client.get_or_init(build).as_ref().map_err(RemoteError::clone)?;
+        client.execute(request).await.map_err(|error| {
+            if error.is_connect() { self.unreachable(describe(error)) } else { self.lost(&describe(error)) }
         })
     }
 
-    async fn execute(&self, request: Request) -> Result<Response, Fault> {
-        let client = self.client.get_or_init(|| client_for(&self.address.0, Policy::custom(within_origin)));
-        let client = client.as_ref().map_err(|cause| self.unreachable(cause))?;
-        client.execute(request).await.map_err(|error| match error.is_connect() {
-            true => self.unreachable(&describe(error)),
-            false => self.lost(&describe(error)),
-        })
-    }
-
-    fn objection(&self, response: &Response) -> Option<Fault> {
-        let (address, status) = (&self.address, response.status());
-        Some(Fault::new(match status {
-            StatusCode::UNAUTHORIZED if self.login.is_none() => {
-                format!("{address} refuses the Authorization header (401). Check the value of --header.")
-            }
-            StatusCode::UNAUTHORIZED => {
-                format!(
-                    "{address} needs a login, or a token in --header (401). Run: {}",
-                    address.login_command("")
-                )
-            }
+    /// The error for a response that is a redirect or a demand for a login.
+    fn rejection(&self, response: &Response) -> Option<RemoteError> {
+        let address = || self.address.clone();
+        match response.status() {
+            StatusCode::UNAUTHORIZED if self.login.is_none() => Some(RemoteError::HeaderRefused(address())),
+            StatusCode::UNAUTHORIZED => Some(RemoteError::LoginNeeded(address())),
             StatusCode::FORBIDDEN if self.login.is_some() => {
-                let scopes = oauth::lacking_scopes(challenge_in(response), &address.0)?;
-                let flag = format!(" --scope {}", freeboard_util::format::shell_quote(&scopes));
-                format!("The login to {address} lacks a scope. Run: {}", address.login_command(&flag))
+                let scopes = oauth::missing_scopes(challenge_in(response), &self.address.0)?;
+                Some(RemoteError::ScopeMissing(address(), scopes))
             }
-            _ if status.is_redirection() => {
-                let place = response
-                    .headers()
-                    .get(LOCATION)
-                    .and_then(|place| response.url().join(place.to_str().ok()?).ok());
-                let place = place.map_or("nowhere".into(), |place| Address(place).to_string());
-                format!(
-                    "{address} redirects to {place} ({}). That is not followed, since it leaves the origin or changes the \
-                     request. If you trust it, give it as --url.",
-                    status.as_u16()
-                )
+            status if status.is_redirection() => {
+                let location = response.headers().get(LOCATION).and_then(|location| location.to_str().ok());
+                let target = location.and_then(|location| response.url().join(location).ok());
+                let target = target.map_or("nowhere".into(), |url| Address(url.into()).to_string());
+                Some(RemoteError::Redirected(address(), target, status))
             }
-            _ => return None,
-        }))
+            _ => None,
+        }
     }
 
-    fn unreachable(&self, cause: &str) -> Fault {
-        Fault::new(format!(
-            "{} cannot be reached: {cause}. Nothing was sent. Check the URL, or try again.",
-            self.address
-        ))
+    fn unreachable(&self, cause: impl Display) -> RemoteError {
+        RemoteError::Unreachable(self.address.clone(), cause.to_string())
     }
 
-    /// For a connection that broke, or a stream that ended too soon.
-    pub fn lost(&self, cause: &str) -> Fault {
-        let notice = format!(
-            "The connection to {} was lost before it answered ({cause}). The call may have run, and was not repeated. \
-             The next one connects again.",
-            self.address
-        );
-        Fault { is_lost: true, ..Fault::new(notice) }
+    /// The error for a connection that broke, or a stream that ended too soon.
+    pub(crate) fn lost(&self, cause: &str) -> RemoteError {
+        RemoteError::ConnectionLost(self.address.clone(), cause.into())
     }
 }
 

@@ -4,42 +4,35 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use bytes::Bytes;
-use freeboard_mcp::message::{INVALID_REQUEST, Id};
-use freeboard_mcp::{Opener, Relay};
+use freeboard_mcp::message::{Id, notice};
+use freeboard_mcp::protocol::code::INVALID_REQUEST;
+use freeboard_mcp::{Connector, Executor, Relay, Upstream};
 use freeboard_util::text::decode_lossy;
 use hyper::header::{AUTHORIZATION, HeaderName};
 use hyper::http::request::Parts;
 use hyper::{Method, Response, StatusCode};
 
 use crate::http::{HttpServer, MemoryBudget, Service, ShutdownSignal, runtime};
-use crate::mcp_client::{Dial, Mirrors, Remote};
+use crate::mcp_client::{HttpConnector, ParamHeaders, Remote};
+use crate::mcp_gateway::registry::{SessionLimits, SessionRegistry};
 use crate::mcp_gateway::reply::Reply;
-use crate::mcp_gateway::sessions::{SessionLimits, Sessions};
-
-/// What a gateway stands in front of.
-pub enum Behind {
-    /// It serves the read tool alone.
-    Nothing,
-    /// A server that is started for each session.
-    Command(Box<dyn Opener>),
-    /// A server that speaks HTTP itself.
-    Remote(Box<Remote>),
-}
 
 /// Serves one server to any number of clients.
 pub struct Gateway {
-    /// The model of every relay.
+    /// The template of every relay.
     pub(crate) relay: Relay,
-    pub(crate) quick_len: usize,
+    pub(crate) executor: Executor,
+    /// A message up to this long cannot be over a budget.
+    pub(crate) safe_len: usize,
     pub(crate) remote: Option<Arc<Remote>>,
-    pub(crate) opener: Option<Box<dyn Opener>>,
+    pub(crate) connector: Option<Box<dyn Connector>>,
     /// It keeps the sessions itself. A remote server that speaks only HTTP+SSE needs that too.
-    pub(crate) is_hosting: AtomicBool,
+    pub(crate) is_bridging: AtomicBool,
     /// The remote server has taken a POST, so it is not of that kind.
-    pub(crate) has_passed: AtomicBool,
-    pub(crate) sessions: Arc<Sessions>,
-    /// Those of a command's tools.
-    pub(crate) mirrors: Arc<Mirrors>,
+    pub(crate) has_forwarded: AtomicBool,
+    pub(crate) sessions: Arc<SessionRegistry>,
+    /// The headers that a command's tools ask for.
+    pub(crate) param_headers: Arc<ParamHeaders>,
     /// For what the server sends.
     pub(crate) memory: MemoryBudget,
     pub(crate) shutdown: ShutdownSignal,
@@ -47,15 +40,21 @@ pub struct Gateway {
 
 impl Gateway {
     /// Serves at `/mcp` until `http_server` has drained, and then stops its servers.
-    pub fn serve(relay: Relay, behind: Behind, limits: SessionLimits, mut http_server: HttpServer) {
-        let (memory, sessions) =
-            (MemoryBudget::new(http_server.limits().max_in_flight), Arc::new(Sessions::new(limits)));
-        let (remote, opener): (_, Option<Box<dyn Opener>>) = match behind {
-            Behind::Nothing => (None, None),
-            Behind::Command(opener) => (None, Some(opener)),
-            Behind::Remote(remote) => {
-                let remote = Arc::new(remote.within(memory.clone()));
-                (Some(Arc::clone(&remote)), Some(Box::new(Dial(remote))))
+    pub fn serve(
+        relay: Relay,
+        executor: Executor,
+        upstream: Upstream<Remote>,
+        limits: SessionLimits,
+        mut http_server: HttpServer,
+    ) {
+        let memory = MemoryBudget::new(http_server.limits().max_in_flight);
+        let sessions = Arc::new(SessionRegistry::new(limits));
+        let (remote, connector): (_, Option<Box<dyn Connector>>) = match upstream {
+            Upstream::None => (None, None),
+            Upstream::Command(program) => (None, Some(Box::new(program))),
+            Upstream::Remote(remote) => {
+                let remote = Arc::new(remote.with_memory(memory.clone()));
+                (Some(Arc::clone(&remote)), Some(Box::new(HttpConnector(remote))))
             }
         };
         let watched = memory.clone();
@@ -66,26 +65,27 @@ impl Gateway {
         http_server
             .metrics
             .gauge("sessions", "Sessions that have a server of their own", move || watched.count());
-        runtime().spawn(Arc::clone(&sessions).end_the_idle());
+        runtime().spawn(Arc::clone(&sessions).close_idle());
         let gateway = Self {
-            quick_len: relay.quick_len(),
+            safe_len: relay.safe_len(),
             relay,
-            is_hosting: AtomicBool::new(remote.is_none()),
-            has_passed: AtomicBool::new(false),
+            executor,
+            is_bridging: AtomicBool::new(remote.is_none()),
+            has_forwarded: AtomicBool::new(false),
             remote,
-            opener,
+            connector,
             sessions: Arc::clone(&sessions),
-            mirrors: Arc::default(),
+            param_headers: Arc::default(),
             memory,
             shutdown: http_server.shutdown(),
         };
         http_server.serve(Arc::new(gateway));
-        sessions.end_all();
+        sessions.close_all();
     }
 
     /// Does `work` on a message of `len` bytes. A long one may go to the store, which other requests must not wait for.
-    pub(crate) fn working<T>(&self, len: usize, work: impl FnOnce() -> T) -> T {
-        if len <= self.quick_len { work() } else { tokio::task::block_in_place(work) }
+    pub(crate) fn block_if_long<T>(&self, len: usize, work: impl FnOnce() -> T) -> T {
+        if len <= self.safe_len { work() } else { tokio::task::block_in_place(work) }
     }
 }
 
@@ -97,7 +97,7 @@ impl Service for Gateway {
     }
 
     fn refusal(&self, _: &Parts, _: u16, message: &str) -> String {
-        decode_lossy(&Id::of(b"null").error(INVALID_REQUEST, &format!("[freeboard] {message}"))).into()
+        decode_lossy(&Id::null().error(INVALID_REQUEST, &notice(message))).into()
     }
 
     async fn answer(self: &Arc<Self>, request: &Parts, body: Bytes) -> Response<Reply> {
@@ -108,11 +108,11 @@ impl Service for Gateway {
             return Reply::not_allowed("GET, POST, DELETE");
         }
         match &self.remote {
-            Some(remote) if !self.is_hosting.load(Ordering::Relaxed) => {
-                self.pass(remote, request, body).await
+            Some(remote) if !self.is_bridging.load(Ordering::Relaxed) => {
+                self.forward(remote, request, body).await
             }
             // Boxed, so that the usual way is not slowed by the size of its future.
-            _ => Box::pin(self.host(request, body)).await,
+            _ => Box::pin(self.bridge(request, body)).await,
         }
     }
 }

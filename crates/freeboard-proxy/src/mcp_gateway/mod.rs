@@ -1,25 +1,26 @@
 //! The MCP relay, served over HTTP.
 //!
-//! In front of a URL, each request is passed on by itself and nothing is kept (`passage.rs`). In front of a command,
-//! the gateway is the HTTP server that the command is not, and keeps the sessions (`hosting.rs`).
+//! In front of a URL, each request is passed on by itself and nothing is kept (`forward.rs`). In front of a command,
+//! the gateway is the HTTP server that the command is not, and keeps the sessions (`bridge.rs`).
 
-mod aliases;
-mod errand;
+mod bridge;
+mod forward;
 mod gateway;
-mod hosting;
-mod notes;
-mod passage;
+mod id_map;
+mod id_suffix;
+mod jobs;
+mod local;
 mod post;
+mod registry;
 mod reply;
+mod router;
 mod session;
-mod sessions;
-mod switchboard;
 
 use freeboard_util::text::decode_lossy;
 
-pub use gateway::{Behind, Gateway};
+pub use gateway::Gateway;
+pub use registry::SessionLimits;
 pub use reply::Reply;
-pub use sessions::SessionLimits;
 
 /// The headers of W3C Trace Context, which are keys of `_meta` too.
 const TRACE_CONTEXT: [&str; 3] = ["traceparent", "tracestate", "baggage"];

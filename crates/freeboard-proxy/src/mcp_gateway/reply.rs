@@ -1,22 +1,25 @@
 //! The response that a client gets: one message, or a stream of them.
 
 use std::convert::Infallible;
+use std::fmt::Display;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-use crate::http::ShutdownSignal;
-use crate::mcp_client::EVENT_STREAM;
 use bytes::Bytes;
-use freeboard_mcp::message::{INVALID_REQUEST, Id};
+use freeboard_mcp::message::{Id, notice};
+use freeboard_mcp::protocol::code::INVALID_REQUEST;
 use hyper::body::{Body, Frame, SizeHint};
 use hyper::header::{ALLOW, CACHE_CONTROL, CONTENT_TYPE, HeaderName, HeaderValue};
 use hyper::{Response, StatusCode};
 use tokio::sync::mpsc::Receiver;
 use tokio::time::{Instant, Interval, MissedTickBehavior, interval_at};
 
+use crate::http::ShutdownSignal;
+use crate::mcp_headers::EVENT_STREAM;
+
 /// Load balancers close a stream that is silent for a minute or so.
-const KEEP_ALIVE: Duration = Duration::from_secs(15);
+const KEEP_ALIVE_INTERVAL: Duration = Duration::from_secs(15);
 
 /// One message for a client, or an event that is written already.
 pub(crate) struct Outgoing {
@@ -40,7 +43,7 @@ struct Stream {
     keep_alive: Interval,
     end: Option<Pin<Box<dyn Future<Output = ()> + Send>>>,
     /// Learns that the response has ended by being dropped.
-    _watcher: Box<dyn Send>,
+    _guard: Box<dyn Send>,
 }
 
 impl Reply {
@@ -57,19 +60,21 @@ impl Reply {
         response
     }
 
-    pub(crate) fn error(status: StatusCode, id: Option<Id>, code: i32, message: &str) -> Response<Self> {
-        Self::json(
-            status,
-            id.unwrap_or_else(|| Id::of(b"null")).error(code, &format!("[freeboard] {message}")),
-        )
+    pub(crate) fn error(
+        status: StatusCode,
+        id: Option<Id>,
+        code: i32,
+        message: impl Display,
+    ) -> Response<Self> {
+        Self::json(status, id.unwrap_or_else(Id::null).error(code, &notice(message)))
     }
 
-    pub(crate) fn refusal(status: StatusCode, message: &str) -> Response<Self> {
+    pub(crate) fn refusal(status: StatusCode, message: impl Display) -> Response<Self> {
         Self::error(status, None, INVALID_REQUEST, message)
     }
 
     pub(crate) fn not_allowed(allowed: &'static str) -> Response<Self> {
-        let mut response = Self::refusal(StatusCode::METHOD_NOT_ALLOWED, &format!("Use {allowed}."));
+        let mut response = Self::refusal(StatusCode::METHOD_NOT_ALLOWED, format!("Use {allowed}."));
         response.headers_mut().insert(ALLOW, HeaderValue::from_static(allowed));
         response
     }
@@ -79,14 +84,14 @@ impl Reply {
         first: Option<Outgoing>,
         messages: Receiver<Outgoing>,
         shutdown: Option<ShutdownSignal>,
-        watcher: impl Send + 'static,
+        guard: impl Send + 'static,
     ) -> Response<Self> {
-        let mut keep_alive = interval_at(Instant::now() + KEEP_ALIVE, KEEP_ALIVE);
+        let mut keep_alive = interval_at(Instant::now() + KEEP_ALIVE_INTERVAL, KEEP_ALIVE_INTERVAL);
         keep_alive.set_missed_tick_behavior(MissedTickBehavior::Delay);
         let end = shutdown.map(|shutdown| Box::pin(shutdown.wait()) as _);
-        let stream = Stream { messages, keep_alive, end, _watcher: Box::new(watcher) };
+        let stream = Stream { messages, keep_alive, end, _guard: Box::new(guard) };
         let mut response =
-            Response::new(Self { ready: first.map(pieces).unwrap_or_default(), stream: Some(stream.into()) });
+            Response::new(Self { ready: first.map(frames).unwrap_or_default(), stream: Some(stream.into()) });
         let headers = [
             (CONTENT_TYPE, EVENT_STREAM),
             (CACHE_CONTROL, "no-cache"),
@@ -98,12 +103,11 @@ impl Reply {
 }
 
 /// Last first. A message is on one line, so it needs no copy.
-fn pieces(message: Outgoing) -> Vec<Bytes> {
-    match message.is_event {
-        true => vec![message.bytes],
-        false => {
-            vec![Bytes::from_static(b"\n\n"), message.bytes, Bytes::from_static(b"event: message\ndata: ")]
-        }
+fn frames(message: Outgoing) -> Vec<Bytes> {
+    if message.is_event {
+        vec![message.bytes]
+    } else {
+        vec![Bytes::from_static(b"\n\n"), message.bytes, Bytes::from_static(b"event: message\ndata: ")]
     }
 }
 
@@ -124,7 +128,7 @@ impl Body for Reply {
         let Self { ready, stream } = self.get_mut();
         if let Some(open) = stream.as_mut().filter(|_| ready.is_empty()) {
             match open.messages.poll_recv(context) {
-                Poll::Ready(Some(message)) => *ready = pieces(message),
+                Poll::Ready(Some(message)) => *ready = frames(message),
                 Poll::Ready(None) => *stream = None,
                 Poll::Pending
                     if open.end.as_mut().is_some_and(|end| end.as_mut().poll(context).is_ready()) =>

@@ -3,8 +3,8 @@
 use std::env;
 
 use clap::{Arg, ArgAction, ArgMatches};
-use freeboard_proxy::mcp_client::oauth::Logins;
-use freeboard_proxy::mcp_client::{Address, Remote};
+use freeboard_proxy::mcp_client::oauth::LoginStore;
+use freeboard_proxy::mcp_client::{Address, AddressError, InvalidHeader, Remote};
 
 use crate::failure::{Failure, Outcome};
 use crate::settings::Settings;
@@ -25,57 +25,83 @@ pub(crate) fn header_argument() -> Arg {
         .help("Sent with each request: 'NAME: TEXT' with each ${VARIABLE} filled in, or NAME=VARIABLE. May be repeated")
 }
 
-/// The server that the argument `url` names, if it is given.
-pub(crate) fn named(arguments: &ArgMatches, settings: &Settings) -> Outcome<Option<Remote>> {
-    let Some(url) = arguments.get_one::<String>("url") else { return Ok(None) };
-    let given = arguments.try_get_many::<String>("header").ok().flatten().into_iter().flatten();
-    let of_header = |cause| Failure::new(format!("--header: {cause}"));
-    let headers: Vec<_> = given.map(|given| header(given)).collect::<Result<_, _>>().map_err(of_header)?;
-    Remote::new(address(url)?, &headers, logins(settings).ok().as_ref()).map(Some).map_err(of_header)
+/// Why the value of `--url` or `--header` cannot be used. It quotes nothing but the names of a header and a variable.
+#[derive(Debug, thiserror::Error)]
+enum FlagError {
+    #[error("write it as 'NAME: TEXT' or NAME=VARIABLE")]
+    MalformedHeader,
+    #[error("a ${{ has no }} after it")]
+    UnclosedVariable,
+    /// It has the variable's name, unless that may be a secret.
+    #[error(
+        "the variable {} is not set, or is empty. Set it in the environment that freeboard is started in",
+        .0.as_deref().unwrap_or("that it names")
+    )]
+    UnsetVariable(Option<String>),
+    #[error("for {0}, {1}")]
+    InHeader(String, Box<Self>),
+    #[error(transparent)]
+    Header(#[from] InvalidHeader),
+    #[error(transparent)]
+    Address(#[from] AddressError),
 }
 
+/// The server that the argument `url` names, if it is given.
+pub(crate) fn from_arguments(arguments: &ArgMatches, settings: &Settings) -> Outcome<Option<Remote>> {
+    let Some(url) = arguments.get_one::<String>("url") else { return Ok(None) };
+    let given = arguments.try_get_many::<String>("header").ok().flatten().into_iter().flatten();
+    let bad_header = |error: FlagError| Failure::new(format!("--header: {error}"));
+    let headers: Vec<_> =
+        given.map(|given| parse_header(given)).collect::<Result<_, _>>().map_err(bad_header)?;
+    let remote = Remote::new(address(url)?, &headers, login_store(settings).ok().as_ref());
+    remote.map(Some).map_err(|error| bad_header(error.into()))
+}
+
+/// `url` may be `env:VARIABLE`.
 pub(crate) fn address(url: &str) -> Outcome<Address> {
     let url = url.strip_prefix("env:").map_or_else(|| Ok(url.into()), variable);
     url.and_then(|url| Ok(Address::parse(&url)?)).map_err(|cause| Failure::new(format!("the URL: {cause}")))
 }
 
-pub(crate) fn logins(settings: &Settings) -> Outcome<Logins> {
-    Ok(Logins(settings.state_folder()?.join("v1").join("logins")))
+pub(crate) fn login_store(settings: &Settings) -> Outcome<LoginStore> {
+    Ok(LoginStore(settings.state_folder()?.join("v1").join("logins")))
 }
 
-/// The error quotes nothing but the names of the header and of a variable.
-fn header(given: &str) -> Result<(String, String), String> {
-    let malformed = "write it as 'NAME: TEXT' or NAME=VARIABLE";
-    let (name, rest) = given.split_once([':', '=']).ok_or(malformed)?;
-    let value = match given[name.len()..].starts_with(':') {
-        true => filled_in(rest),
+/// The name and the value of a `--header`.
+fn parse_header(given: &str) -> Result<(String, String), FlagError> {
+    let (name, rest) = given.split_once([':', '=']).ok_or(FlagError::MalformedHeader)?;
+    let value = if given[name.len()..].starts_with(':') {
+        expand_variables(rest)
+    } else if rest.trim_matches(['=', ' ']).is_empty() {
         // A secret in base64, given by mistake, would pass for a name.
-        false if rest.trim_matches(['=', ' ']).is_empty() => return Err(malformed.into()),
-        false => variable(rest.trim()),
+        return Err(FlagError::MalformedHeader);
+    } else {
+        variable(rest.trim())
     };
     let name = name.trim();
     let is_name = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
-    Ok((name.into(), value.map_err(|cause| if is_name { format!("for {name}, {cause}") } else { cause })?))
-}
-
-fn filled_in(text: &str) -> Result<String, String> {
-    let mut parts = text.split("${");
-    let mut filled = parts.next().unwrap_or_default().to_owned();
-    for part in parts {
-        let (name, after) = part.split_once('}').ok_or("a ${ has no } after it")?;
-        filled += &(variable(name)? + after);
+    match value {
+        Ok(value) => Ok((name.into(), value)),
+        Err(error) if is_name => Err(FlagError::InHeader(name.into(), error.into())),
+        Err(error) => Err(error),
     }
-    Ok(filled)
 }
 
-fn variable(name: &str) -> Result<String, String> {
+fn expand_variables(text: &str) -> Result<String, FlagError> {
+    let mut parts = text.split("${");
+    let mut expanded = parts.next().unwrap_or_default().to_owned();
+    for part in parts {
+        let (name, after) = part.split_once('}').ok_or(FlagError::UnclosedVariable)?;
+        expanded += &(variable(name)? + after);
+    }
+    Ok(expanded)
+}
+
+fn variable(name: &str) -> Result<String, FlagError> {
+    let value = if name.is_empty() || name.contains('=') { None } else { env::var(name).ok() };
     // What is no name in capitals may be the secret itself, given by mistake.
     let is_name = name.bytes().all(|byte| matches!(byte, b'A'..=b'Z' | b'0'..=b'9' | b'_'));
-    let value = Some(name)
-        .filter(|name| !name.is_empty() && !name.contains('='))
-        .and_then(|name| env::var(name).ok());
-    value.filter(|value| !value.trim().is_empty()).ok_or_else(|| {
-        let name = if is_name { name } else { "that it names" };
-        format!("the variable {name} is not set, or is empty. Set it in the environment that freeboard is started in")
-    })
+    value
+        .filter(|value| !value.trim().is_empty())
+        .ok_or_else(|| FlagError::UnsetVariable(is_name.then(|| name.into())))
 }

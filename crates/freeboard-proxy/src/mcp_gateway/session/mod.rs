@@ -7,230 +7,267 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, Weak};
 use std::time::{Duration, Instant};
 
-use freeboard_json::Json;
+use freeboard_json::{Index, Json};
 use freeboard_mcp::message::{Id, Message};
-use freeboard_mcp::{Channel, Inbox, Job, Out, Relay};
+use freeboard_mcp::protocol::meta::LOG_LEVEL;
+use freeboard_mcp::{Action, Executor, LocalRequests, Output, Peer, Relay, Transport};
 use freeboard_util::sync::lock;
 use hyper::header::HeaderValue;
-use tokio::sync::Semaphore;
+use tokio::sync::Notify;
 use tokio::sync::mpsc::{self, Receiver};
 
 use crate::http::{MemoryBudget, MemoryPermit, runtime};
-use crate::mcp_client::Mirrors;
+use crate::mcp_client::ParamHeaders;
+use crate::mcp_gateway::registry::{SessionRegistry, SessionSlot};
 use crate::mcp_gateway::reply::Outgoing;
-use crate::mcp_gateway::sessions::{Place, Sessions};
-use crate::mcp_gateway::switchboard::{Outlet, Switchboard};
-use crate::mcp_gateway::{Gateway, aliases, log_line};
+use crate::mcp_gateway::router::{OpenStream, ResponseRouter};
+use crate::mcp_gateway::{Gateway, id_map, jobs, log_line};
 
 /// The messages that wait for one client. It is also how many wait for a stream to be opened.
 const QUEUE_LEN: usize = 64;
 
-/// Each job takes a thread, and the runtime must keep some of its 512.
-static JOBS: Semaphore = Semaphore::const_new(256);
+/// A server with more than this unread is sent nothing more for now.
+const MAX_BACKLOG_LEN: usize = 1 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Kind {
+pub(crate) enum SessionKind {
     /// One client's, from its `initialize`.
-    Own,
+    Dedicated,
     /// That of all stateless clients.
     Shared,
     /// It lasts for one request, in a session that is the remote server's.
-    Errand,
+    OneShot,
 }
 
-pub(crate) struct Session {
-    pub(crate) kind: Kind,
+pub(crate) struct GatewaySession {
+    pub(crate) kind: SessionKind,
     relay: Relay,
-    channel: Mutex<Option<Arc<dyn Channel>>>,
+    executor: Executor,
+    transport: Mutex<Option<Arc<dyn Transport>>>,
+    backlog_shrunk: Notify,
     /// Its entry among the sessions, until it ends.
-    pub(crate) place: Mutex<Option<Place>>,
-    sessions: Weak<Sessions>,
-    switchboard: Mutex<Switchboard>,
+    pub(crate) slot: Mutex<Option<SessionSlot>>,
+    sessions: Weak<SessionRegistry>,
+    router: Mutex<ResponseRouter>,
     last_number: AtomicU64,
     /// What the server sent while no stream was open.
     unsent: Mutex<VecDeque<Outgoing>>,
-    /// How many responses are open, and since when none has been.
-    activity: Mutex<(usize, Instant)>,
+    activity: Mutex<Activity>,
     memory: MemoryBudget,
     /// For the line that is being read.
-    reading: Mutex<Option<MemoryPermit>>,
-    mirrors: Arc<Mirrors>,
+    line_permit: Mutex<Option<MemoryPermit>>,
+    param_headers: Arc<ParamHeaders>,
+}
+
+struct Activity {
+    open_streams: usize,
+    last_closed: Instant,
 }
 
 /// Dropped when a response ends, for whatever reason.
-pub(crate) struct Watcher {
-    session: Arc<Session>,
+pub(crate) struct StreamGuard {
+    session: Arc<GatewaySession>,
     number: u64,
     /// Closing the stream is how a stateless client cancels.
     cancels: bool,
     pub(crate) ends_session: bool,
 }
 
-impl Session {
-    pub(crate) fn new(gateway: &Gateway, relay: Relay, kind: Kind) -> Arc<Self> {
-        let (channel, place, switchboard, last_number, unsent, reading) = Default::default();
-        let (sessions, activity) = (Arc::downgrade(&gateway.sessions), Mutex::new((0, Instant::now())));
-        let (memory, mirrors) = (gateway.memory.clone(), Arc::clone(&gateway.mirrors));
+impl GatewaySession {
+    pub(crate) fn new(gateway: &Gateway, relay: Relay, kind: SessionKind) -> Arc<Self> {
         Arc::new(Self {
             kind,
             relay,
-            channel,
-            place,
-            sessions,
-            switchboard,
-            last_number,
-            unsent,
-            activity,
-            memory,
-            reading,
-            mirrors,
+            executor: gateway.executor.clone(),
+            transport: Mutex::default(),
+            backlog_shrunk: Notify::new(),
+            slot: Mutex::default(),
+            sessions: Arc::downgrade(&gateway.sessions),
+            router: Mutex::default(),
+            last_number: AtomicU64::new(0),
+            unsent: Mutex::default(),
+            activity: Mutex::new(Activity { open_streams: 0, last_closed: Instant::now() }),
+            memory: gateway.memory.clone(),
+            line_permit: Mutex::default(),
+            param_headers: Arc::clone(&gateway.param_headers),
         })
     }
 
-    pub(crate) fn connect(&self, channel: Box<dyn Channel>) {
-        *lock(&self.channel) = Some(channel.into());
+    pub(crate) fn connect(&self, transport: Box<dyn Transport>) {
+        *lock(&self.transport) = Some(transport.into());
     }
 
-    pub(crate) fn name(&self) -> Option<HeaderValue> {
-        lock(&self.place).as_ref().and_then(|place| HeaderValue::try_from(&place.name).ok())
+    pub(crate) fn id(&self) -> Option<HeaderValue> {
+        lock(&self.slot).as_ref().and_then(|slot| HeaderValue::try_from(&slot.id).ok())
     }
 
-    pub(crate) fn backlog(&self) -> usize {
-        self.channel().map_or(0, |channel| channel.backlog())
+    /// Waits until the server has taken most of what it has been sent.
+    pub(crate) async fn wait_for_backlog(&self) {
+        loop {
+            let shrunk = self.backlog_shrunk.notified();
+            if self.transport().is_none_or(|transport| transport.backlog() <= MAX_BACKLOG_LEN) {
+                return;
+            }
+            shrunk.await;
+        }
     }
 
     pub(crate) fn idle_time(&self) -> Duration {
-        let (open, since) = *lock(&self.activity);
-        if open == 0 { since.elapsed() } else { Duration::ZERO }
+        let activity = lock(&self.activity);
+        if activity.open_streams == 0 { activity.last_closed.elapsed() } else { Duration::ZERO }
     }
 
     /// Takes a client's JSON, which is on one line. `None` if one of its ids is in flight.
-    pub(crate) fn post(
+    pub(crate) fn submit(
         self: &Arc<Self>,
-        json: &Json,
+        body: &[u8],
+        index: &Index,
         is_stateless: bool,
-    ) -> Option<(Receiver<Outgoing>, Watcher)> {
-        let ((sender, messages), mut watcher) = (mpsc::channel(QUEUE_LEN), self.watcher());
+    ) -> Option<(Receiver<Outgoing>, StreamGuard)> {
+        let (sender, messages) = mpsc::channel(QUEUE_LEN);
+        let mut guard = self.new_guard();
+        let json = Json::indexed(body, index);
         let first = Message::of(json.root());
-        let (disguised, original) =
-            (self.kind == Kind::Shared).then(|| aliases::disguise(&first, watcher.number)).unzip();
+        let is_shared = self.kind == SessionKind::Shared;
+        let (rewritten, client_ids) = is_shared.then(|| id_map::rewrite(&first, guard.number)).unzip();
         let requests = || Message::all_in(json.root()).filter(|message| message.request_id().is_some());
-        let alias =
-            |own: Id| if original.is_some() { Id::of(watcher.number.to_string().as_bytes()) } else { own };
-        let ids = Vec::from_iter(requests().filter_map(|request| request.id()).map(alias));
-        let tokens = requests().filter_map(|request| aliases::progress_token_of(&request));
-        let progress_tokens = tokens.map(|token| alias(Id::of(token.raw()))).collect();
-        let wants_log =
-            || first.param("_meta").and_then(|meta| meta.get("io.modelcontextprotocol/logLevel")).is_some();
-        let takes_strays = self.kind != Kind::Shared || wants_log();
-        if !ids.is_empty()
-            && !self.plug(watcher.number, Outlet { sender, ids, progress_tokens, takes_strays, original })
-        {
+        let as_sent = |id: Id| if is_shared { Id::of(guard.number.to_string().as_bytes()) } else { id };
+        let ids = Vec::from_iter(requests().filter_map(|request| request.id()).map(as_sent));
+        let tokens = requests().filter_map(|request| id_map::progress_token_of(&request));
+        let progress_tokens = tokens.map(|token| as_sent(Id::of(token.raw()))).collect();
+        let takes_unsolicited =
+            !is_shared || first.param("_meta").is_some_and(|meta| meta.get(LOG_LEVEL).is_some());
+        let stream = OpenStream { sender, ids, progress_tokens, takes_unsolicited, client_ids };
+        if !stream.ids.is_empty() && !self.register(guard.number, stream) {
             return None;
         }
-        watcher.cancels = is_stateless;
-        let sink = |out: Out| self.send(out, None);
-        let job = match disguised {
-            Some(disguised) => self.relay.client_sent(&disguised, &sink),
-            None => self.relay.client_sent_parsed(json.root().raw(), Some(json), &sink),
+        guard.cancels = is_stateless;
+        let actions = match &rewritten {
+            Some(rewritten) => self.relay.on_client(rewritten),
+            None => self.relay.on_client_parsed(json.root().raw(), Some(Json::indexed(body, index))),
         };
-        job.into_iter().for_each(|job| self.start(job));
-        for cancelled in Message::all_in(json.root()).filter_map(|message| message.cancelled_id()) {
-            lock(&self.switchboard).settle(&cancelled);
+        if let Some(requests) = self.run(actions, None) {
+            let session = Arc::clone(self);
+            runtime().spawn(jobs::run(move || {
+                session.executor.answer(&session.relay, &requests, &mut |output| session.write(output, None));
+            }));
         }
-        Some((messages, watcher))
+        for cancelled in Message::all_in(json.root()).filter_map(|message| message.cancelled_id()) {
+            lock(&self.router).settle(&cancelled);
+        }
+        Some((messages, guard))
     }
 
     /// Opens a stream for the server's own messages.
-    pub(crate) fn listen(self: &Arc<Self>) -> (Receiver<Outgoing>, Watcher) {
-        let ((sender, messages), watcher) = (mpsc::channel(QUEUE_LEN), self.watcher());
-        self.plug(
-            watcher.number,
-            Outlet {
-                sender,
-                ids: Vec::new(),
-                progress_tokens: Vec::new(),
-                takes_strays: true,
-                original: None,
-            },
-        );
-        (messages, watcher)
+    pub(crate) fn listen(self: &Arc<Self>) -> (Receiver<Outgoing>, StreamGuard) {
+        let (sender, messages) = mpsc::channel(QUEUE_LEN);
+        let guard = self.new_guard();
+        let stream = OpenStream {
+            sender,
+            ids: Vec::new(),
+            progress_tokens: Vec::new(),
+            takes_unsolicited: true,
+            client_ids: None,
+        };
+        self.register(guard.number, stream);
+        (messages, guard)
     }
 
     /// Ends it and its server, and waits for that.
     pub(crate) fn close(&self) {
-        let _place = self.leave();
-        let channel = lock(&self.channel).take();
-        channel.inspect(|channel| channel.close());
-        self.ended("was stopped", "");
+        let _slot = self.leave_registry();
+        if let Some(transport) = self.disconnect() {
+            transport.close();
+        }
+        self.end(&"was stopped", "");
     }
 
-    /// No request finds it from now on. Its place is free once what this gives is dropped.
-    fn leave(&self) -> Option<Place> {
-        let place = lock(&self.place).take();
-        place.inspect(|place| self.sessions.upgrade().iter().for_each(|sessions| sessions.remove(place)))
+    /// No request finds it from now on. Its slot is free once what this returns is dropped.
+    fn leave_registry(&self) -> Option<SessionSlot> {
+        let slot = lock(&self.slot).take()?;
+        if let Some(sessions) = self.sessions.upgrade() {
+            sessions.remove(&slot);
+        }
+        Some(slot)
     }
 
-    fn channel(&self) -> Option<Arc<dyn Channel>> {
-        lock(&self.channel).clone()
+    fn transport(&self) -> Option<Arc<dyn Transport>> {
+        lock(&self.transport).clone()
     }
 
-    fn watcher(self: &Arc<Self>) -> Watcher {
-        lock(&self.activity).0 += 1;
+    fn disconnect(&self) -> Option<Arc<dyn Transport>> {
+        let transport = lock(&self.transport).take();
+        self.backlog_shrunk.notify_waiters();
+        transport
+    }
+
+    fn new_guard(self: &Arc<Self>) -> StreamGuard {
+        lock(&self.activity).open_streams += 1;
         let number = self.last_number.fetch_add(1, Ordering::Relaxed) + 1;
-        Watcher { session: Arc::clone(self), number, cancels: false, ends_session: self.kind == Kind::Errand }
+        StreamGuard {
+            session: Arc::clone(self),
+            number,
+            cancels: false,
+            ends_session: self.kind == SessionKind::OneShot,
+        }
     }
 
-    fn plug(&self, number: u64, outlet: Outlet) -> bool {
-        let (mut switchboard, sender) = (lock(&self.switchboard), outlet.sender.clone());
-        let is_plugged = switchboard.plug(number, outlet);
-        // One place stays free, so that an answer that is given at once need not wait.
-        while is_plugged
-            && sender.capacity() > 1
+    /// Returns false if one of the stream's ids is in flight.
+    fn register(&self, number: u64, stream: OpenStream) -> bool {
+        let sender = stream.sender.clone();
+        let mut router = lock(&self.router);
+        if !router.register(number, stream) {
+            return false;
+        }
+        // One place in the queue stays free, so that an answer that is given at once need not wait.
+        while sender.capacity() > 1
             && let Some(message) = lock(&self.unsent).pop_front()
         {
             sender.try_send(message).ok();
         }
-        is_plugged
+        true
     }
 
-    fn start(self: &Arc<Self>, job: Job) {
-        let session = Arc::clone(self);
-        runtime().spawn(async move {
-            let _turn = JOBS.acquire().await;
-            tokio::task::spawn_blocking(move || session.relay.work(&job, &|out| session.send(out, None)))
-                .await
-        });
+    /// `permit` covers the line from the server that `actions` are for, and goes on to the client with it.
+    fn run(&self, actions: Vec<Action>, mut permit: Option<MemoryPermit>) -> Option<LocalRequests> {
+        self.executor.run(&self.relay, actions, &mut |output| self.write(output, permit.take()))
     }
 
-    fn send(&self, out: Out, permit: Option<MemoryPermit>) {
-        match out {
-            Out::Client(message) => self.deliver(message.trim_ascii(), permit),
-            Out::Server(message) => self.channel().into_iter().for_each(|channel| channel.send(message)),
-            Out::Log(line) => log_line(line),
+    fn write(&self, output: Output, permit: Option<MemoryPermit>) {
+        match output {
+            Output::Message(Peer::Client, message) => self.deliver(message.trim_ascii(), permit),
+            Output::Message(Peer::Server, message) => self.send_to_server(message),
+            Output::Log(line) => log_line(line),
+        }
+    }
+
+    fn send_to_server(&self, message: &[u8]) {
+        if let Some(transport) = self.transport() {
+            transport.send(message);
         }
     }
 
     fn cancel(&self, number: u64) {
-        let Some(outlet) = lock(&self.switchboard).unplug(number) else { return };
-        for id in &outlet.ids {
+        let Some(stream) = lock(&self.router).unregister(number) else { return };
+        for id in &stream.ids {
             let params = format!(r#"{{"requestId":{}}}"#, id.as_json());
             let cancel =
                 format!(r#"{{"jsonrpc":"2.0","method":"notifications/cancelled","params":{params}}}"#);
-            self.relay.client_sent(cancel.as_bytes(), &|out| self.send(out, None));
+            self.run(self.relay.on_client(cancel.as_bytes()), None);
         }
     }
 }
 
-impl Drop for Watcher {
+impl Drop for StreamGuard {
     fn drop(&mut self) {
         let session = Arc::clone(&self.session);
         if self.cancels {
             session.cancel(self.number);
         }
-        lock(&session.switchboard).unplug(self.number);
+        lock(&session.router).unregister(self.number);
         let mut activity = lock(&session.activity);
-        *activity = (activity.0 - 1, Instant::now());
+        activity.open_streams -= 1;
+        activity.last_closed = Instant::now();
         drop(activity);
         if self.ends_session {
             runtime().spawn_blocking(move || session.close());

@@ -1,17 +1,26 @@
 //! `freeboard demo`: calls a small MCP server directly, then through `freeboard mcp`.
 
-use std::io::{self, BufRead, BufReader, Write};
-use std::process::{self, Child, ChildStdin, ChildStdout, ExitCode, Stdio};
+use std::io::{self, Write};
+use std::process::{self, ExitCode};
+use std::time::Duration;
 
 use clap::{Arg, ArgAction, ArgMatches, Command};
 use freeboard_json::{Json, Value, quote};
+use freeboard_mcp::Program;
+use freeboard_mcp::client::{Client, ClientError, RequestError};
+use freeboard_mcp::message::Message;
+use freeboard_mcp::protocol::code::METHOD_NOT_FOUND;
 use freeboard_util::format::{pluralize, truncate};
-use freeboard_util::text::decode_lossy;
 use freeboard_view::READ_TOOL;
 
 use crate::failure::{Failure, Outcome};
 use crate::settings::Settings;
 use crate::{console, setup};
+
+const TIMEOUT: Duration = Duration::from_secs(60);
+const INITIALIZE_RESULT: &str = r#"{"protocolVersion":"2025-06-18","capabilities":{"tools":{}},"serverInfo":{"name":"orders","version":"1"}}"#;
+const TOOLS: &str =
+    r#"{"tools":[{"name":"list_orders","description":"Lists all orders.","inputSchema":{"type":"object"}}]}"#;
 
 pub(super) fn define(command: Command) -> Command {
     command.about("Call a made-up MCP server directly and through freeboard, and show the difference").arg(
@@ -22,100 +31,73 @@ pub(super) fn define(command: Command) -> Command {
     )
 }
 
+#[derive(Debug, thiserror::Error)]
+enum DemoError {
+    #[error(transparent)]
+    Connect(#[from] ClientError),
+    #[error(transparent)]
+    Call(#[from] RequestError),
+    #[error(transparent)]
+    Serve(#[from] io::Error),
+}
+
 pub(super) fn run(arguments: &ArgMatches, _: &Settings) -> Outcome {
-    let failed = |error: io::Error| Failure::new(format!("the demo failed: {error}"));
+    let failed = |error: DemoError| Failure::new(format!("the demo failed: {error}"));
     if arguments.get_flag("serve") {
-        return serve().map(|()| ExitCode::SUCCESS).map_err(failed);
+        serve().map_err(failed)?;
+        return Ok(ExitCode::SUCCESS);
     }
     console::print(compare().map_err(failed)?)
 }
 
-fn compare() -> io::Result<String> {
+fn compare() -> Result<String, DemoError> {
     let freeboard = setup::own_executable();
-    let mut direct = Client::start(process::Command::new(&freeboard).args(["demo", "--serve"]))?;
-    let mut wrapped = Client::start(
+    let connect = |command: &process::Command| Client::connect(&Program::like(command), "demo", TIMEOUT);
+    let mut direct = connect(process::Command::new(&freeboard).args(["demo", "--serve"]))?;
+    let mut wrapped = connect(
         process::Command::new(&freeboard).args(["mcp", "--"]).arg(&freeboard).args(["demo", "--serve"]),
     )?;
     let size = |text: &str| pluralize(text.chars().count(), "character");
 
-    let (before, after) = (direct.call("list_orders", "{}")?, wrapped.call("list_orders", "{}")?);
+    let before = call(&mut direct, "list_orders", "{}")?;
+    let after = call(&mut wrapped, "list_orders", "{}")?;
     let mut report = format!("BEFORE: the model gets {}.\n\n{}\n\n", size(&before), truncate(&before, 200));
     report += &format!("AFTER, behind `freeboard mcp`: it gets {}.\n\n{after}", size(&after));
     for (_, arguments) in after.lines().filter_map(|line| line.split_once(READ_TOOL)).take(2) {
-        report +=
-            &format!("\nThe model calls {READ_TOOL}{arguments}\n{}\n", wrapped.call(READ_TOOL, arguments)?);
+        let answer = call(&mut wrapped, READ_TOOL, arguments)?;
+        report += &format!("\nThe model calls {READ_TOOL}{arguments}\n{answer}\n");
     }
-    direct.leave().and(wrapped.leave()).map(|()| report)
+    Ok(report)
 }
 
-struct Client {
-    server: Child,
-    requests: ChildStdin,
-    answers: BufReader<ChildStdout>,
-    last_id: usize,
+/// The text of the tool's result.
+fn call(client: &mut Client, tool: &str, arguments: &str) -> Result<String, RequestError> {
+    let result = client.call_tool(tool, serde_json::from_str(arguments)?, TIMEOUT)?.result()?;
+    Ok(result["content"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .filter_map(|block| block["text"].as_str())
+        .collect())
 }
 
-impl Client {
-    fn start(command: &mut process::Command) -> io::Result<Self> {
-        let mut server = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
-        let (requests, answers) =
-            server.stdin.take().zip(server.stdout.take()).ok_or(io::ErrorKind::BrokenPipe)?;
-        let mut client = Self { server, requests, answers: BufReader::new(answers), last_id: 0 };
-        client.request("initialize", r#"{"protocolVersion":"2025-06-18","capabilities":{},"clientInfo":{"name":"demo","version":"1"}}"#)?;
-        writeln!(client.requests, r#"{{"jsonrpc":"2.0","method":"notifications/initialized"}}"#)
-            .map(|()| client)
-    }
-
-    fn request(&mut self, method: &str, params: &str) -> io::Result<String> {
-        self.last_id += 1;
-        writeln!(
-            self.requests,
-            r#"{{"jsonrpc":"2.0","id":{},"method":"{method}","params":{params}}}"#,
-            self.last_id
-        )?;
-        let mut answer = String::new();
-        self.answers.read_line(&mut answer).map(|_| answer)
-    }
-
-    /// The text of the tool's result.
-    fn call(&mut self, tool: &str, arguments: &str) -> io::Result<String> {
-        let answer =
-            self.request("tools/call", &format!(r#"{{"name":"{tool}","arguments":{arguments}}}"#))?;
-        let json = Json::parse(answer.as_bytes()).map_err(io::Error::other)?;
-        let blocks = json
-            .root()
-            .get("result")
-            .and_then(|result| result.get("content"))
-            .ok_or_else(|| io::Error::other(answer.clone()))?;
-        Ok(blocks.items().filter_map(|block| block.get("text")?.text()).collect())
-    }
-
-    fn leave(mut self) -> io::Result<()> {
-        drop(self.requests);
-        self.server.wait().map(drop)
-    }
-}
-
-fn serve() -> io::Result<()> {
+fn serve() -> Result<(), DemoError> {
     for line in io::stdin().lines() {
         let line = line?;
         let Ok(json) = Json::parse(line.as_bytes()) else { continue };
-        let Some((id, method)) = json.root().get("id").zip(json.root().get("method").and_then(Value::text))
-        else {
-            continue;
-        };
-        let answer = match &*method {
-            "initialize" => {
-                r#""result":{"protocolVersion":"2025-06-18","capabilities":{"tools":{}},"serverInfo":{"name":"orders","version":"1"}}"#.into()
+        let request = Message::of(json.root());
+        let Some((id, method)) = request.id().zip(request.method.and_then(Value::text)) else { continue };
+        let mut response = match &*method {
+            "initialize" => id.result(INITIALIZE_RESULT),
+            "ping" => id.result("{}"),
+            "tools/list" => id.result(TOOLS),
+            "tools/call" => {
+                id.result(&format!(r#"{{"content":[{{"type":"text","text":{}}}]}}"#, quote(&orders())))
             }
-            "ping" => r#""result":{}"#.into(),
-            "tools/list" => {
-                r#""result":{"tools":[{"name":"list_orders","description":"Lists all orders.","inputSchema":{"type":"object"}}]}"#.into()
-            }
-            "tools/call" => format!(r#""result":{{"content":[{{"type":"text","text":{}}}]}}"#, quote(&orders())),
-            _ => r#""error":{"code":-32601,"message":"Method not found"}"#.into(),
+            _ => id.error(METHOD_NOT_FOUND, "Method not found"),
         };
-        writeln!(io::stdout(), r#"{{"jsonrpc":"2.0","id":{},{answer}}}"#, decode_lossy(id.raw()))?;
+        response.push(b'\n');
+        io::stdout().write_all(&response)?;
     }
     Ok(())
 }
@@ -123,7 +105,9 @@ fn serve() -> io::Result<()> {
 fn orders() -> String {
     let order = |id: usize| {
         let state = ["paid", "paid", "open", "paid", "void", "open", "paid"][id % 7];
-        let (amount, team, day) = (id * 37 % 1000, id % 12, id % 28 + 1);
+        let amount = id * 37 % 1000;
+        let team = id % 12;
+        let day = id % 28 + 1;
         format!(
             r#"{{"id":{id},"state":"{state}","amount":{amount},"placed":"2026-02-{day:02}","owner":{{"team":"team-{team}"}}}}"#
         )

@@ -1,24 +1,48 @@
 //! `freeboard doctor`
 
 use std::env;
+use std::fmt::Display;
 use std::path::Path;
 use std::process::{self, ExitCode};
 
 use clap::{ArgMatches, Command};
-use freeboard_mcp::stdio::Program;
+use freeboard_mcp::Program;
 use freeboard_store::{Origin, Store};
 use freeboard_util::format::{pluralize, thousands};
 use freeboard_view::READ_TOOL;
 
 use crate::clients::{self, Selection, label, shown};
 use crate::console;
-use crate::failure::{FINDINGS, Outcome};
+use crate::failure::{FINDINGS, Failure, Outcome};
 use crate::install::{Client, Stdio};
 use crate::report::one_line;
 use crate::settings::{Settings, home_folder, human_size};
 
-/// What was found, or what is wrong and how to mend it.
-type Verdict = Result<String, String>;
+/// What a check found, or what is wrong.
+type Verdict = Result<String, Problem>;
+
+/// What is wrong, and how to mend it.
+#[derive(Debug, thiserror::Error)]
+enum Problem {
+    #[error(transparent)]
+    Settings(#[from] Failure),
+    #[error("{0}. Mend it there")]
+    ClientConfig(String),
+    #[error(
+        "in {root}, {cause}. Make room or mend its permissions, or choose another --store or --store-max-size"
+    )]
+    Store { root: String, cause: String },
+    #[error("its folder, {}, is not there. Mend its cwd", one_line(.0, 200))]
+    FolderMissing(String),
+    #[error("{} is not there. Run `freeboard install` again, or put freeboard on the PATH", one_line(.0, 200))]
+    ProgramMissing(String),
+    #[error("it needs a login. Run: {}", one_line(.0, 600))]
+    LoginNeeded(String),
+    #[error("{}. Mend its entry, or run its command by itself to see more", one_line(.0, 600).trim_end_matches('.'))]
+    NotStarted(String),
+    #[error("it does not list {READ_TOOL}. Run `freeboard uninstall` and `freeboard install`")]
+    NoReadTool,
+}
 
 pub(super) fn define(command: Command) -> Command {
     command
@@ -27,35 +51,32 @@ pub(super) fn define(command: Command) -> Command {
 }
 
 pub(super) fn run(arguments: &ArgMatches, settings: &Settings) -> Outcome {
-    let (selection, mut failures) = (Selection::of(arguments)?, 0);
-    let (found, faults) = selection.find()?;
+    let selection = Selection::of(arguments)?;
+    let mut failures = 0;
+    let (found, config_errors) = selection.find()?;
     let mut report = |what: &str, verdict: Verdict| {
         failures += usize::from(verdict.is_err());
         console::print(match verdict {
-            Ok(fine) => format!("ok   {what}: {fine}\n"),
-            Err(fault) => format!("FAIL {what}: {fault}\n"),
+            Ok(found) => format!("ok   {what}: {found}\n"),
+            Err(problem) => format!("FAIL {what}: {problem}\n"),
         })
     };
     report("settings", check_settings(settings))?;
-    report(
-        "store",
-        settings.store().map_err(|failure| failure.to_string()).and_then(|store| check_store(&store)),
-    )?;
-    for fault in faults {
-        report("config", Err(format!("{fault}. Mend it there")))?;
+    report("store", settings.store().map_err(Problem::from).and_then(|store| check_store(&store)))?;
+    for error in config_errors {
+        report("config", Err(Problem::ClientConfig(error.to_string())))?;
     }
     let mut unwrapped = 0;
     for found in &found {
-        for server in found.servers.iter().filter(|it| selection.has(it) && it.target.is_ok()) {
+        for server in found.servers.iter().filter(|server| selection.has(server) && server.target.is_ok()) {
             match server.stdio() {
                 Some(stdio) if stdio.is_behind_freeboard() => {
                     let verdict = check_server(stdio, server.scope.as_deref(), found.client, settings);
                     report(&format!("{}, {}", found.client.title, label(server)), verdict)?;
                 }
-                stdio => {
-                    unwrapped +=
-                        usize::from(stdio.is_none_or(|it| !it.is_special) && found.client.caution.is_none())
-                }
+                Some(stdio) if stdio.is_special => {}
+                _ if found.client.caution.is_some() => {}
+                _ => unwrapped += 1,
             }
         }
     }
@@ -69,9 +90,10 @@ pub(super) fn run(arguments: &ArgMatches, settings: &Settings) -> Outcome {
 }
 
 fn check_settings(settings: &Settings) -> Verdict {
-    settings.file_fault.clone().map_or(Ok(()), Err)?;
-    let budget =
-        settings.outputs().and(settings.policies()).map_err(|failure| failure.to_string())?.default.budget;
+    if let Some(error) = &settings.file_fault {
+        return Err(Failure::new(error).into());
+    }
+    let budget = settings.outputs().and(settings.policies())?.default.budget;
     Ok(format!(
         "a result may have {} tokens and {} characters",
         thousands(budget.max_tokens()),
@@ -80,20 +102,16 @@ fn check_settings(settings: &Settings) -> Verdict {
 }
 
 fn check_store(store: &Store) -> Verdict {
-    let place = shown(store.root());
-    let mend = |cause: &dyn std::fmt::Display| {
-        format!(
-            "in {place}, {cause}. Make room or mend its permissions, or choose another --store or --store-max-size"
-        )
-    };
+    let root = shown(store.root());
+    let problem = |cause: &dyn Display| Problem::Store { root: root.clone(), cause: cause.to_string() };
     let handle = store
         .put(&[b"freeboard doctor"], &Origin::new("doctor", ""))
         .remove(0)
-        .map_err(|error| mend(&error))?;
-    store.get(handle).map_err(|error| mend(&error))?;
-    let used = store.usage().map_err(|error| mend(&error))?.disk_bytes;
+        .map_err(|error| problem(&error))?;
+    store.get(handle).map_err(|error| problem(&error))?;
+    let used = store.usage().map_err(|error| problem(&error))?.disk_bytes;
     Ok(format!(
-        "{place} can be written and read, and takes {} of its {}",
+        "{root} can be written and read, and takes {} of its {}",
         human_size(used),
         human_size(store.max_size())
     ))
@@ -104,33 +122,31 @@ fn check_server(stdio: &Stdio, project: Option<&str>, client: &Client, settings:
     if stdio.is_disabled {
         return Ok("not tried: it is disabled".into());
     }
-    let all = |texts: &mut dyn Iterator<Item = &String>| {
+    let expand_all = |texts: &mut dyn Iterator<Item = &String>| {
         // Gemini CLI fills in a bare $NAME too.
         let is_known = |text: &&String| client.id != "gemini" || !text.replace("${", "").contains('$');
         texts.map(|text| expanded(Some(text).filter(is_known)?)).collect::<Option<Vec<_>>>()
     };
-    let (words, values) =
-        (all(&mut stdio.words.iter()), all(&mut stdio.environment.iter().map(|(_, value)| value)));
-    let Some(((words, values), folder)) =
-        words.zip(values).zip(all(&mut stdio.folder.iter())).filter(|_| !stdio.has_variables_file)
+    let words = expand_all(&mut stdio.words.iter());
+    let values = expand_all(&mut stdio.environment.iter().map(|(_, value)| value));
+    let folder = expand_all(&mut stdio.folder.iter());
+    let (Some(words), Some(values), Some(folder), false) = (words, values, folder, stdio.has_variables_file)
     else {
         return Ok("not tried: it has a variable that only its client can fill in".into());
     };
     let folder = folder.first().map(String::as_str).or(project);
     match folder.filter(|folder| !Path::new(folder).is_dir()) {
         Some(gone) if Some(gone) == project => return Ok("not tried: its project is not there".into()),
-        Some(gone) => return Err(format!("its folder, {}, is not there. Mend its cwd", one_line(gone, 200))),
+        Some(gone) => return Err(Problem::FolderMissing(gone.into())),
         None => {}
     }
-    let Ok(program) = which::which(&words[0]) else {
-        return Err(format!(
-            "{} is not there. Run `freeboard install` again, or put freeboard on the PATH",
-            one_line(&words[0], 200)
-        ));
-    };
-    let is_passed = |name: &str| match client.strips_environment() && cfg!(unix) {
-        true => ["HOME", "LOGNAME", "PATH", "SHELL", "TERM", "USER"].contains(&name),
-        false => !name.starts_with("FREEBOARD_"),
+    let program = which::which(&words[0]).map_err(|_| Problem::ProgramMissing(words[0].clone()))?;
+    let is_passed = |name: &str| {
+        if client.strips_environment() && cfg!(unix) {
+            ["HOME", "LOGNAME", "PATH", "SHELL", "TERM", "USER"].contains(&name)
+        } else {
+            !name.starts_with("FREEBOARD_")
+        }
     };
     let command = || {
         let mut command = process::Command::new(&program);
@@ -139,8 +155,8 @@ fn check_server(stdio: &Stdio, project: Option<&str>, client: &Client, settings:
         command.current_dir(folder.unwrap_or("."));
         command
     };
-    let tools = crate::sweep::tools(&Program(command), settings.timeout)
-        .map_err(|cause| not_started(cause, &words, &values))?;
+    let tools = crate::sweep::list_tools(&Program(command), settings.timeout)
+        .map_err(|cause| not_started(cause.to_string(), &words, &values))?;
     let store = words
         .windows(2)
         .take_while(|pair| pair[0] != "--")
@@ -151,28 +167,23 @@ fn check_server(stdio: &Stdio, project: Option<&str>, client: &Client, settings:
     {
         check_store(&Store::new(root, u64::MAX / 2))?;
     }
-    match tools.iter().any(|tool| tool["name"] == READ_TOOL) {
-        true => Ok(format!("{} and {READ_TOOL}", pluralize(tools.len() - 1, "tool"))),
-        false => {
-            Err(format!("it does not list {READ_TOOL}. Run `freeboard uninstall` and `freeboard install`"))
-        }
+    if !tools.iter().any(|tool| tool["name"] == READ_TOOL) {
+        return Err(Problem::NoReadTool);
     }
+    Ok(format!("{} and {READ_TOOL}", pluralize(tools.len() - 1, "tool")))
 }
 
 /// A server that fails may print its arguments, which are among `words`, or the `values` of its environment.
-fn not_started(cause: String, words: &[String], values: &[String]) -> String {
+fn not_started(cause: String, words: &[String], values: &[String]) -> Problem {
     let arguments = words.iter().skip_while(|word| *word != "--").skip(2);
     let mut secrets =
         Vec::from_iter(arguments.chain(values).filter(|word| word.len() > 3 && !Path::new(word).exists()));
     secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
     let hidden = secrets.iter().fold(cause, |cause, secret| cause.replace(*secret, "***"));
-    if let Some(start) = hidden.find("freeboard login ") {
-        return format!("it needs a login. Run: {}", one_line(&hidden[start..], 600));
+    match hidden.find("freeboard login ") {
+        Some(start) => Problem::LoginNeeded(hidden[start..].into()),
+        None => Problem::NotStarted(hidden),
     }
-    format!(
-        "{}. Mend its entry, or run its command by itself to see more",
-        one_line(&hidden, 600).trim_end_matches('.')
-    )
 }
 
 /// `text` with the variables of any client's spelling filled in. `None` if one has no value here.

@@ -5,7 +5,7 @@ use std::process::{self, Stdio};
 use std::{env, thread};
 
 use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
-use freeboard_proxy::mcp_client::oauth::{self, Login};
+use freeboard_proxy::mcp_client::oauth::{self, LoginOptions, Logout};
 
 use crate::failure::{Failure, Outcome};
 use crate::settings::Settings;
@@ -39,8 +39,9 @@ fn url_argument() -> Arg {
 }
 
 pub(super) fn login(arguments: &ArgMatches, settings: &Settings) -> Outcome {
-    let server = remote::named(arguments, settings)?.ok_or_else(|| Failure::new("name the server's URL"))?;
-    let login = Login {
+    let server =
+        remote::from_arguments(arguments, settings)?.ok_or_else(|| Failure::new("name the server's URL"))?;
+    let options = LoginOptions {
         scopes: arguments.get_many("scope").into_iter().flatten().cloned().collect(),
         client_id: arguments.get_one("client-id").cloned(),
         client_secret: env::var("FREEBOARD_CLIENT_SECRET").ok().filter(|secret| !secret.is_empty()),
@@ -53,20 +54,24 @@ pub(super) fn login(arguments: &ArgMatches, settings: &Settings) -> Outcome {
         if !arguments.get_flag("no-browser") {
             open_browser(url);
         }
-        thread::spawn(move || io::stdin().lock().lines().map_while(Result::ok).for_each(|line| paste(&line)));
+        thread::spawn(move || {
+            for line in io::stdin().lock().lines().map_while(Result::ok) {
+                paste(&line);
+            }
+        });
     };
     let address = server.address();
-    oauth::log_in(&server, &remote::logins(settings)?, login, &prompt)
+    oauth::log_in(&server, &remote::login_store(settings)?, options, &prompt)
         .map_err(|cause| Failure::new(format!("cannot log in to {address}: {cause}")))?;
     console::print(format!("Logged in to {address}.\n"))
 }
 
 pub(super) fn logout(arguments: &ArgMatches, settings: &Settings) -> Outcome {
     let address = remote::address(arguments.get_one::<String>("url").map_or("", String::as_str))?;
-    console::print(match oauth::log_out(&address, &remote::logins(settings)?).map_err(Failure::new)? {
-        None => format!("There was no login to {address}.\n"),
-        Some(true) => format!("Logged out of {address}.\n"),
-        Some(false) => format!(
+    console::print(match oauth::log_out(&address, &remote::login_store(settings)?).map_err(Failure::new)? {
+        Logout::NotLoggedIn => format!("There was no login to {address}.\n"),
+        Logout::Revoked => format!("Logged out of {address}.\n"),
+        Logout::NotRevoked => format!(
             "Logged out of {address}. The tokens are gone from here, but the server did not revoke them.\n"
         ),
     })
@@ -76,8 +81,10 @@ pub(super) fn logout(arguments: &ArgMatches, settings: &Settings) -> Outcome {
 fn open_browser(url: &str) {
     match env::var_os("BROWSER").filter(|browser| !browser.is_empty()) {
         Some(browser) => {
-            drop(process::Command::new(browser).arg(url).stdin(Stdio::null()).stdout(Stdio::null()).spawn())
+            process::Command::new(browser).arg(url).stdin(Stdio::null()).stdout(Stdio::null()).spawn().ok();
         }
-        None => drop(open::that_detached(url)),
+        None => {
+            open::that_detached(url).ok();
+        }
     }
 }

@@ -1,13 +1,13 @@
 //! `freeboard mcp`
 
+use std::io;
 use std::path::Path;
 use std::process::ExitCode;
 use std::sync::Arc;
 
 use clap::{Arg, ArgMatches, Command};
-use freeboard_mcp::stdio::{self, Behind};
-use freeboard_mcp::{Catalog, Filter, Relay};
-use freeboard_proxy::mcp_client::{Dial, Remote};
+use freeboard_mcp::{Catalog, Connector, Executor, Filter, Program, Relay, ServerKind, Upstream, stdio};
+use freeboard_proxy::mcp_client::{HttpConnector, Remote};
 use freeboard_proxy::mcp_gateway::Gateway;
 use freeboard_store::stats::UsageStats;
 
@@ -17,7 +17,7 @@ use crate::log::warn;
 use crate::settings::{Given, Settings};
 use crate::{console, folders, remote, setup};
 
-const USUAL_MAX_BODY_LEN: usize = 16 << 20;
+const DEFAULT_MAX_BODY_LEN: usize = 16 << 20;
 
 pub(super) fn define(command: Command) -> Command {
     command
@@ -32,63 +32,79 @@ pub(super) fn define(command: Command) -> Command {
 
 pub(super) fn run(arguments: &ArgMatches, settings: &Settings) -> Outcome {
     freeboard_jq::give_back_when_idle(arguments.contains_id("listen"));
-    let (command, remote) = (console::command(arguments), remote::named(arguments, settings)?);
+    let command = console::command(arguments);
+    let (upstream, server_kind) = match (remote::from_arguments(arguments, settings)?, &command) {
+        (Some(remote), _) => (Upstream::Remote(remote), ServerKind::Remote),
+        (None, Some(command)) => (Upstream::Command(Program::like(command)), ServerKind::Local),
+        (None, None) => (Upstream::None, ServerKind::None),
+    };
     let program = command.as_ref().map(|server| server.get_program().to_owned()).unwrap_or_default();
     let file_name = Path::new(&program).file_name().unwrap_or_default().to_string_lossy();
-    let store =
-        settings.store()?.with_stats(remote.as_ref().map_or(&file_name, |it| it.address().authority().0));
+    let store = settings.store()?.with_stats(authority(&upstream).map_or(&file_name, |(host, _)| host));
     let stats = store.stats().clone();
-    settings.name.iter().for_each(|name| stats.set_server_name(name));
+    if let Some(name) = &settings.name {
+        stats.set_server_name(name);
+    }
     setup::expire_in_background(store.clone());
-    let relay = Relay::new(setup::engine_for_model(settings, store)?, command.is_some() || remote.is_some());
-    let relay = relay.listing(catalog(settings)?).remote(remote.is_some());
+    let engine = setup::engine_for_model(settings, store)?;
+    let catalog = catalog(settings)?;
     let watch = folders::watch(settings, stats.clone())?.map(Arc::new);
-    let relay = relay.watching(watch.clone());
+    let executor = Executor::new(engine, watch.clone());
+    let relay = executor.relay(server_kind).with_catalog(catalog);
 
-    let on_stdio = |relay, behind| {
-        let status = stdio::serve(relay, behind).map_err(|error| console::cannot_start(&program, &error))?;
-        Ok(status.map_or(ExitCode::SUCCESS, exit_code))
+    let outcome = if arguments.contains_id("listen") {
+        listen(relay, executor, upstream, arguments, settings, &stats)
+    } else {
+        match stdio::serve(relay, executor, upstream.map_remote(|remote| HttpConnector(remote.into()))) {
+            Ok(status) => Ok(status.map_or(ExitCode::SUCCESS, exit_code)),
+            Err(error) => Err(console::cannot_start(&program, &error)),
+        }
     };
-    let outcome = match remote {
-        remote if arguments.contains_id("listen") => listen(relay, remote, arguments, settings, &stats),
-        Some(remote) => on_stdio(relay, Behind::Remote(Box::new(Dial(remote.into())))),
-        None => on_stdio(relay, command.map_or(Behind::Nothing, Behind::Command)),
-    };
-    watch.inspect(|watch| watch.finish());
+    if let Some(watch) = watch {
+        watch.finish();
+    }
     stats.flush();
     outcome
 }
 
+/// The host and the port of a remote server.
+fn authority(upstream: &Upstream<Remote>) -> Option<(&str, Option<u16>)> {
+    match upstream {
+        Upstream::Remote(remote) => Some(remote.address().authority()),
+        Upstream::None | Upstream::Command(_) => None,
+    }
+}
+
 fn listen(
     relay: Relay,
-    remote: Option<Remote>,
+    executor: Executor,
+    upstream: Upstream<Remote>,
     arguments: &ArgMatches,
     settings: &Settings,
     stats: &UsageStats,
 ) -> Outcome {
-    use freeboard_proxy::mcp_gateway::Behind;
     let wanted = Given::here(arguments.get_one::<String>("listen").map_or("", String::as_str)).address();
     let listener = Listener {
         address: wanted.map_err(|cause| Failure::new(format!("--listen: {cause}")))?,
-        usual_max_body_len: USUAL_MAX_BODY_LEN,
-        upstream: remote.as_ref().map(|remote| remote.address().authority()),
+        usual_max_body_len: DEFAULT_MAX_BODY_LEN,
+        upstream: authority(&upstream),
         drains: true,
         stats,
     };
     let (http_server, address) = listener.open(settings)?;
-    let (name, behind) = match (remote, console::server(arguments)) {
-        (Some(remote), _) => (remote.address().to_string(), Behind::Remote(remote.into())),
-        // It is started only for a session, and a mistake should show now.
-        (None, Some(server)) => match which::which(server.name()) {
-            Ok(_) => (server.name(), Behind::Command(server)),
-            Err(error) => {
-                return Err(console::cannot_start(server.name().as_ref(), &std::io::Error::other(error)));
-            }
-        },
-        (None, None) => ("the store alone".into(), Behind::Nothing),
+    let name = match &upstream {
+        Upstream::None => "the store alone".into(),
+        Upstream::Command(program) => {
+            let name = program.name();
+            // It is started only for a session, and a mistake should show now.
+            which::which(&name)
+                .map_err(|error| console::cannot_start(name.as_ref(), &io::Error::other(error)))?;
+            name
+        }
+        Upstream::Remote(remote) => remote.address().to_string(),
     };
     warn(format!("listening on http://{address}/mcp, in front of {name}"));
-    Gateway::serve(relay, behind, settings.serving.sessions, http_server);
+    Gateway::serve(relay, executor, upstream, settings.serving.sessions, http_server);
     Ok(ExitCode::SUCCESS)
 }
 

@@ -1,22 +1,23 @@
 //! `freeboard sweep`
 
+use std::fmt::Display;
 use std::fs::File;
 use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use crate::report::one_line;
-use crate::sweep::{Auditor, Baseline, Plan, Sweep, report};
 use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 use freeboard_engine::Engine;
-use freeboard_proxy::mcp_client::Dial;
+use freeboard_proxy::mcp_client::HttpConnector;
 use freeboard_store::Store;
 use freeboard_view::{CallSyntax, READ_TOOL};
 
 use crate::console::{self, Input};
 use crate::failure::{FINDINGS, Failure, Outcome};
 use crate::log::warn;
+use crate::report::one_line;
 use crate::settings::Settings;
+use crate::sweep::{Auditor, Baseline, Plan, Sweep, report};
 use crate::{remote, setup};
 
 type Format = fn(&Sweep) -> String;
@@ -60,8 +61,10 @@ pub(super) fn define(command: Command) -> Command {
 pub(super) fn run(arguments: &ArgMatches, settings: &Settings) -> Outcome {
     let scratch = tempfile::tempdir()
         .map_err(|error| Failure::new(format!("cannot make a temporary folder: {error}")))?;
-    let (jq, store) = (setup::jq_runner(), Store::new(scratch.path(), u64::MAX / 2));
-    let remote = remote::named(arguments, settings)?.map(|remote| Box::new(Dial(remote.into())) as _);
+    let jq = setup::jq_runner();
+    let store = Store::new(scratch.path(), u64::MAX / 2);
+    let remote = remote::from_arguments(arguments, settings)?
+        .map(|remote| Box::new(HttpConnector(remote.into())) as _);
     let server =
         remote.or_else(|| console::server(arguments)).ok_or_else(|| Failure::new("name a server"))?;
     let auditor = Auditor {
@@ -77,7 +80,7 @@ pub(super) fn run(arguments: &ArgMatches, settings: &Settings) -> Outcome {
     };
     let plan = arguments.get_one::<PathBuf>("plan");
     if arguments.get_flag("init") {
-        let tools = crate::sweep::tools(auditor.server, settings.timeout).map_err(Failure::new)?;
+        let tools = crate::sweep::list_tools(auditor.server, settings.timeout).map_err(Failure::new)?;
         return write_plan(&crate::sweep::template(&tools), plan);
     }
     let plan = plan.map(|path| read(path, Plan::parse)).transpose()?.unwrap_or_default();
@@ -86,9 +89,10 @@ pub(super) fn run(arguments: &ArgMatches, settings: &Settings) -> Outcome {
 
     let swept = auditor.sweep(&plan, &baseline.unwrap_or_default());
     show_progress("");
-    let sweep = swept.map_err(|cause| Failure::new(one_line(&cause, 3000)))?;
-    let chosen =
-        FORMATS.iter().find(|(name, _)| arguments.get_one::<String>("format").is_some_and(|it| it == name));
+    let sweep = swept.map_err(|cause| Failure::new(one_line(&cause.to_string(), 3000)))?;
+    let chosen = FORMATS
+        .iter()
+        .find(|(name, _)| arguments.get_one::<String>("format").is_some_and(|given| given == name));
     let (name, format) = chosen.unwrap_or(&FORMATS[0]);
     console::print(format(&sweep))?;
     if sweep.called == 0 {
@@ -104,11 +108,12 @@ pub(super) fn run(arguments: &ArgMatches, settings: &Settings) -> Outcome {
     Ok(if sweep.has_findings() { FINDINGS.into() } else { ExitCode::SUCCESS })
 }
 
-fn read<T>(path: &Path, parse: fn(&str) -> Result<T, String>) -> Outcome<T> {
+fn read<T, E: Display>(path: &Path, parse: fn(&str) -> Result<T, E>) -> Outcome<T> {
+    let invalid = |cause: &dyn Display| Failure::new(format!("{}: {cause}", path.display()));
     let bytes = Input { path: Some(path.into()) }.read_text()?;
     let text = str::from_utf8(freeboard_json::without_bom(&bytes))
-        .map_err(|_| "it is not Unicode text. Save it as UTF-8".into());
-    text.and_then(parse).map_err(|cause| Failure::new(format!("{}: {cause}", path.display())))
+        .map_err(|_| invalid(&"it is not Unicode text. Save it as UTF-8"))?;
+    parse(text).map_err(|error| invalid(&error))
 }
 
 fn write_plan(plan: &str, path: Option<&PathBuf>) -> Outcome {

@@ -4,44 +4,62 @@ use serde_json::{Map, Value, json};
 
 /// Bounds references that lead in a circle.
 const MAX_DEPTH: usize = 12;
+/// Bounds the work on a schema whose references branch.
+const MAX_STEPS: usize = 10_000;
 
-/// The required arguments, and the names of those for which the schema suggests no value. These get a blank.
-pub(crate) fn from_schema(schema: &Value) -> (Value, Vec<String>) {
-    if let Some(example) = suggested(schema).filter(Value::is_object) {
-        return (example, Vec::new());
-    }
-    let (mut made, mut missing, mut steps_left) = (Map::new(), Vec::new(), 10_000);
-    let own = followed(schema, schema);
-    for name in required(own) {
-        let property = &own["properties"][name];
-        let value = make(property, schema, MAX_DEPTH, &mut steps_left).unwrap_or_else(|| {
-            missing.push(name.to_owned());
-            blank(followed(property, schema))
-        });
-        made.insert(name.into(), value);
-    }
-    (made.into(), missing)
+/// Arguments that a tool's schema suggests.
+pub(crate) struct Suggested {
+    /// All that are required.
+    pub(crate) arguments: Value,
+    /// The names of those for which the schema suggests no value. These have a blank one.
+    pub(crate) missing: Vec<String>,
 }
 
-/// `planned`, and what the schema `made` for the required arguments that it leaves out.
-pub(crate) fn completed(mut planned: Value, made: Value, missing: &[String]) -> Value {
-    if let (Value::Object(planned), Value::Object(made)) = (&mut planned, made) {
-        made.into_iter().filter(|(name, _)| !missing.contains(name)).for_each(|(name, value)| {
-            planned.entry(name).or_insert(value);
+/// A table in a plan looks like a reference to an earlier call, and has another key than `jq`.
+#[derive(Debug, thiserror::Error)]
+#[error("a value from an earlier call is written {{ from = \"…\", jq = \"…\" }}")]
+pub(crate) struct MalformedReference;
+
+pub(crate) fn from_schema(schema: &Value) -> Suggested {
+    if let Some(example) = suggested(schema).filter(Value::is_object) {
+        return Suggested { arguments: example, missing: Vec::new() };
+    }
+    let mut arguments = Map::new();
+    let mut missing = Vec::new();
+    let mut steps_left = MAX_STEPS;
+    let target = follow_refs(schema, schema);
+    for name in required(target) {
+        let property = &target["properties"][name];
+        let value = make_value(property, schema, MAX_DEPTH, &mut steps_left).unwrap_or_else(|| {
+            missing.push(name.to_owned());
+            blank(follow_refs(property, schema))
         });
+        arguments.insert(name.into(), value);
+    }
+    Suggested { arguments: arguments.into(), missing }
+}
+
+/// `planned`, and what the schema suggests for the required arguments that it leaves out.
+pub(crate) fn completed(mut planned: Value, suggested: Suggested) -> Value {
+    if let (Value::Object(planned), Value::Object(arguments)) = (&mut planned, suggested.arguments) {
+        for (name, value) in arguments {
+            if !suggested.missing.contains(&name) {
+                planned.entry(name).or_insert(value);
+            }
+        }
     }
     planned
 }
 
 /// `arguments`, with what `fetch` gives in the place of each `{ from, jq }`.
-pub(crate) fn resolved(
+pub(crate) fn resolved<E: From<MalformedReference>>(
     arguments: &Value,
-    fetch: &mut dyn FnMut(&str, &str) -> Result<Value, String>,
-) -> Result<Value, String> {
+    fetch: &mut dyn FnMut(&str, &str) -> Result<Value, E>,
+) -> Result<Value, E> {
     match (arguments, arguments["from"].as_str().zip(arguments["jq"].as_str())) {
         (Value::Object(members), Some((from, filter))) if members.len() == 2 => fetch(from, filter),
         (Value::Object(members), None) if members.len() == 2 && is_filter_misnamed(members) => {
-            Err("a value from an earlier call is written { from = \"…\", jq = \"…\" }".into())
+            Err(MalformedReference.into())
         }
         (Value::Object(members), _) => {
             members.iter().map(|(key, member)| Ok((key.as_str(), resolved(member, fetch)?))).collect()
@@ -55,21 +73,28 @@ fn is_filter_misnamed(members: &Map<String, Value>) -> bool {
     let is_filter = |(key, value): (&String, &Value)| {
         key != "from"
             && (key.contains("jq")
-                || value.as_str().is_some_and(|it| it.starts_with('.') && !it.contains('/') && it.len() > 1))
+                || value
+                    .as_str()
+                    .is_some_and(|text| text.starts_with('.') && !text.contains('/') && text.len() > 1))
     };
     members.contains_key("from") && members.iter().any(is_filter)
 }
 
-fn make(schema: &Value, root: &Value, depth_left: usize, steps_left: &mut usize) -> Option<Value> {
+fn make_value(schema: &Value, root: &Value, depth_left: usize, steps_left: &mut usize) -> Option<Value> {
     *steps_left = steps_left.checked_sub(1)?;
-    let (own, depth_left) = (followed(schema, root), depth_left.checked_sub(1)?);
-    let mut inner = |schema: &Value| make(schema, root, depth_left, steps_left);
-    suggested(schema).or_else(|| suggested(own)).or_else(|| match own["type"].as_str() {
-        Some("array") => Some(json!([inner(&own["items"])?])),
-        Some("object") => required(own).map(|name| Some((name, inner(&own["properties"][name])?))).collect(),
-        _ => {
-            ["anyOf", "oneOf", "allOf"].iter().filter_map(|key| own[key].as_array()).flatten().find_map(inner)
+    let target = follow_refs(schema, root);
+    let depth_left = depth_left.checked_sub(1)?;
+    let mut inner = |schema: &Value| make_value(schema, root, depth_left, steps_left);
+    suggested(schema).or_else(|| suggested(target)).or_else(|| match target["type"].as_str() {
+        Some("array") => Some(json!([inner(&target["items"])?])),
+        Some("object") => {
+            required(target).map(|name| Some((name, inner(&target["properties"][name])?))).collect()
         }
+        _ => ["anyOf", "oneOf", "allOf"]
+            .iter()
+            .filter_map(|key| target[key].as_array())
+            .flatten()
+            .find_map(inner),
     })
 }
 
@@ -84,7 +109,7 @@ fn suggested(schema: &Value) -> Option<Value> {
     candidates.into_iter().find(|value| !value.is_null()).cloned()
 }
 
-fn followed<'a>(schema: &'a Value, root: &'a Value) -> &'a Value {
+fn follow_refs<'a>(schema: &'a Value, root: &'a Value) -> &'a Value {
     let target = |schema: &&'a Value| root.pointer(schema["$ref"].as_str()?.strip_prefix('#')?);
     std::iter::successors(Some(schema), target).take(MAX_DEPTH).last().unwrap_or(schema)
 }

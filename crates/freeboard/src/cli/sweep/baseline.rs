@@ -2,16 +2,16 @@
 
 use serde::Deserialize;
 
-use crate::sweep::row::{Kind, Row};
+use crate::sweep::row::{FindingKind, Row};
 
 /// The sizes in an earlier report.
 #[derive(Debug, Default, Deserialize)]
 pub(crate) struct Baseline {
-    tools: Vec<Earlier>,
+    tools: Vec<BaselineRow>,
 }
 
 #[derive(Debug, Deserialize)]
-struct Earlier {
+struct BaselineRow {
     name: String,
     status: String,
     tokens: usize,
@@ -21,28 +21,30 @@ struct Earlier {
     structured_tokens: Option<usize>,
 }
 
+/// A file is not a report in JSON.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}. A baseline is what --format json writes")]
+pub(crate) struct InvalidBaseline(#[from] serde_json::Error);
+
 impl Baseline {
     /// Reads what `--format json` wrote.
-    pub(crate) fn parse(json: &str) -> Result<Self, String> {
-        serde_json::from_str(json)
-            .map_err(|error| format!("{error}. A baseline is what --format json writes"))
+    pub(crate) fn parse(json: &str) -> Result<Self, InvalidBaseline> {
+        Ok(serde_json::from_str(json)?)
     }
 
-    /// That of another server would let anything pass.
-    pub(crate) fn check_tools(&self, tools: &[serde_json::Value]) -> Result<(), String> {
-        let is_shared = |earlier: &Earlier| tools.iter().any(|tool| tool["name"] == *earlier.name);
-        let fits = self.tools.is_empty() || self.tools.iter().any(is_shared);
-        fits.then_some(())
-            .ok_or("the baseline has none of this server's tools. Write it anew with --format json".into())
+    /// Whether it can be a report on the server that has `tools`. That of another would let anything pass.
+    pub(crate) fn matches(&self, tools: &[serde_json::Value]) -> bool {
+        let is_shared = |earlier: &BaselineRow| tools.iter().any(|tool| tool["name"] == *earlier.name);
+        self.tools.is_empty() || self.tools.iter().any(is_shared)
     }
 
     /// Adds a finding to each row that has grown by over a tenth.
     pub(crate) fn compare(&self, rows: &mut [Row]) {
         for row in rows {
-            let is_same = |it: &&Earlier| {
-                it.name == row.name
-                    && it.id == row.id
-                    && (it.id.is_some() || it.call.unwrap_or(1) == row.call)
+            let is_same = |earlier: &&BaselineRow| {
+                earlier.name == row.name
+                    && earlier.id == row.id
+                    && (earlier.id.is_some() || earlier.call.unwrap_or(1) == row.call)
             };
             let Some(earlier) = self.tools.iter().find(is_same) else { continue };
             let was_called = earlier.status == "called";
@@ -55,10 +57,12 @@ impl Baseline {
                 ("definition", earlier.definition_tokens, row.definition_tokens),
             ] {
                 // A time or an id in a short result varies by a few tokens.
-                let grown = then.filter(|&then| now > then.saturating_add(then / 10).saturating_add(10));
-                row.findings.extend(
-                    grown.map(|then| Kind::Grew.finding(format!("the {what}, from {then} to {now} tokens"))),
-                );
+                if let Some(then) = then
+                    && now > then.saturating_add(then / 10).saturating_add(10)
+                {
+                    row.findings
+                        .push(FindingKind::Grew.finding(format!("the {what}, from {then} to {now} tokens")));
+                }
             }
         }
     }

@@ -3,13 +3,13 @@
 use std::borrow::Cow;
 use std::sync::LazyLock;
 
-use freeboard_json::{Cursor, Kind as Type, Value, without_bom};
+use freeboard_json::{Cursor, Value, without_bom};
 use freeboard_util::format::{thousands, truncate};
 use freeboard_util::text::decode_lossy;
 use regex::Regex;
 
 use crate::sweep::measure;
-use crate::sweep::row::{Finding, Kind};
+use crate::sweep::row::{Finding, FindingKind};
 
 pub(crate) fn of_result(
     result: Value,
@@ -17,39 +17,40 @@ pub(crate) fn of_result(
     output_schema: &serde_json::Value,
     expected: &[String],
 ) -> Vec<Finding> {
-    let structured = result.get("structuredContent").filter(|structured| structured.kind() != Type::Null);
+    let structured = result.field("structuredContent");
     let structured_text = structured.map(|structured| decode_lossy(structured.raw()));
     let all = || texts.iter().chain(&structured_text);
     let missing = expected.iter().filter(|expected| !all().any(|text| text.contains(expected.as_str())));
     let mut findings =
-        Vec::from_iter(missing.map(|missing| Kind::MissingExpected.finding(format!("{missing:?}"))));
+        Vec::from_iter(missing.map(|missing| FindingKind::MissingExpected.finding(format!("{missing:?}"))));
 
     let unfinished = result.get("resultType").and_then(Value::text).filter(|kind| kind != "complete");
     if result.get("isError").is_some_and(|flag| flag.raw() == b"true") || unfinished.is_some() {
-        let said = unfinished.map_or(texts.concat(), |kind| format!("it is not complete, but {kind}"));
-        findings.push(Kind::Error.finding(truncate(said.trim(), 300)));
+        let message = unfinished.map_or(texts.concat(), |kind| format!("it is not complete, but {kind}"));
+        findings.push(FindingKind::Error.finding(truncate(message.trim(), 300)));
         return findings;
     }
     let is_text = |block: Value| measure::text_of(block).is_some();
     let has_only_text =
         structured.is_none() && result.get("content").into_iter().flat_map(Value::items).all(is_text);
     if has_only_text && texts.iter().all(|text| text.trim().is_empty()) {
-        findings.push(Kind::Empty.finding("it has no content but white space"));
+        findings.push(FindingKind::Empty.finding("it has no content but white space"));
     }
-    findings
-        .extend(all().find_map(|text| suspicious(text)).map(|around| Kind::SuspiciousText.finding(around)));
+    findings.extend(
+        all().find_map(|text| suspicious(text)).map(|around| FindingKind::SuspiciousText.finding(around)),
+    );
     let severed = texts.iter().find_map(|text| severed_at(text));
     findings.extend(severed.map(|at| {
-        Kind::InvalidJson.finding(format!("it starts as JSON and breaks at byte {}", thousands(at)))
+        FindingKind::InvalidJson.finding(format!("it starts as JSON and breaks at byte {}", thousands(at)))
     }));
     if output_schema.is_object() {
-        let fault = structured.map_or(
+        let error = structured.map_or(
             Some("it has an output schema and no structured content".into()),
             |structured| {
-                freeboard_mcp::validate::fault(output_schema.to_string().as_bytes(), structured.raw())
+                freeboard_mcp::validate::violations(output_schema.to_string().as_bytes(), structured.raw())
             },
         );
-        findings.extend(fault.map(|fault| Kind::SchemaMismatch.finding(fault)));
+        findings.extend(error.map(|error| FindingKind::SchemaMismatch.finding(error)));
     }
     findings
 }
@@ -59,7 +60,7 @@ fn suspicious(text: &str) -> Option<String> {
     let as_value = |word: &str| {
         text.match_indices(word)
             .find(|(at, _)| is_value(&text[..*at], &text[at + word.len()..]))
-            .map(|it| it.0)
+            .map(|(at, _)| at)
     };
     let at = text.find("[object Object]").or_else(|| as_value("undefined")).or_else(|| as_value("NaN"))?;
     Some(
@@ -105,11 +106,11 @@ fn severed_at(text: &str) -> Option<usize> {
         match cursor.value() {
             Ok(_) if is_record => start += cursor.position(),
             // What only looks like JSON, such as a link, a log line or Python's dictionaries, closes its brackets.
-            Err(fault) if opening.first() == Some(&b'[') || is_record => {
+            Err(error) if opening.first() == Some(&b'[') || is_record => {
                 let count = |marks: &[u8]| rest.iter().filter(|byte| marks.contains(byte)).count();
                 let is_open =
-                    fault.offset >= rest.trim_ascii_end().len() || (is_record && count(b"[{") > count(b"]}"));
-                return is_open.then_some(start + fault.offset);
+                    error.offset >= rest.trim_ascii_end().len() || (is_record && count(b"[{") > count(b"]}"));
+                return is_open.then_some(start + error.offset);
             }
             _ => return None,
         }

@@ -7,7 +7,7 @@ use freeboard_json::{Json, Kind, Value, compact};
 use freeboard_tokens::Tokenizer;
 use freeboard_view::path_below;
 
-use crate::sweep::row::Field;
+use crate::sweep::row::FieldShare;
 
 const MAX_FIELDS: usize = 3;
 const MAX_DEPTH: usize = 12;
@@ -19,19 +19,17 @@ pub(crate) fn texts(result: Value<'_>) -> Vec<Cow<'_, str>> {
     if texts.is_empty() { Vec::from_iter(structured(result).map(Cow::Owned)) } else { texts }
 }
 
-/// That of a text block, or of the resource that a block embeds.
+/// The text of a text block, or of the resource that a block embeds.
 pub(crate) fn text_of(block: Value<'_>) -> Option<Value<'_>> {
     block.get("resource").unwrap_or(block).get("text")
 }
 
-/// Compact. Beside an image or a sound it repeats their base64, which no model gets as text.
+/// The structured content, as compact JSON. Beside an image or a sound it repeats their base64, which no model
+/// gets as text.
 pub(crate) fn structured(result: Value) -> Option<String> {
     let has_media =
         result.get("content").into_iter().flat_map(Value::items).any(|block| block.get("data").is_some());
-    result
-        .get("structuredContent")
-        .filter(|it| !has_media && it.kind() != Kind::Null)
-        .map(|it| compact(it.raw()))
+    result.field("structuredContent").filter(|_| !has_media).map(|structured| compact(structured.raw()))
 }
 
 pub(crate) fn tokens(texts: &[Cow<str>], tokenizer: &Tokenizer) -> usize {
@@ -46,20 +44,22 @@ pub(crate) fn compacted<'a>(texts: &'a [Cow<str>]) -> Vec<Cow<'a, str>> {
 }
 
 /// Below whatever only wraps the bulk of `text`, the fields that take most of it.
-pub(crate) fn heaviest(text: &str) -> Vec<Field> {
+pub(crate) fn heaviest(text: &str) -> Vec<FieldShare> {
     let Ok(json) = Json::parse(text.as_bytes()) else { return Vec::new() };
-    let (mut path, mut values, mut fields) = (String::new(), vec![json.root()], Vec::new());
+    let mut path = String::new();
+    let mut values = vec![json.root()];
+    let mut fields = Vec::new();
     for _ in 0..MAX_DEPTH {
         let mut by_step = BTreeMap::<Option<&[u8]>, Vec<Value>>::new();
         for value in &values {
-            value.entries().for_each(|(key, entry)| {
-                by_step.entry((value.kind() == Kind::Object).then_some(key)).or_default().push(entry)
-            });
+            for (key, entry) in value.entries() {
+                by_step.entry((value.kind() == Kind::Object).then_some(key)).or_default().push(entry);
+            }
         }
         let len = |values: &[Value]| values.iter().map(|value| value.raw().len()).sum::<usize>();
         let mut steps = Vec::from_iter(by_step);
         steps.sort_by_cached_key(|(_, values)| std::cmp::Reverse(len(values)));
-        let field = |(key, values): &(Option<&[u8]>, Vec<Value>)| Field {
+        let field = |(key, values): &(Option<&[u8]>, Vec<Value>)| FieldShare {
             path: path_below(&path, *key),
             percent: len(values) * 100 / text.len(),
         };
@@ -68,7 +68,8 @@ pub(crate) fn heaviest(text: &str) -> Vec<Field> {
         if key.is_some() && len(largest) * 10 < len(&values) * 8 {
             break;
         }
-        (path, values) = (path_below(&path, *key), largest.clone());
+        path = path_below(&path, *key);
+        values = largest.clone();
     }
     fields
 }

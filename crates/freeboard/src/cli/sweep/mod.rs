@@ -8,11 +8,10 @@ mod measure;
 mod plan;
 pub(crate) mod report;
 mod row;
-mod run;
-mod session;
+mod runner;
 mod template;
 
-pub(crate) use auditor::{Auditor, Sweep, tools};
+pub(crate) use auditor::{Auditor, Sweep, list_tools};
 pub(crate) use baseline::Baseline;
 pub(crate) use plan::Plan;
 pub(crate) use template::template;

@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use freeboard_util::format::{closest_matches, truncate};
-use serde_json::Value;
+use serde_json::{Map, Value};
 use toml::Table;
 
-use crate::sweep::arguments;
-use crate::sweep::row::Kind;
+use crate::sweep::arguments::{self, MalformedReference};
+use crate::sweep::row::FindingKind;
 
 const KEYS: [&str; 9] =
     ["tool", "id", "skip", "arguments", "expect", "allow", "max_tokens", "max_chars", "timeout"];
@@ -15,11 +15,12 @@ const KEYS: [&str; 9] =
 /// The calls to make first, in order.
 #[derive(Debug, Default)]
 pub(crate) struct Plan {
-    pub(crate) calls: Vec<Call>,
+    pub(crate) calls: Vec<PlannedCall>,
 }
 
+/// One call of a sweep. A tool that the plan does not name gets the default one.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Call {
+pub(crate) struct PlannedCall {
     pub(crate) tool: String,
     pub(crate) is_planned: bool,
     pub(crate) is_skipped: bool,
@@ -27,124 +28,198 @@ pub(crate) struct Call {
     pub(crate) id: Option<String>,
     pub(crate) arguments: Option<Value>,
     pub(crate) expect: Vec<String>,
-    pub(crate) allow: Vec<Kind>,
+    pub(crate) allow: Vec<FindingKind>,
     pub(crate) max_tokens: Option<usize>,
     pub(crate) max_chars: Option<usize>,
     pub(crate) timeout: Option<Duration>,
 }
 
+/// A name is not among those that it could be.
+#[derive(Debug, thiserror::Error)]
+#[error("there is no {what} {name:?}{}", .closest.as_ref().map(|name| format!(". Did you mean {name:?}?")).unwrap_or_default())]
+pub(crate) struct UnknownName {
+    what: &'static str,
+    name: String,
+    closest: Option<String>,
+}
+
+/// What is wrong with a plan.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum PlanError {
+    #[error(transparent)]
+    Toml(#[from] toml::de::Error),
+    #[error(transparent)]
+    UnknownTable(UnknownName),
+    #[error("call {number}: {cause}")]
+    InvalidCall { number: usize, cause: InvalidCall },
+    /// It names a tool or an argument that the server does not have.
+    #[error("the plan's call {number}: {cause}")]
+    NotOnServer { number: usize, cause: UnknownName },
+}
+
+/// What is wrong with one `[[call]]`.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum InvalidCall {
+    #[error("each call is a table, written [[call]]")]
+    NotATable,
+    #[error("it needs a tool")]
+    NoTool,
+    #[error("{0} takes text in quotes")]
+    NotText(&'static str),
+    #[error("{0} takes a whole number")]
+    NotANumber(&'static str),
+    #[error("timeout takes a time, such as \"90s\"")]
+    Timeout,
+    #[error("arguments is a table, such as {{ path = \"a.txt\" }}")]
+    Arguments,
+    #[error("skip is true or false")]
+    Skip,
+    #[error(transparent)]
+    Reference(#[from] MalformedReference),
+    #[error(transparent)]
+    UnknownName(#[from] UnknownName),
+}
+
 impl Plan {
-    /// The error names the call and what is wrong with it.
-    pub(crate) fn parse(text: &str) -> Result<Self, String> {
-        let table: Table = text.parse().map_err(|error| format!("{error}"))?;
-        table.keys().try_for_each(|key| known("table", key, &["call"]))?;
+    pub(crate) fn parse(text: &str) -> Result<Self, PlanError> {
+        let table: Table = text.parse()?;
+        for key in table.keys() {
+            check_name("table", key, &["call"]).map_err(PlanError::UnknownTable)?;
+        }
         let calls =
             table.get("call").map(|one| one.as_array().map_or(std::slice::from_ref(one), Vec::as_slice));
         let mut plan = Self::default();
-        for (index, call) in calls.unwrap_or_default().iter().enumerate() {
-            let read =
-                Call::parse(call, &plan.calls).map_err(|cause| format!("call {}: {cause}", index + 1))?;
-            plan.calls.push(read);
+        for (number, call) in (1..).zip(calls.unwrap_or_default()) {
+            let call = PlannedCall::parse(call, &plan.calls)
+                .map_err(|cause| PlanError::InvalidCall { number, cause })?;
+            plan.calls.push(call);
         }
         Ok(plan)
     }
 
-    pub(crate) fn check_tools(&self, tools: &[Value]) -> Result<(), String> {
+    /// Checks that each call names one of `tools`, and only arguments that it has.
+    pub(crate) fn check_tools(&self, tools: &[Value]) -> Result<(), PlanError> {
         let names = Vec::from_iter(tools.iter().filter_map(|tool| tool["name"].as_str()));
-        self.calls.iter().enumerate().try_for_each(|(index, call)| {
-            let schema =
-                tools.iter().find(|tool| tool["name"] == *call.tool).map(|tool| &tool["inputSchema"]);
-            known("tool", &call.tool, &names)
-                .and_then(|()| schema.map_or(Ok(()), |schema| call.check_arguments(schema)))
-                .map_err(|cause| format!("the plan's call {}: {cause}", index + 1))
-        })
+        for (number, call) in (1..).zip(&self.calls) {
+            let checked = match tools.iter().find(|tool| tool["name"] == *call.tool) {
+                Some(tool) => call.check_arguments(&tool["inputSchema"]),
+                None => check_name("tool", &call.tool, &names),
+            };
+            checked.map_err(|cause| PlanError::NotOnServer { number, cause })?;
+        }
+        Ok(())
     }
 }
 
-impl Call {
+impl PlannedCall {
     /// Most schemas let a misspelt name pass, and the server then ignores it.
-    fn check_arguments(&self, schema: &Value) -> Result<(), String> {
+    fn check_arguments(&self, schema: &Value) -> Result<(), UnknownName> {
         let is_open = ["additionalProperties", "patternProperties", "anyOf", "oneOf", "allOf", "$ref"]
             .iter()
             .any(|key| !matches!(schema[key], Value::Null | Value::Bool(false)));
-        let names = Vec::from_iter(
-            schema["properties"].as_object().into_iter().flat_map(|all| all.keys().map(String::as_str)),
-        );
-        let given = self.arguments.iter().filter_map(Value::as_object).flat_map(|all| all.keys());
-        given.filter(|_| !is_open && !names.is_empty()).try_for_each(|name| known("argument", name, &names))
+        let properties = schema["properties"].as_object().into_iter().flat_map(Map::keys);
+        let names = Vec::from_iter(properties.map(String::as_str));
+        if is_open || names.is_empty() {
+            return Ok(());
+        }
+        let mut given = self.arguments.iter().filter_map(Value::as_object).flat_map(Map::keys);
+        given.try_for_each(|name| check_name("argument", name, &names))
     }
 
-    fn parse(call: &toml::Value, earlier: &[Self]) -> Result<Self, String> {
-        let Value::Object(table) = to_json(call) else {
-            return Err("each call is a table, written [[call]]".into());
-        };
-        let table =
-            serde_json::Map::from_iter(table.into_iter().map(|(key, value)| (key.replace('-', "_"), value)));
-        table.keys().try_for_each(|key| known("key", key, &KEYS))?;
-        let text = |key: &str, value: &Value| {
-            value.as_str().map(String::from).ok_or(format!("{key} takes text in quotes"))
-        };
-        let one = |key: &str| table.get(key).map(|value| text(key, value)).transpose();
-        let many = |key: &str| -> Result<Vec<String>, String> {
-            let values = table
-                .get(key)
-                .map(|value| value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice));
-            values.unwrap_or_default().iter().map(|value| text(key, value)).collect()
-        };
-        let number = |key: &str| {
-            let read = |value: &Value| {
-                value.as_u64().or_else(|| value.as_str()?.trim().replace([',', '_'], "").parse().ok())
-            };
-            table
-                .get(key)
-                .map(|value| read(value).map(|it| it as usize).ok_or(format!("{key} takes a whole number")))
-                .transpose()
-        };
-        let kind = |name: String| {
-            known("kind of finding", &name, &Kind::ALL.map(|(_, name)| name))?;
-            Ok(Kind::ALL.iter().find(|(_, own)| *own == name).map_or(Kind::Error, |(kind, _)| *kind))
-        };
-        let timeout = table.get("timeout").map(|value| {
-            let seconds = value.as_f64().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-            seconds
-                .or_else(|| humantime::parse_duration(value.as_str()?).ok())
-                .ok_or("timeout takes a time, such as \"90s\"")
-        });
-
-        let arguments = table.get("arguments").cloned();
-        if arguments.as_ref().is_some_and(|arguments| !arguments.is_object()) {
-            return Err("arguments is a table, such as { path = \"a.txt\" }".into());
+    fn parse(call: &toml::Value, earlier: &[Self]) -> Result<Self, InvalidCall> {
+        let table = CallTable::new(call)?;
+        let arguments = table.0.get("arguments").cloned();
+        if let Some(arguments) = &arguments {
+            check_references(arguments, earlier)?;
         }
-        let names = Vec::from_iter(
-            earlier.iter().flat_map(|call| call.id.iter().chain([&call.tool])).map(String::as_str),
-        );
-        let mut check = |from: &str, _: &str| known("earlier call", from, &names).map(|()| Value::Null);
-        arguments.iter().try_for_each(|arguments| arguments::resolved(arguments, &mut check).map(drop))?;
         Ok(Self {
-            tool: one("tool")?.ok_or("it needs a tool")?,
+            tool: table.text("tool")?.ok_or(InvalidCall::NoTool)?,
             is_planned: true,
-            is_skipped: table
-                .get("skip")
-                .map_or(Some(false), Value::as_bool)
-                .ok_or("skip is true or false")?,
-            id: one("id")?,
+            is_skipped: table.0.get("skip").map_or(Some(false), Value::as_bool).ok_or(InvalidCall::Skip)?,
+            id: table.text("id")?,
             arguments,
-            expect: many("expect")?,
-            allow: many("allow")?.into_iter().map(kind).collect::<Result<_, String>>()?,
-            max_tokens: number("max_tokens")?,
-            max_chars: number("max_chars")?,
-            timeout: timeout.transpose()?,
+            expect: table.texts("expect")?,
+            allow: table.texts("allow")?.iter().map(|name| finding_kind(name)).collect::<Result<_, _>>()?,
+            max_tokens: table.number("max_tokens")?,
+            max_chars: table.number("max_chars")?,
+            timeout: table.timeout()?,
         })
     }
 }
 
-fn known(what: &str, name: &str, names: &[&str]) -> Result<(), String> {
-    if names.contains(&name) {
-        return Ok(());
+/// The keys of one `[[call]]`, spelt with underscores.
+struct CallTable(Map<String, Value>);
+
+impl CallTable {
+    fn new(call: &toml::Value) -> Result<Self, InvalidCall> {
+        let Value::Object(table) = to_json(call) else { return Err(InvalidCall::NotATable) };
+        let table = Map::from_iter(table.into_iter().map(|(key, value)| (key.replace('-', "_"), value)));
+        for key in table.keys() {
+            check_name("key", key, &KEYS)?;
+        }
+        Ok(Self(table))
     }
-    let likely =
-        closest_matches(name, names.iter(), 1).first().map(|likely| format!(". Did you mean {likely:?}?"));
-    Err(format!("there is no {what} {:?}{}", truncate(name, 80), likely.unwrap_or_default()))
+
+    fn text(&self, key: &'static str) -> Result<Option<String>, InvalidCall> {
+        self.0.get(key).map(|value| as_text(key, value)).transpose()
+    }
+
+    /// A single text stands for a list of one.
+    fn texts(&self, key: &'static str) -> Result<Vec<String>, InvalidCall> {
+        let values =
+            self.0.get(key).map(|value| value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice));
+        values.unwrap_or_default().iter().map(|value| as_text(key, value)).collect()
+    }
+
+    fn number(&self, key: &'static str) -> Result<Option<usize>, InvalidCall> {
+        let Some(value) = self.0.get(key) else { return Ok(None) };
+        let number = value.as_u64().or_else(|| value.as_str()?.trim().replace([',', '_'], "").parse().ok());
+        Ok(Some(number.ok_or(InvalidCall::NotANumber(key))? as usize))
+    }
+
+    fn timeout(&self) -> Result<Option<Duration>, InvalidCall> {
+        let Some(value) = self.0.get("timeout") else { return Ok(None) };
+        let seconds = value.as_f64().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+        seconds
+            .or_else(|| humantime::parse_duration(value.as_str()?).ok())
+            .map(Some)
+            .ok_or(InvalidCall::Timeout)
+    }
+}
+
+fn as_text(key: &'static str, value: &Value) -> Result<String, InvalidCall> {
+    value.as_str().map(String::from).ok_or(InvalidCall::NotText(key))
+}
+
+/// Checks that `arguments` is a table, and takes values only from `earlier` calls.
+fn check_references(arguments: &Value, earlier: &[PlannedCall]) -> Result<(), InvalidCall> {
+    if !arguments.is_object() {
+        return Err(InvalidCall::Arguments);
+    }
+    let names = Vec::from_iter(
+        earlier.iter().flat_map(|call| call.id.iter().chain([&call.tool])).map(String::as_str),
+    );
+    let mut check = |from: &str, _: &str| {
+        check_name("earlier call", from, &names)?;
+        Ok(Value::Null)
+    };
+    arguments::resolved(arguments, &mut check).map(drop)
+}
+
+fn finding_kind(name: &str) -> Result<FindingKind, UnknownName> {
+    match FindingKind::ALL.iter().find(|(_, known)| *known == name) {
+        Some((kind, _)) => Ok(*kind),
+        None => Err(unknown_name("kind of finding", name, &FindingKind::ALL.map(|(_, name)| name))),
+    }
+}
+
+fn check_name(what: &'static str, name: &str, names: &[&str]) -> Result<(), UnknownName> {
+    if names.contains(&name) { Ok(()) } else { Err(unknown_name(what, name, names)) }
+}
+
+fn unknown_name(what: &'static str, name: &str, names: &[&str]) -> UnknownName {
+    let closest = closest_matches(name, names.iter().copied(), 1).pop().map(String::from);
+    UnknownName { what, name: truncate(name, 80).into(), closest }
 }
 
 fn to_json(value: &toml::Value) -> Value {

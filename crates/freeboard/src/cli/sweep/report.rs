@@ -20,7 +20,7 @@ const COLUMNS: [&str; 8] = [
     "heaviest fields, or why not called",
 ];
 /// The columns between the first and this one hold numbers.
-const LAST: usize = COLUMNS.len() - 1;
+const LAST_COLUMN: usize = COLUMNS.len() - 1;
 
 /// One line on the whole sweep.
 pub(crate) fn summary(sweep: &Sweep) -> String {
@@ -33,7 +33,7 @@ pub(crate) fn summary(sweep: &Sweep) -> String {
     )
 }
 
-/// For programs, and as a baseline.
+/// The report for programs, and as a baseline.
 pub(crate) fn json(sweep: &Sweep) -> String {
     #[derive(Serialize)]
     struct Report<'a> {
@@ -44,14 +44,14 @@ pub(crate) fn json(sweep: &Sweep) -> String {
     serde_json::to_string_pretty(&Report { version: 1, sweep }).unwrap_or_default() + "\n"
 }
 
-/// For a terminal.
+/// The report for a terminal.
 pub(crate) fn table(sweep: &Sweep) -> String {
     let mut text = sheet(sweep).text();
     text.extend(findings(sweep).map(|[tool, kind, detail]| format!("\n{tool}: {kind}: {detail}")));
     format!("{}\n\n{}\n", text.trim_end(), summary(sweep))
 }
 
-/// For a pull request.
+/// The report for a pull request.
 pub(crate) fn markdown(sweep: &Sweep) -> String {
     // Within a code span nothing links, mentions or formats.
     let code = |text: &str| {
@@ -66,21 +66,27 @@ pub(crate) fn markdown(sweep: &Sweep) -> String {
         findings(sweep)
             .map(|[tool, kind, detail]| format!("- **{kind}** in {}: {}\n", code(&tool), code(&detail))),
     );
-    text =
-        format!("{}\n\n| {} |\n|---|{}---|\n", text.trim_end(), COLUMNS.join(" | "), "--:|".repeat(LAST - 1));
+    text = format!(
+        "{}\n\n| {} |\n|---|{}---|\n",
+        text.trim_end(),
+        COLUMNS.join(" | "),
+        "--:|".repeat(LAST_COLUMN - 1)
+    );
     for mut row in sweep.rows.iter().map(cells) {
-        (row[0], row[LAST]) = (code(&row[0]), code(&row[LAST]));
+        row[0] = code(&row[0]);
+        row[LAST_COLUMN] = code(&row[LAST_COLUMN]);
         writeln!(text, "| {} |", row.join(" | ")).ok();
     }
     text
 }
 
-/// For a browser.
+/// The report for a browser.
 pub(crate) fn html(sweep: &Sweep) -> String {
     let findings = findings(sweep).map(|[tool, kind, detail]| {
         format!("<li><b>{kind}</b> in <code>{}</code>: {}</li>\n", escaped(&tool), escaped(&detail))
     });
-    let (summary, findings) = (escaped(&summary(sweep)), String::from_iter(findings));
+    let summary = escaped(&summary(sweep));
+    let findings = String::from_iter(findings);
     page(
         "freeboard sweep",
         &format!("<p>{summary}</p>\n<ul class=\"findings\">\n{findings}</ul>\n{}", sheet(sweep).html()),
@@ -101,7 +107,7 @@ fn sheet(sweep: &Sweep) -> Sheet {
         &[("result", "the result"), ("capped", "behind freeboard"), ("definition", "the definition")];
     Sheet {
         columns: &COLUMNS,
-        numbers: 1..LAST,
+        numbers: 1..LAST_COLUMN,
         unit: "Tokens",
         legend,
         rows: sweep.rows.iter().map(row).collect(),
@@ -132,6 +138,8 @@ fn cells(row: &Row) -> [String; COLUMNS.len()] {
 /// The tool, the kind and the detail of each.
 fn findings(sweep: &Sweep) -> impl Iterator<Item = [String; 3]> {
     sweep.rows.iter().flat_map(|row| {
-        row.findings.iter().map(|it| [label(row), <&str>::from(it.kind).into(), one_line(&it.detail, 2200)])
+        row.findings
+            .iter()
+            .map(|finding| [label(row), <&str>::from(finding.kind).into(), one_line(&finding.detail, 2200)])
     })
 }

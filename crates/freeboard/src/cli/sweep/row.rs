@@ -13,7 +13,7 @@ pub(crate) struct Row {
     pub(crate) call: usize,
     /// Whether it was called.
     pub(crate) status: Status,
-    /// Why not.
+    /// Why it was not called.
     pub(crate) reason: Option<String>,
     /// The tokens of the tool's definition, as compact JSON.
     pub(crate) definition_tokens: usize,
@@ -30,7 +30,7 @@ pub(crate) struct Row {
     /// The tokens of the text that the model would get behind freeboard.
     pub(crate) capped_tokens: usize,
     /// The fields that take most of it.
-    pub(crate) heaviest: Vec<Field>,
+    pub(crate) heaviest: Vec<FieldShare>,
     /// What is wrong.
     pub(crate) findings: Vec<Finding>,
 }
@@ -50,8 +50,8 @@ pub(crate) enum Status {
 
 /// A field of a JSON result.
 #[derive(Clone, Debug, Serialize)]
-pub(crate) struct Field {
-    /// As jq writes it.
+pub(crate) struct FieldShare {
+    /// Its path, as jq writes it.
     pub(crate) path: String,
     /// Its share of the result, in all records together.
     pub(crate) percent: usize,
@@ -60,16 +60,16 @@ pub(crate) struct Field {
 /// Something that is wrong with a result.
 #[derive(Clone, Debug, Serialize)]
 pub(crate) struct Finding {
-    /// What sort of thing.
-    pub(crate) kind: Kind,
-    /// What exactly.
+    /// The sort of problem.
+    pub(crate) kind: FindingKind,
+    /// The problem, in words.
     pub(crate) detail: String,
 }
 
 /// The sorts of finding.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(into = "&str")]
-pub(crate) enum Kind {
+pub(crate) enum FindingKind {
     /// Freeboard would cap it.
     OverBudget,
     /// It has what JavaScript prints for a value that is missing or not text.
@@ -90,7 +90,7 @@ pub(crate) enum Kind {
     Grew,
 }
 
-impl Kind {
+impl FindingKind {
     pub(crate) const ALL: [(Self, &str); 9] = [
         (Self::OverBudget, "over_budget"),
         (Self::SuspiciousText, "suspicious_text"),
@@ -108,8 +108,8 @@ impl Kind {
     }
 }
 
-impl From<Kind> for &str {
-    fn from(kind: Kind) -> Self {
-        Kind::ALL[kind as usize].1
+impl From<FindingKind> for &str {
+    fn from(kind: FindingKind) -> Self {
+        FindingKind::ALL[kind as usize].1
     }
 }

@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use serde_json::Value;
 
-use crate::sweep::arguments;
+use crate::sweep::arguments::{self, Suggested};
 
 /// A plan for `tools`, to fill in. It can be run as it is: what is not safe or not complete is commented out.
 pub(crate) fn template(tools: &[Value]) -> String {
@@ -16,7 +16,7 @@ pub(crate) fn template(tools: &[Value]) -> String {
          # An argument can come from an earlier result: id = { from = \"search\", jq = \".items[0].id\" }\n",
     );
     for tool in tools {
-        let (made, missing) = arguments::from_schema(&tool["inputSchema"]);
+        let Suggested { arguments, missing } = arguments::from_schema(&tool["inputSchema"]);
         let unsafe_to_call =
             (tool["annotations"]["readOnlyHint"] != true).then(|| "It is not marked read-only.".to_owned());
         let incomplete = (!missing.is_empty())
@@ -28,7 +28,7 @@ pub(crate) fn template(tools: &[Value]) -> String {
         write!(
             plan,
             "\n{remarks}{mark}[[call]]\n{mark}tool = {name}\n{mark}arguments = {}\n",
-            to_toml(&made)
+            to_toml(&arguments)
         )
         .ok();
     }
@@ -37,10 +37,10 @@ pub(crate) fn template(tools: &[Value]) -> String {
 
 /// On one line. TOML has no null, so a member that is null is left out.
 fn to_toml(value: &Value) -> String {
-    let is_there = |value: &&Value| !value.is_null();
+    let is_present = |value: &&Value| !value.is_null();
     match value {
         Value::Array(items) => {
-            format!("[{}]", Vec::from_iter(items.iter().filter(is_there).map(to_toml)).join(", "))
+            format!("[{}]", Vec::from_iter(items.iter().filter(is_present).map(to_toml)).join(", "))
         }
         Value::Object(members) if members.is_empty() => "{}".into(),
         Value::Object(members) => {
@@ -50,8 +50,8 @@ fn to_toml(value: &Value) -> String {
             let written = |key: &str| if is_bare(key) { key.into() } else { to_toml(&key.into()) };
             let members = members
                 .iter()
-                .filter(|(_, it)| is_there(it))
-                .map(|(key, it)| format!("{} = {}", written(key), to_toml(it)));
+                .filter(|(_, member)| is_present(member))
+                .map(|(key, member)| format!("{} = {}", written(key), to_toml(member)));
             format!("{{ {} }}", Vec::from_iter(members).join(", "))
         }
         other => other.to_string().replace('\u{7f}', "\\u007f"),

@@ -1,11 +1,13 @@
 //! What the targets share.
 
-use std::cell::RefCell;
 use std::collections::HashMap;
 use std::path::PathBuf;
+use std::sync::Mutex;
 
-use freeboard_fit::{Archive, Finder};
+use freeboard_fit::{Archive, RecordLookup};
 use freeboard_tokens::{Budget, Tokenizer};
+use freeboard_util::sync::lock;
+use freeboard_view::StorageStatus;
 
 /// An input's first byte chooses among small budgets, so that a short input is over them.
 pub fn budget(choice: u8) -> Budget {
@@ -26,7 +28,7 @@ pub fn expanded(input: &[u8], times: usize) -> Vec<u8> {
 }
 
 /// The arguments of each call that `notice` suggests, with the words before it.
-pub fn advice<'a>(notice: &'a str, handle: &'a str) -> impl Iterator<Item = (&'a str, serde_json::Value)> {
+pub fn suggested_calls<'a>(notice: &'a str, handle: &'a str) -> impl Iterator<Item = (&'a str, serde_json::Value)> {
     let calls = notice.lines().filter_map(|line| line.split_once("freeboard_read "));
     let calls = calls.filter_map(|(label, arguments)| {
         Some((label, serde_json::from_str::<serde_json::Value>(arguments).ok()?))
@@ -42,43 +44,43 @@ pub fn scratch() -> PathBuf {
 
 /// A store in memory.
 #[derive(Default)]
-pub struct Memory {
-    pub content: RefCell<HashMap<String, Vec<u8>>>,
-    pub records: RefCell<HashMap<[u8; 32], Vec<u8>>>,
+pub struct MemoryArchive {
+    pub content: Mutex<HashMap<String, Vec<u8>>>,
+    pub records: Mutex<HashMap<[u8; 32], Vec<u8>>>,
 }
 
-impl Archive for Memory {
-    fn keep(&self, content: &[u8], source: &str) -> Result<String, String> {
+impl Archive for MemoryArchive {
+    fn store(&self, content: &[u8], source: &str) -> StorageStatus {
         let handle = blake3::hash(content).to_hex()[..20].to_owned();
         self.restore(&handle, content, source);
-        Ok(handle)
+        StorageStatus::Stored(handle)
     }
 
-    fn holds(&self, handle: &str) -> bool {
-        self.content.borrow().contains_key(handle)
+    fn contains(&self, handle: &str) -> bool {
+        lock(&self.content).contains_key(handle)
     }
 
     fn fetch(&self, handle: &str) -> Option<Vec<u8>> {
-        self.content.borrow().get(handle).cloned()
+        lock(&self.content).get(handle).cloned()
     }
 
     fn restore(&self, handle: &str, content: &[u8], _: &str) {
-        self.content.borrow_mut().insert(handle.into(), content.into());
+        lock(&self.content).insert(handle.into(), content.into());
     }
 
     fn record(&self, key: &[u8; 32]) -> Option<Vec<u8>> {
-        self.records.borrow().get(key).cloned()
+        lock(&self.records).get(key).cloned()
     }
 
     fn set_record(&self, key: &[u8; 32], record: &[u8]) {
-        self.records.borrow_mut().insert(*key, record.into());
+        lock(&self.records).insert(*key, record.into());
     }
 
-    fn family(&self, _: &[u8; 32]) -> Finder<'_> {
+    fn family(&self, _: &[u8; 32]) -> RecordLookup<'_> {
         Box::new(|key| self.record(key))
     }
 
     fn add_record(&self, _: &[u8; 32], key: &[u8; 32], record: &[u8]) -> bool {
-        self.records.borrow_mut().entry(*key).or_insert_with(|| record.into()) == record
+        lock(&self.records).entry(*key).or_insert_with(|| record.into()) == record
     }
 }

@@ -4,7 +4,7 @@
 
 use std::cell::RefCell;
 
-use freeboard_fuzz::{advice, budget, expanded, fits, scratch};
+use freeboard_fuzz::{suggested_calls, budget, expanded, fits, scratch};
 use freeboard_engine::{Engine, ImageLimits, Policies, Policy};
 use freeboard_jq::Runner;
 use freeboard_json::Json;
@@ -15,7 +15,9 @@ use serde_json::Value;
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let Some((&choice, lines)) = input.split_first() else { return };
-    let (lines, budget, store) = (expanded(lines, 40), budget(choice), Store::new(scratch(), 4 << 20));
+    let lines = expanded(lines, 40);
+    let budget = budget(choice);
+    let store = Store::new(scratch(), 4 << 20);
     let Some((asked, answered)) =
         lines.iter().position(|&byte| byte == b'\n').map(|end| lines.split_at(end + 1))
     else {
@@ -78,7 +80,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     if texts(&sent) != texts(&original) {
         let notice = texts(&sent)[0];
         assert!(notice.starts_with("[freeboard] "), "silent");
-        let handles = advice(notice, "").filter_map(|(_, call)| Handle::parse(call["handle"].as_str()?));
+        let handles = suggested_calls(notice, "").filter_map(|(_, call)| Handle::parse(call["handle"].as_str()?));
         let stored =
             Vec::from_iter(handles.filter_map(|handle| store.get(handle).ok()).flat_map(|stored| stored.content));
         if let ([text], 1) =

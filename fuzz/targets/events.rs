@@ -21,7 +21,8 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
 });
 
 fn in_pieces(stream: &[u8], piece_len: usize) -> Vec<Event> {
-    let (mut parser, mut events) = (Parser::default(), Vec::new());
+    let mut parser = Parser::default();
+    let mut events = Vec::new();
     for mut piece in stream.chunks(piece_len) {
         events.extend(std::iter::from_fn(|| parser.read(&mut piece)));
     }
@@ -31,7 +32,8 @@ fn in_pieces(stream: &[u8], piece_len: usize) -> Vec<Event> {
 fn at_once(stream: &[u8]) -> Vec<Event> {
     // One character for each byte, so that the methods of text serve.
     let text = String::from_iter(freeboard_json::without_bom(stream).iter().copied().map(char::from));
-    let (mut events, mut event) = (Vec::new(), Event::default());
+    let mut events = Vec::new();
+    let mut event = Event::default();
     for line in text
         .replace("\r\n", "\n")
         .replace('\r', "\n")

@@ -11,7 +11,8 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let Ok(text) = str::from_utf8(without_bom(input)) else { return };
     assert_eq!(ours.is_ok(), serde_json::from_str::<&RawValue>(text).is_ok());
     let Ok(ours) = ours else { return };
-    let (root, mut splice) = (ours.root(), Splice::new(ours.root()));
+    let root = ours.root();
+    let mut splice = Splice::new(ours.root());
     assert_eq!(Splice::new(root).finish(), text.trim_ascii().as_bytes(), "untouched");
     assert!(serde_json::from_str::<&RawValue>(&compact(root.raw())).is_ok(), "well-formed");
 

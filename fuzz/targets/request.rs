@@ -2,22 +2,23 @@
 
 #![no_main]
 
-use freeboard_fit::{Api, Fitter, Helpers, Target};
-use freeboard_fuzz::{Memory, expanded};
-use serde_json::Value;
+use freeboard_fit::{Api, Fitter, FitContext, Target};
+use freeboard_fuzz::{MemoryArchive, expanded};
+use freeboard_util::sync::{lock};
+use serde_json::{Value};
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let Some((&choice, body)) = input.split_first() else { return };
     let api = [Api::Chat, Api::Responses, Api::Anthropic, Api::Gemini][usize::from(choice % 4)];
-    let (body, window, target) = (
-        expanded(body, 60),
-        300 + usize::from(choice / 4) * 40,
-        Target { api: Some(api), explains: true, ..Target::default() },
-    );
-    let (mut fitter, memory) = (Fitter::default(), Memory::default());
-    (fitter.window, fitter.reserve) = (Some(window), Some(0));
-    let fit = || fitter.fit(&body, &target, None, Helpers { archive: &memory, summarizer: None });
-    let count = |body: &[u8]| fitter.count(body, &target).expect("it is still a request").1.total();
+    let body = expanded(body, 60);
+    let window = 300 + usize::from(choice / 4) * 40;
+    let target = Target { api: Some(api), explains: true, ..Target::default() };
+    let mut fitter = Fitter::default();
+    let memory = MemoryArchive::default();
+    fitter.settings.window = Some(window);
+    fitter.settings.reserve = Some(0);
+    let fit = || fitter.fit(&body, &target, None, FitContext { archive: &memory, summarizer: None });
+    let count = |body: &[u8]| fitter.count(body, &target).expect("it is still a request").sizes.total();
     let Ok(fitted) = fit() else { return };
     let sent = fitted.body.as_deref().unwrap_or(&body);
     assert!(fitted.overflow.is_some() || count(sent) <= window, "over: {} of {window}", count(sent));
@@ -31,14 +32,14 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
 
     // The rest is about requests that any parser reads alike.
     let Some(asked) =
-        serde_json::from_slice::<Value>(&body).ok().filter(|it| it.to_string().len() == body.len())
+        serde_json::from_slice::<Value>(&body).ok().filter(|value| value.to_string().len() == body.len())
     else {
         return;
     };
     let sent: Value = serde_json::from_slice(sent).expect("well-formed");
-    let stored = Vec::from_iter(memory.content.borrow().values().flatten().copied());
+    let stored = Vec::from_iter(lock(&memory.content).values().flatten().copied());
     let everything = text.to_string() + &String::from_utf8_lossy(&stored);
-    for result in strings(&asked, &["text", "content", "output"]).into_iter().filter(|it| it.len() > 300) {
+    for result in strings(&asked, &["text", "content", "output"]).into_iter().filter(|value| value.len() > 300) {
         let is_plain = result.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b' ');
         assert!(!is_plain || everything.contains(result), "lost: {result:.40}");
     }

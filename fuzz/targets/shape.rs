@@ -4,18 +4,30 @@
 
 use std::num::NonZeroUsize;
 
-use freeboard_fuzz::{advice, budget, expanded, fits};
+use freeboard_fuzz::{suggested_calls, budget, expanded, fits};
 use freeboard_view::{
-    CallSyntax, ViewOptions, Data, Document, StorageStatus, NoJq, Part, Query, READ_TOOL, View, ViewError, view,
+    CallSyntax, ViewOptions, Data, Document, StorageStatus, Part, Query, READ_TOOL, View, ViewError, view,
 };
+use freeboard_json::jq::{Jq, JqInput, JqOutcome};
 use serde_json::Value;
 use serde_json::value::RawValue;
+
+/// A filter needs the jq child, which the tests of the binary run.
+struct NoJq;
+
+impl Jq for NoJq {
+    fn run(&self, _: &str, _: JqInput) -> JqOutcome {
+        JqOutcome { outputs: Err("There is no jq here.".into()), absent: None }
+    }
+}
 
 const HANDLE: &str = "k3v7q2m5xw4hbn6tzr2d";
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let Some((&choice, content)) = input.split_first() else { return };
-    let (budget, content, call_syntax) = (budget(choice), expanded(content, 12), CallSyntax::Tool(READ_TOOL.into()));
+    let budget = budget(choice);
+    let content = expanded(content, 12);
+    let call_syntax = CallSyntax::Tool(READ_TOOL.into());
     if content.is_empty() || content.windows(HANDLE.len()).any(|own| own == HANDLE.as_bytes()) {
         return;
     }
@@ -38,8 +50,8 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     };
     let calls = |view: &View| {
         Vec::from_iter(
-            advice(view.notice.as_deref().unwrap_or_default(), HANDLE)
-                .map(|(label, it)| (label == "Next: ", query(&it))),
+            suggested_calls(view.notice.as_deref().unwrap_or_default(), HANDLE)
+                .map(|(label, value)| (label == "Next: ", query(&value))),
         )
     };
 
@@ -51,7 +63,6 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     for (_, call) in calls(&first) {
         match ask(&call) {
             Ok(answer) => assert_ne!(answer, first, "no progress: {call:?}"),
-            // A program needs the child, which the tests run.
             Err(error) => {
                 assert!(error.to_string().contains("There is no jq here"), "{call:?}: {error}\n{first:?}")
             }
@@ -71,8 +82,8 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         })),
         _ if str::from_utf8(&content).is_err() || freeboard_util::text::decode_utf16(&content).is_some() => {}
         _ => {
-            let (mut next, mut read) =
-                (Some(Query { lines: "1-".parse().ok(), ..Query::default() }), String::new());
+            let mut next = Some(Query { lines: "1-".parse().ok(), ..Query::default() });
+            let mut read = String::new();
             while let Some(page) = next.map(|call| ask(&call).unwrap()) {
                 read += page.data.as_ref().expect("a page has data").as_str();
                 next = calls(&page).into_iter().find_map(|(is_next, call)| is_next.then_some(call));
@@ -83,10 +94,8 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
 });
 
 fn query(arguments: &Value) -> Query {
-    let (text, number) = (
-        |key: &str| arguments[key].as_str().map(String::from),
-        |key: &str| arguments[key].as_u64().map(|it| it as usize),
-    );
+    let text = |key: &str| arguments[key].as_str().map(String::from);
+    let number = |key: &str| arguments[key].as_u64().map(|value| value as usize);
     Query {
         jq: text("jq"),
         lines: text("lines").map(|lines| lines.parse().unwrap()),

@@ -56,7 +56,8 @@ fn a_result_is_unchanged_up_to_its_limit_and_capped_one_character_past_it() {
 #[test]
 fn the_parts_of_a_text_share_one_budget_and_are_stored_apart() {
     let (engine, _folder) = engine(1 << 24);
-    let (stdout, stderr) = ("out\n".repeat(400), "err\n".repeat(200));
+    let stdout = "out\n".repeat(400);
+    let stderr = "err\n".repeat(200);
     let capped = cap(&engine, &TextResult::new(vec![part(&stdout), part(&stderr)]), &policy()).unwrap();
     assert_eq!(engine.read_raw(&capped.handle.unwrap()).unwrap().content, stdout.as_bytes());
     assert_eq!(engine.store().usage().unwrap().entries, 2);

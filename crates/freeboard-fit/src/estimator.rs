@@ -132,8 +132,8 @@ impl<'a> TokenEstimator<'a> {
             let mut previous: &[u8] = b"";
             for token in tokens(value.raw()) {
                 match token {
-                    Token::Mark(mark) => text.push(mark),
-                    Token::Word(word) => text.extend_from_slice(word),
+                    Token::Punctuation(mark) => text.push(mark),
+                    Token::Literal(word) => text.extend_from_slice(word),
                     Token::String(escaped) if is_opaque(escaped) && is_opaque_key(previous) => {
                         opaque += opaque_tokens(escaped);
                     }

@@ -67,14 +67,14 @@ impl Runner {
             Some(1) => Err(RunError::Startup),
             _ => Err(RunError::Crash(status)),
         };
-        Ok(JqOutcome { outputs: outputs.map_err(|error| error.to_string()), absent })
+        Ok(JqOutcome { outputs: outputs.map_err(Into::into), absent })
     }
 }
 
 impl Jq for Runner {
     fn run(&self, program: &str, input: JqInput) -> JqOutcome {
         self.try_run(program, input)
-            .unwrap_or_else(|error| JqOutcome { outputs: Err(error.to_string()), absent: None })
+            .unwrap_or_else(|error| JqOutcome { outputs: Err(error.into()), absent: None })
     }
 }
 

@@ -1,5 +1,7 @@
 //! The interface between what asks for a jq program to be run and what runs it.
 
+use std::error::Error;
+
 /// Runs jq programs.
 pub trait Jq {
     /// Runs `program` on `input`.
@@ -10,7 +12,7 @@ pub trait Jq {
 #[derive(Debug)]
 pub struct JqOutcome {
     /// All outputs, as one JSON array; else what went wrong, in words for the model.
-    pub outputs: Result<Vec<u8>, String>,
+    pub outputs: Result<Vec<u8>, Box<dyn Error + Send + Sync>>,
     /// A key that it looked for and no object had, and the keys that one of them had instead.
     pub absent: Option<(String, Vec<String>)>,
 }

@@ -105,7 +105,8 @@ fn char_count_in_blocks(simd: impl Simd, contents: &[u8]) -> usize {
 const SHORT_ESCAPES: [u8; 256] = {
     let mut table = [b'\\'; 256];
     (table[b'"' as usize], table[b'/' as usize]) = (b'"', b'/');
-    (table[b'b' as usize], table[b'f' as usize]) = (0x08, 0x0c);
+    table[b'b' as usize] = 0x08;
+    table[b'f' as usize] = 0x0c;
     (table[b'n' as usize], table[b'r' as usize], table[b't' as usize]) = (b'\n', b'\r', b'\t');
     table
 };

@@ -9,11 +9,11 @@ use crate::strings::{code_point, push_escaped};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Token<'a> {
     /// A bracket, brace, comma or colon.
-    Mark(u8),
+    Punctuation(u8),
     /// What is between the quotes of a string or key, still escaped.
     String(&'a [u8]),
     /// A number, `true`, `false` or `null`.
-    Word(&'a [u8]),
+    Literal(&'a [u8]),
 }
 
 /// The tokens of valid JSON. They end at the first syntax error.
@@ -22,10 +22,10 @@ pub fn tokens(json: &[u8]) -> impl Iterator<Item = Token<'_>> {
     std::iter::from_fn(move || match cursor.peek() {
         mark @ (b'[' | b']' | b'{' | b'}' | b',' | b':') => {
             cursor.advance_to(cursor.position() + 1);
-            Some(Token::Mark(mark))
+            Some(Token::Punctuation(mark))
         }
         b'"' => cursor.string().ok().map(Token::String),
-        _ => cursor.scalar().ok().map(Token::Word),
+        _ => cursor.scalar().ok().map(Token::Literal),
     })
 }
 
@@ -40,10 +40,10 @@ pub fn compact_within<'a>(tokens: impl Iterator<Item = Token<'a>>, max_len: usiz
     let mut out = String::new();
     for token in tokens {
         match token {
-            Token::Mark(mark) => out.push(char::from(mark)),
-            Token::String(text) | Token::Word(text) if text.len() / 6 > max_len => return None,
+            Token::Punctuation(mark) => out.push(char::from(mark)),
+            Token::String(text) | Token::Literal(text) if text.len() / 6 > max_len => return None,
             Token::String(escaped) => push_string(escaped, &mut out),
-            Token::Word(word) => out.push_str(&decode_lossy(word)),
+            Token::Literal(word) => out.push_str(&decode_lossy(word)),
         }
         if out.len() > max_len {
             return None;

@@ -83,7 +83,7 @@ impl Executor {
                         delivered.count(stats);
                     }
                     if let Some(response) = latest_response.take() {
-                        response.names(delivered.strings());
+                        response.protect_named(delivered.strings());
                     }
                 }
                 Action::Run(Job::NameServer(name)) => self.engine.store().stats().set_server_name(&name),

@@ -32,5 +32,4 @@ pub use executor::{Executor, Output};
 pub use pagination::{Paginator, TooManyPages};
 pub use relay::{Action, Delivered, Job, LocalRequests, Peer, Relay, ServerKind, ServerMessages};
 pub use sniff::Sniffer;
-pub use transport::Connector as Opener;
 pub use transport::{ConnectError, Connector, Line, MessageHandler, ServerExit, Transport, Upstream};

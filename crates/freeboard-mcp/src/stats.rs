@@ -7,7 +7,7 @@ use freeboard_store::stats::{Counter, UsageStats};
 
 use crate::message::Message;
 use crate::protocol::meta;
-use crate::results::{Layout, Source};
+use crate::results::{ContentLayout, Source};
 
 /// Counts the response `original`. `replacement` is the message that went out in its place, if one did.
 pub(crate) fn record(stats: &UsageStats, source: &Source, original: &Message, replacement: Option<&[u8]>) {
@@ -26,7 +26,7 @@ pub(crate) fn record(stats: &UsageStats, source: &Source, original: &Message, re
 }
 
 /// The characters of its text or of its structured content, whichever has more: a client shows one of the two.
-fn chars(response: &Message, layout: Layout) -> usize {
+fn chars(response: &Message, layout: ContentLayout) -> usize {
     let Some(result) = response.result else {
         return response.error.and_then(|error| error.get("message")?.escaped()).map_or(0, char_count);
     };

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::links::Links;
-use crate::ranking::{Blocked, Ranking};
+use crate::ranking::{Blocked, PruneOrder};
 use crate::token_totals::TokenTotals;
 use crate::tree::{EntryId, EntryKind, LineBreak, MAX_PRIORITY, ROOT, State, Tree};
 use crate::{Reason, RenderError, Room};
@@ -12,10 +12,10 @@ use crate::{Reason, RenderError, Room};
 pub(crate) fn prune(tree: &mut Tree, limits: &[EntryId], room: usize) -> Result<usize, RenderError> {
     let links = Links::of(tree);
     links.spread_pins(tree);
-    let ranking = Ranking::of(tree);
+    let ranking = PruneOrder::of(tree);
     let totals = TokenTotals::of(tree);
     let mut pruner =
-        Pruner { tree, links, ranking, totals, room, new_limits: Vec::new(), unsettled: BTreeSet::new() };
+        TreePruner { tree, links, ranking, totals, room, new_limits: Vec::new(), unsettled: BTreeSet::new() };
     pruner.show(ROOT);
     pruner.links.check_pairs(pruner.tree)?;
     pruner.new_limits.clear();
@@ -32,10 +32,10 @@ pub(crate) fn prune(tree: &mut Tree, limits: &[EntryId], room: usize) -> Result<
 }
 
 /// The state of the second phase.
-struct Pruner<'t, 'a> {
+struct TreePruner<'t, 'a> {
     tree: &'t mut Tree<'a>,
     links: Links,
-    ranking: Ranking,
+    ranking: PruneOrder,
     totals: TokenTotals,
     room: usize,
     /// The limits in alternatives that have just been shown, outer ones first.
@@ -44,7 +44,7 @@ struct Pruner<'t, 'a> {
     unsettled: BTreeSet<EntryId>,
 }
 
-impl Pruner<'_, '_> {
+impl TreePruner<'_, '_> {
     /// The most that `scope` may take, if it is shown and has a limit that can matter.
     fn max_of(&self, scope: EntryId) -> Option<usize> {
         match self.tree[scope].kind {

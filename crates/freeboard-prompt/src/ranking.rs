@@ -13,18 +13,18 @@ use crate::tree::{EntryId, EntryKind, MAX_PRIORITY, ROOT, Tree};
 type Rank = (f64, f64, usize);
 
 /// The order in which the shown nodes would be pruned.
-pub(crate) struct Ranking {
+pub(crate) struct PruneOrder {
     ranks: SegmentTree<Option<Rank>>,
     /// The entry in each slot.
     slot_entries: Vec<EntryId>,
-    layouts: Vec<Layout>,
+    layouts: Vec<RankLayout>,
     /// The slots of the entries that are or hold a cache breakpoint.
     cached: BTreeSet<usize>,
 }
 
 /// Where an entry and its candidates are among the slots.
 #[derive(Clone, Default)]
-struct Layout {
+struct RankLayout {
     slot: Option<usize>,
     candidates: Range<usize>,
     /// The children with the priorities that they began with, lowest last.
@@ -39,9 +39,9 @@ pub(crate) enum Blocked {
     AtBreakpoint(EntryId),
 }
 
-impl Ranking {
+impl PruneOrder {
     pub(crate) fn of(tree: &Tree) -> Self {
-        let mut layouts = vec![Layout::default(); tree.entries.len()];
+        let mut layouts = vec![RankLayout::default(); tree.entries.len()];
         let mut slot_entries = Vec::new();
         for id in tree.walk(ROOT, |_| true) {
             let order = &mut layouts[id].by_priority;
@@ -154,7 +154,7 @@ fn is_transparent(tree: &Tree, id: EntryId) -> bool {
         && tree[id].children.iter().any(|&child| !tree[child].is_passive())
 }
 
-fn lay_out(tree: &Tree, id: EntryId, layouts: &mut [Layout], slot_entries: &mut Vec<EntryId>) {
+fn lay_out(tree: &Tree, id: EntryId, layouts: &mut [RankLayout], slot_entries: &mut Vec<EntryId>) {
     let start = slot_entries.len();
     for &child in &tree[id].children {
         if is_transparent(tree, child) {

@@ -8,11 +8,11 @@ use std::time::{Duration, SystemTime};
 use freeboard_util::fs::{if_present, private};
 
 use crate::eviction_index::EvictionIndex;
-use crate::layout::Layout;
+use crate::layout::StoreLayout;
 use crate::metadata::{Timestamp, disk_size, disk_size_for, modified_at, timestamp};
 use crate::object::{self, Object};
 use crate::stats::UsageStats;
-use crate::{GetError, Handle, ListEntry, Origin, PutError, Removal, Stored, Usage, removals, store};
+use crate::{GetError, Handle, ListEntry, Origin, PutError, Removal, StoreUsage, Stored, removals, store};
 
 /// An upper bound on the first line of a record's file.
 const RECORD_HEADER_LEN: u64 = 256;
@@ -30,7 +30,7 @@ pub(crate) enum IfExists {
 /// store of their own: content is evicted for them, and they are evicted only for each other.
 #[derive(Clone, Debug)]
 pub(crate) struct DiskStore {
-    pub(crate) layout: Layout,
+    pub(crate) layout: StoreLayout,
     pub(crate) max_age: Option<Duration>,
     pub(crate) stats: UsageStats,
 }
@@ -154,8 +154,8 @@ impl DiskStore {
         Ok(listed)
     }
 
-    pub(crate) fn usage(&self) -> io::Result<Usage> {
-        let mut usage = Usage::default();
+    pub(crate) fn usage(&self) -> io::Result<StoreUsage> {
+        let mut usage = StoreUsage::default();
         self.for_each_file(|_, metadata| {
             usage.entries += 1;
             usage.disk_bytes += disk_size(metadata);

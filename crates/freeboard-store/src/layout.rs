@@ -13,13 +13,13 @@ const SMALL_STORE_RECORDS_SIZE: u64 = 8 << 20;
 
 /// The paths and size limits of one store on disk.
 #[derive(Clone, Debug)]
-pub(crate) struct Layout {
+pub(crate) struct StoreLayout {
     home: PathBuf,
     pub(crate) max_size: u64,
     has_stats: bool,
 }
 
-impl Layout {
+impl StoreLayout {
     /// The store's own folder is named for the format's version. Nothing else in `root` is ours to touch.
     pub(crate) fn new(root: &Path, max_size: u64) -> Self {
         Self { home: root.join("v1"), max_size, has_stats: true }

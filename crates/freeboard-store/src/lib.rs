@@ -22,4 +22,4 @@ pub use bucket::{Bucket, BucketEntry};
 pub use handle::Handle;
 pub use object::{Origin, Stored};
 pub use removals::Removal;
-pub use store::{GetError, ListEntry, PutError, Store, Usage};
+pub use store::{GetError, ListEntry, PutError, Store, StoreUsage};

@@ -7,7 +7,7 @@ use std::time::{Duration, SystemTime};
 
 use crate::bucket::{self, BucketStore};
 use crate::disk::{DiskStore, IfExists};
-use crate::layout::Layout;
+use crate::layout::StoreLayout;
 use crate::stats::{self, StatsEntry, UsageStats};
 use crate::{Bucket, Handle, Origin, Removal, Stored};
 
@@ -64,7 +64,7 @@ pub struct ListEntry {
 /// What a store holds.
 #[derive(Debug, Default)]
 #[non_exhaustive]
-pub struct Usage {
+pub struct StoreUsage {
     /// The number of stored results.
     pub entries: usize,
     /// The space that they and the store's own files take on disk.
@@ -84,8 +84,11 @@ impl Store {
     /// The store in `root`, which never takes more than `max_size` bytes of the disk.
     pub fn new(root: impl Into<PathBuf>, max_size: u64) -> Self {
         let root = root.into();
-        let disk =
-            DiskStore { layout: Layout::new(&root, max_size), max_age: None, stats: UsageStats::default() };
+        let disk = DiskStore {
+            layout: StoreLayout::new(&root, max_size),
+            max_age: None,
+            stats: UsageStats::default(),
+        };
         Self { root, disk, bucket: None }
     }
 
@@ -261,7 +264,7 @@ impl Store {
     }
 
     /// Measures the bucket if there is one, and else the folder.
-    pub fn usage(&self) -> io::Result<Usage> {
+    pub fn usage(&self) -> io::Result<StoreUsage> {
         match &self.bucket {
             Some(bucket) => bucket.usage(),
             None => self.disk.usage(),

@@ -76,10 +76,12 @@ impl Vocabulary {
         while at < piece.len() {
             if let Some(token) = self.next_token(piece, at, longest, chain.last().copied(), cache) {
                 chain.push(token);
-                (at, longest) = (at + token.len(), MAX_TOKEN_LEN);
+                at += token.len();
+                longest = MAX_TOKEN_LEN;
             } else {
                 let dead_end = chain.pop().expect("every text has an encoding");
-                (at, longest) = (at - dead_end.len(), dead_end.len() - 1);
+                at -= dead_end.len();
+                longest = dead_end.len() - 1;
             }
         }
         chain.len()

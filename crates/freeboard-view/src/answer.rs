@@ -79,7 +79,8 @@ pub(crate) fn answer(
             if path::plain(filter).is_some() {
                 return Err(failed(""));
             }
-            let outputs = jq.run(filter, JqInput::Text(bytes)).outputs.map_err(|cause| failed(&cause))?;
+            let outputs =
+                jq.run(filter, JqInput::Text(bytes)).outputs.map_err(|cause| failed(&cause.to_string()))?;
             of_outputs(parse(&outputs)?.root(), filter, query, &writer.with_appendix(&format!("{note}\n")))
         }
     }
@@ -100,7 +101,7 @@ fn filter_json(
     let JqOutcome { outputs, absent } = jq.run(filter, JqInput::Json(root.raw()));
     let hint = |looks_wrong: bool| missing::in_filter(root, filter, absent.as_ref(), looks_wrong);
     let explained = |cause: String| hint(true).map_or(cause.clone(), |hint| format!("{hint} {cause}"));
-    let outputs = outputs.map_err(|cause| ViewError::BadQuery(explained(cause)))?;
+    let outputs = outputs.map_err(|cause| ViewError::BadQuery(explained(cause.to_string())))?;
     let outputs = parse(&outputs)?;
     let is_blank = missing::is_blank(outputs.root());
     match hint(is_blank) {

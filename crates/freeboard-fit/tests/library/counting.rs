@@ -29,10 +29,9 @@ fn media_tokens(body: &Value, model: &str) -> usize {
 fn an_image_costs_what_its_pixels_do() {
     let data = png(1920, 1080, 1_000_000);
     let saying = |part: Value| json!({"messages": [{"role": "user", "content": [part]}]});
-    let (claude, openai) = (
-        saying(anthropic_image(&data)),
-        saying(json!({"type": "image_url", "image_url": {"url": format!("data:image/png;base64,{data}")}})),
-    );
+    let claude = saying(anthropic_image(&data));
+    let openai =
+        saying(json!({"type": "image_url", "image_url": {"url": format!("data:image/png;base64,{data}")}}));
     let gemini =
         json!({"contents": [{"parts": [{"inline_data": {"mime_type": "image/png", "data": data}}]}]});
     let cases = [

@@ -14,7 +14,7 @@ use freeboard_util::text::decode_lossy;
 use super::tasks::{TaskId, Tasks, task_id_in};
 use super::{Action, Job, Peer};
 use crate::message::{Id, Message};
-use crate::results::{Layout, Source};
+use crate::results::{ContentLayout, Source};
 
 /// How many cancelled requests, and how many tasks, are remembered. Neither is sure to end in a response.
 const MAX_REMEMBERED: usize = 4096;
@@ -65,11 +65,16 @@ impl PendingRequest {
             Expected::Result(Source { layout, tool, origin: Origin::new(name, detail) })
         };
         let expected = match request.method.and_then(Value::bytes).as_deref().unwrap_or_default() {
-            b"tools/call" => result(Layout::Tool, Some(text("name").into()), &text("name"), &arguments()),
-            b"resources/read" => result(Layout::Resource, None, "resources/read", &text("uri")),
-            b"prompts/get" => {
-                result(Layout::Prompt, None, "prompts/get", &format!("{} {}", text("name"), arguments()))
+            b"tools/call" => {
+                result(ContentLayout::Tool, Some(text("name").into()), &text("name"), &arguments())
             }
+            b"resources/read" => result(ContentLayout::Resource, None, "resources/read", &text("uri")),
+            b"prompts/get" => result(
+                ContentLayout::Prompt,
+                None,
+                "prompts/get",
+                &format!("{} {}", text("name"), arguments()),
+            ),
             b"tasks/result" => Expected::Result(lock(tasks).source(task.as_ref())),
             b"tasks/get" => Expected::TaskState(lock(tasks).source(task.as_ref())),
             b"tools/list" => Expected::Tools {
@@ -140,15 +145,16 @@ impl<K, V> Default for BoundedMap<K, V> {
 }
 
 impl<K: Clone + Eq + Hash, V> BoundedMap<K, V> {
-    pub(super) fn insert(&mut self, key: K, value: V) {
-        if self.entries.insert(key.clone(), value).is_none() {
-            self.order.push_back(key);
+    /// Returns the value that gave way to this one, if any did.
+    pub(super) fn insert(&mut self, key: K, value: V) -> Option<V> {
+        if let Some(replaced) = self.entries.insert(key.clone(), value) {
+            return Some(replaced);
         }
-        if self.order.len() > MAX_REMEMBERED
-            && let Some(oldest) = self.order.pop_front()
-        {
-            self.entries.remove(&oldest);
+        self.order.push_back(key);
+        if self.order.len() <= MAX_REMEMBERED {
+            return None;
         }
+        self.entries.remove(&self.order.pop_front()?)
     }
 }
 

@@ -24,11 +24,15 @@ pub(super) struct Tasks {
     known: BoundedMap<TaskId, Task>,
     /// Those that are complete and hold a guard, with the number of tool calls since.
     unfetched: HashMap<TaskId, u8>,
+    /// Those of tasks that are no longer remembered. Dropping a guard writes to the disk, so a job does that.
+    forgotten_guards: Vec<CallGuard>,
 }
 
 impl Tasks {
     pub(super) fn insert(&mut self, id: TaskId, source: Source, guard: Option<CallGuard>) {
-        self.known.insert(id, Task { source, guard });
+        if let Some(Task { guard: Some(guard), .. }) = self.known.insert(id, Task { source, guard }) {
+            self.forgotten_guards.push(guard);
+        }
     }
 
     pub(super) fn source(&self, id: Option<&TaskId>) -> Source {
@@ -52,7 +56,9 @@ impl Tasks {
             *calls += 1;
         }
         let abandoned = Vec::from_iter(self.unfetched.extract_if(|_, calls| *calls > CALLS_UNTIL_ABANDONED));
-        abandoned.iter().filter_map(|(id, _)| self.take_guard(id)).collect()
+        let mut guards = std::mem::take(&mut self.forgotten_guards);
+        guards.extend(abandoned.iter().filter_map(|(id, _)| self.take_guard(id)));
+        guards
     }
 }
 

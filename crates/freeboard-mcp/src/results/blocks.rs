@@ -12,7 +12,7 @@ use crate::read_tool::text_block;
 const MAX_INHERITED_LEN: usize = 4096;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Layout {
+pub(crate) enum ContentLayout {
     Tool,
     Resource,
     Prompt,
@@ -41,7 +41,7 @@ pub(super) struct Block<'a> {
     pub(super) role: Option<Value<'a>>,
 }
 
-impl Layout {
+impl ContentLayout {
     pub(crate) fn key(self) -> &'static str {
         match self {
             Self::Tool => "content",

@@ -9,7 +9,7 @@ use freeboard_tokens::Budget;
 use freeboard_util::NOTICE_PREFIX;
 use freeboard_view::View;
 
-use super::blocks::{Block, Content, Layout};
+use super::blocks::{Block, Content, ContentLayout};
 use super::{is_minor, parts, structured};
 
 /// The index of the structured content among the result's fields. The blocks come before it.
@@ -17,7 +17,7 @@ const STRUCTURED_FIELD: usize = 1;
 
 pub(super) struct ContentResult<'a, 'call> {
     result: Value<'a>,
-    layout: Layout,
+    layout: ContentLayout,
     structured: Option<Value<'a>>,
     tool_name: Cow<'call, str>,
     /// Lines on what has been changed already, such as scaled images.
@@ -29,12 +29,12 @@ pub(super) struct ContentResult<'a, 'call> {
 impl<'a, 'call> ContentResult<'a, 'call> {
     pub(super) fn new(
         result: Value<'a>,
-        layout: Layout,
+        layout: ContentLayout,
         tool_name: Cow<'call, str>,
         remarks: &'call str,
         budget: &'call Budget,
     ) -> Self {
-        let structured = result.field("structuredContent").filter(|_| layout == Layout::Tool);
+        let structured = result.field("structuredContent").filter(|_| layout == ContentLayout::Tool);
         Self { result, layout, structured, tool_name, remarks, budget, kept_links: OnceCell::new() }
     }
 

@@ -16,14 +16,14 @@ use freeboard_tokens::Budget;
 use freeboard_util::format::truncate;
 use freeboard_view::View;
 
-pub(crate) use blocks::Layout;
+pub(crate) use blocks::ContentLayout;
 use content::ContentResult;
 use error::ErrorResult;
 
 /// Where a result comes from.
 #[derive(Clone, Debug)]
 pub(crate) struct Source {
-    pub(crate) layout: Layout,
+    pub(crate) layout: ContentLayout,
     /// For the settings that go by a tool's name.
     pub(crate) tool: Option<String>,
     pub(crate) origin: Origin,
@@ -32,14 +32,15 @@ pub(crate) struct Source {
 impl Source {
     /// For a result whose request was never seen, or is forgotten.
     pub(crate) fn unknown() -> Self {
-        Self { layout: Layout::Tool, tool: None, origin: Origin::new("A tool", "") }
+        Self { layout: ContentLayout::Tool, tool: None, origin: Origin::new("A tool", "") }
     }
 
     /// [`Self::unknown`], with the layout that `result` shows.
     pub(crate) fn guessed(result: Option<Value>) -> Self {
-        let shows = |layout: &Layout| result.is_some_and(|result| result.get(layout.key()).is_some());
-        let layout = [Layout::Tool, Layout::Resource, Layout::Prompt].into_iter().find(shows);
-        Self { layout: layout.unwrap_or(Layout::Tool), ..Self::unknown() }
+        let shows = |layout: &ContentLayout| result.is_some_and(|result| result.get(layout.key()).is_some());
+        let layout =
+            [ContentLayout::Tool, ContentLayout::Resource, ContentLayout::Prompt].into_iter().find(shows);
+        Self { layout: layout.unwrap_or(ContentLayout::Tool), ..Self::unknown() }
     }
 
     fn policy<'a>(&self, policies: &'a Policies) -> &'a Policy {

@@ -93,8 +93,8 @@ fn depth(json: &str) -> isize {
     let mut max_depth = 0;
     for token in tokens(json.as_bytes()) {
         match token {
-            Token::Mark(b'[' | b'{') => depth += 1,
-            Token::Mark(b']' | b'}') => depth -= 1,
+            Token::Punctuation(b'[' | b'{') => depth += 1,
+            Token::Punctuation(b']' | b'}') => depth -= 1,
             _ => {}
         }
         max_depth = max_depth.max(depth);

@@ -22,7 +22,7 @@ use crate::{
 use pool::WorkerPool;
 use shutdown::Event;
 
-pub use crate::Program;
+use crate::Program;
 
 /// A line up to this long takes about a millisecond, and is dealt with in order.
 const MAX_INLINE_LEN: usize = 128 << 10;

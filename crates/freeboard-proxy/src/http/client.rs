@@ -12,7 +12,7 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 const PLAIN_IDLE_TIMEOUT: Duration = Duration::from_secs(4);
 
 /// Builds an HTTP client for `url`. That reads the system's certificates, unless `url` cannot need them.
-pub fn client_for(url: &Url, redirects: Policy) -> Result<Client, String> {
+pub fn client_for(url: &Url, redirects: Policy) -> reqwest::Result<Client> {
     let mut builder = Client::builder().redirect(redirects).connect_timeout(CONNECT_TIMEOUT);
     let is_local = url.host_str().is_some_and(is_loopback);
     let is_plain = url.scheme() == "http";
@@ -25,11 +25,11 @@ pub fn client_for(url: &Url, redirects: Policy) -> Result<Client, String> {
     if is_local && is_plain {
         builder = builder.tls_certs_only([]);
     }
-    builder.build().map_err(describe)
+    builder.build()
 }
 
 /// The text of `error` with its causes, and without its URL, which may hold a key.
-pub fn describe(error: reqwest::Error) -> String {
+pub fn error_text(error: reqwest::Error) -> String {
     with_causes(&error.without_url())
 }
 

@@ -18,7 +18,7 @@ pub struct Event {
 
 impl Event {
     /// An event with only `data`.
-    pub fn of(data: Vec<u8>) -> Self {
+    pub fn from_data(data: Vec<u8>) -> Self {
         Self { data: Some(data), ..Self::default() }
     }
 
@@ -28,7 +28,7 @@ impl Event {
     }
 
     /// The event in its wire format.
-    pub fn written(&self) -> Vec<u8> {
+    pub fn to_bytes(&self) -> Vec<u8> {
         let mut written = Vec::with_capacity(self.len() + 32);
         for (name, value) in
             [("event: ", &self.kind), ("id: ", &self.id), ("retry: ", &self.retry), ("data: ", &self.data)]
@@ -182,13 +182,13 @@ mod tests {
     fn every_line_end_and_every_split_give_the_same_events() {
         let stream = "\u{feff}id: 1\r\ndata\r\n\r\n: hello\n\nevent:x\rdata:  a\rdatum: b\rdata:c:d\r\rretry: 5\n\ndata: torn";
         let expected = [
-            Event { id: Some(b"1".into()), ..Event::of(Vec::new()) },
-            Event { kind: Some(b"x".into()), ..Event::of(b" a\nc:d".into()) },
+            Event { id: Some(b"1".into()), ..Event::from_data(Vec::new()) },
+            Event { kind: Some(b"x".into()), ..Event::from_data(b" a\nc:d".into()) },
             Event { retry: Some(b"5".into()), ..Event::default() },
         ];
         for chunk_len in 1..=stream.len() {
             assert_eq!(parsed(stream.as_bytes(), chunk_len), expected);
         }
-        assert_eq!(parsed(&expected.each_ref().map(Event::written).concat(), 7), expected);
+        assert_eq!(parsed(&expected.each_ref().map(Event::to_bytes).concat(), 7), expected);
     }
 }

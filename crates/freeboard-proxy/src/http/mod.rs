@@ -11,7 +11,7 @@ mod write_timeout;
 use std::sync::LazyLock;
 
 pub use access_control::AccessControl;
-pub use client::{client_for, describe, is_loopback, with_causes};
+pub use client::{client_for, error_text, is_loopback, with_causes};
 pub use memory_budget::{MemoryBudget, MemoryPermit, UNMETERED_LEN};
 pub use metrics::{CallbackMetric, Metrics};
 pub use server::{ACCESS_LOG_TARGET, HttpServer, ServerLimits, Service, ShutdownSignal};

@@ -17,7 +17,7 @@ mod upstream;
 
 pub use proxy::Proxy;
 pub use response_body::ResponseBody;
-pub use upstream::{BadUpstream, Upstream};
+pub use upstream::{BadUpstream, ModelUpstream};
 
 /// The largest request that is taken, before or after it is decompressed, unless the listener says otherwise.
 pub const MAX_BODY_LEN: usize = 256 << 20;

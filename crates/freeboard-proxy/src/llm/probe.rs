@@ -13,7 +13,7 @@ use hyper::header::{CONTENT_TYPE, HeaderValue};
 use hyper::{HeaderMap, Method};
 
 use super::credentials::Credentials;
-use super::upstream::Upstream;
+use super::upstream::ModelUpstream;
 use crate::http::is_loopback;
 
 const GET_TIMEOUT: Duration = Duration::from_secs(3);
@@ -44,7 +44,7 @@ pub(crate) struct Probe {
 
 /// A question about one model.
 pub(crate) struct ProbeRequest<'a> {
-    pub(crate) upstream: &'a Upstream,
+    pub(crate) upstream: &'a ModelUpstream,
     pub(crate) route: Route<'a>,
     pub(crate) model: &'a str,
     pub(crate) credentials: &'a Credentials,
@@ -79,7 +79,7 @@ impl Probe {
         info
     }
 
-    pub(crate) async fn is_ollama(&self, upstream: &Upstream, headers: &HeaderMap) -> bool {
+    pub(crate) async fn is_ollama(&self, upstream: &ModelUpstream, headers: &HeaderMap) -> bool {
         if self.cached_is_ollama().is_none() && !is_cloud(upstream) {
             let response = fetch(upstream, &format!("{}/api/version", upstream.root()), headers, None).await;
             let has_version =
@@ -162,12 +162,17 @@ impl ProbeRequest<'_> {
     }
 }
 
-fn is_cloud(upstream: &Upstream) -> bool {
+fn is_cloud(upstream: &ModelUpstream) -> bool {
     CLOUD_HOSTS.contains(&upstream.host())
 }
 
 /// Posts `body` if there is one. `None` if the server cannot answer now, and no bytes if it has no such route.
-async fn fetch(upstream: &Upstream, url: &str, headers: &HeaderMap, body: Option<&str>) -> Option<Bytes> {
+async fn fetch(
+    upstream: &ModelUpstream,
+    url: &str,
+    headers: &HeaderMap,
+    body: Option<&str>,
+) -> Option<Bytes> {
     let mut headers = headers.clone();
     if body.is_some() {
         headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));

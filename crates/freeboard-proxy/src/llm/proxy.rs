@@ -17,7 +17,7 @@ use super::MAX_BODY_LEN;
 use super::decompress::Decompressor;
 use super::probe::Probe;
 use super::response_body::ResponseBody;
-use super::upstream::{Upstream, UpstreamError};
+use super::upstream::{ModelUpstream, UpstreamError};
 use crate::http::{HttpServer, MemoryBudget};
 
 /// How long a request waits for the feedback on earlier ones to be stored.
@@ -27,7 +27,7 @@ const MAX_WARNED: usize = 1000;
 
 /// The proxy in front of one upstream.
 pub struct Proxy {
-    pub(crate) upstream: Upstream,
+    pub(crate) upstream: ModelUpstream,
     pub(crate) fitter: Fitter,
     pub(crate) archive: Box<dyn Archive + Send>,
     pub(crate) probe: Probe,
@@ -44,7 +44,7 @@ pub struct Proxy {
 
 impl Proxy {
     /// Forwards to `upstream`. Each cut and each warning is logged, never with a key.
-    pub fn new(upstream: Upstream, fitter: Fitter, archive: impl Archive + Send + 'static) -> Self {
+    pub fn new(upstream: ModelUpstream, fitter: Fitter, archive: impl Archive + Send + 'static) -> Self {
         let archive = Box::new(archive);
         Self {
             upstream,

@@ -23,7 +23,7 @@ impl Service for Proxy {
         HeaderName::from_static("freeboard-token")
     }
 
-    fn refusal(&self, request: &Parts, status: u16, message: &str) -> String {
+    fn error_body(&self, request: &Parts, status: u16, message: &str) -> String {
         let api = Route::of(request.uri.path()).map_or(FALLBACK_API, |route| route.api);
         error_body(api, status, message)
     }

@@ -31,7 +31,7 @@ pub(crate) struct HttpSummarizer {
 #[derive(Debug, thiserror::Error)]
 enum SummaryCallError {
     #[error(transparent)]
-    Upstream(#[from] UpstreamError),
+    ModelUpstream(#[from] UpstreamError),
     #[error("the response broke off")]
     Incomplete,
     #[error("the response cannot be unpacked")]

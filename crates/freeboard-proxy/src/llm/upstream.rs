@@ -7,7 +7,7 @@ use hyper::header::{CONNECTION, CONTENT_LENGTH, EXPECT, HOST};
 use hyper::{HeaderMap, Method, Response};
 use reqwest::{Body, Client, Url};
 
-use crate::http::{client_for, describe};
+use crate::http::{client_for, error_text};
 
 /// These concern one connection, and are not passed on.
 const HOP_BY_HOP: [&str; 8] = [
@@ -23,7 +23,7 @@ const HOP_BY_HOP: [&str; 8] = [
 
 /// A provider's base URL, and the connections to it.
 #[derive(Debug)]
-pub struct Upstream {
+pub struct ModelUpstream {
     url: Url,
     /// Made on first use, since that reads the system's certificates.
     client: OnceLock<Result<Client, UpstreamError>>,
@@ -54,7 +54,7 @@ pub(crate) enum UpstreamError {
     Transport(String),
 }
 
-impl Upstream {
+impl ModelUpstream {
     /// The error does not quote `url`, which may hold a key.
     pub fn parse(url: &str) -> Result<Self, BadUpstream> {
         let url = Url::parse(url.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
@@ -121,13 +121,15 @@ impl Upstream {
             true => request,
             false => request.body(body),
         };
-        request.send().await.map(Into::into).map_err(|error| UpstreamError::Transport(describe(error)))
+        request.send().await.map(Into::into).map_err(|error| UpstreamError::Transport(error_text(error)))
     }
 
     fn client(&self) -> Result<&Client, UpstreamError> {
         // A redirect is for the client to follow: its key must go nowhere else on our account.
-        let build =
-            || client_for(&self.url, reqwest::redirect::Policy::none()).map_err(UpstreamError::Client);
+        let build = || {
+            client_for(&self.url, reqwest::redirect::Policy::none())
+                .map_err(|error| UpstreamError::Client(error_text(error)))
+        };
         self.client.get_or_init(build).as_ref().map_err(UpstreamError::clone)
     }
 }

@@ -9,7 +9,7 @@ use reqwest::Response;
 use tokio::time::timeout;
 
 use crate::http::events::{Event, Parser};
-use crate::http::{MemoryPermit, describe};
+use crate::http::{MemoryPermit, error_text};
 use crate::mcp_client::{Remote, RemoteError};
 use crate::mcp_headers::EVENT_STREAM;
 
@@ -68,7 +68,7 @@ impl EventReader {
                         .await
                         .map_err(|_| remote.lost("it stalled within a message"))?
                 };
-                let chunk = chunk.map_err(|error| remote.lost(&describe(error)))?;
+                let chunk = chunk.map_err(|error| remote.lost(&error_text(error)))?;
                 self.has_ended = chunk.is_none();
                 self.unread = chunk.unwrap_or_default();
             }
@@ -85,6 +85,6 @@ impl EventReader {
                 return Ok(Some((event, permit)));
             }
         }
-        Ok((!whole.is_empty()).then(|| (Event::of(whole), permit)))
+        Ok((!whole.is_empty()).then(|| (Event::from_data(whole), permit)))
     }
 }

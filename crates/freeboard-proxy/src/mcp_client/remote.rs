@@ -13,7 +13,7 @@ use hyper::{HeaderMap, Method, StatusCode};
 use reqwest::redirect::{Attempt, Policy};
 use reqwest::{Client, Request, Response, Url};
 
-use crate::http::{MemoryBudget, client_for, describe};
+use crate::http::{MemoryBudget, client_for, error_text};
 use crate::mcp_client::oauth::{self, LoginStore, TokenProvider};
 use crate::mcp_client::{Address, ParamHeaders, RemoteError};
 use crate::mcp_headers::EVENT_STREAM;
@@ -166,11 +166,15 @@ impl Remote {
     async fn execute(&self, request: Request) -> Result<Response, RemoteError> {
         let build = || {
             client_for(&self.address.0, Policy::custom(within_origin))
-                .map_err(|cause| self.unreachable(cause))
+                .map_err(|error| self.unreachable(error_text(error)))
         };
         let client = self.client.get_or_init(build).as_ref().map_err(RemoteError::clone)?;
         client.execute(request).await.map_err(|error| {
-            if error.is_connect() { self.unreachable(describe(error)) } else { self.lost(&describe(error)) }
+            if error.is_connect() {
+                self.unreachable(error_text(error))
+            } else {
+                self.lost(&error_text(error))
+            }
         })
     }
 

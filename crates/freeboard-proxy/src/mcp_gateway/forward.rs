@@ -220,14 +220,14 @@ impl Gateway {
             if let Some(data) = event.data.take_if(|data| !data.is_empty()) {
                 event.data = self.relay_message(&relay, &data);
             }
-            if client.send(outgoing(permit.attach(event.written()))).await.is_err() {
+            if client.send(outgoing(permit.attach(event.to_bytes()))).await.is_err() {
                 return;
             }
         };
         // The client resumes a stream that can be, here or at another replica.
         if !(is_resumable && error.is_connection_lost()) {
             for failure in self.run(&relay, relay.fail_pending(&error)) {
-                client.send(outgoing(Event::of(failure).written().into())).await.ok();
+                client.send(outgoing(Event::from_data(failure).to_bytes().into())).await.ok();
             }
         }
     }

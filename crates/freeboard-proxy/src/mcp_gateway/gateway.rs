@@ -96,7 +96,7 @@ impl Service for Gateway {
         AUTHORIZATION
     }
 
-    fn refusal(&self, _: &Parts, _: u16, message: &str) -> String {
+    fn error_body(&self, _: &Parts, _: u16, message: &str) -> String {
         decode_lossy(&Id::null().error(INVALID_REQUEST, &notice(message))).into()
     }
 

@@ -15,7 +15,7 @@ use crate::mcp_gateway::reply::Reply;
 use crate::mcp_gateway::{Gateway, TRACE_CONTEXT};
 use crate::mcp_headers::{EVENT_STREAM, PROTOCOL_VERSION};
 
-type Rejection = Box<Response<Reply>>;
+type ErrorResponse = Box<Response<Reply>>;
 
 /// A message or a batch from a client.
 pub(crate) struct Post {
@@ -39,7 +39,7 @@ impl Gateway {
         request: &Parts,
         body: Bytes,
         index: Option<Index>,
-    ) -> Result<Post, Rejection> {
+    ) -> Result<Post, ErrorResponse> {
         self.block_if_long(body.len(), || {
             let json = match &index {
                 Some(index) => Json::indexed(&body, index),
@@ -68,7 +68,7 @@ impl Gateway {
         })
     }
 
-    fn check(&self, message: &Message, headers: &HeaderMap, is_stateless: bool) -> Result<(), Rejection> {
+    fn check(&self, message: &Message, headers: &HeaderMap, is_stateless: bool) -> Result<(), ErrorResponse> {
         let id = message.request_id();
         let mut all = Message::all_in(message.whole).peekable();
         if all.peek().is_none() || !all.all(|message| message.method.is_some() || message.id().is_some()) {
@@ -105,11 +105,11 @@ impl Gateway {
     }
 }
 
-fn bad_request(id: Option<Id>, code: i32, cause: &str) -> Rejection {
+fn bad_request(id: Option<Id>, code: i32, cause: &str) -> ErrorResponse {
     Reply::error(StatusCode::BAD_REQUEST, id, code, cause).into()
 }
 
-fn parse(body: &[u8]) -> Result<Json<'_>, Rejection> {
+fn parse(body: &[u8]) -> Result<Json<'_>, ErrorResponse> {
     Json::parse(body).map_err(|error| bad_request(None, PARSE_ERROR, &format!("The request is {error}.")))
 }
 

@@ -21,7 +21,7 @@ pub(crate) struct OpenStream {
 }
 
 /// Where a message goes.
-pub(crate) struct Route {
+pub(crate) struct Destination {
     pub(crate) number: u64,
     pub(crate) sender: Sender<Outgoing>,
     pub(crate) client_ids: Option<ClientIds>,
@@ -76,7 +76,7 @@ impl ResponseRouter {
     }
 
     /// `None` if no stream is open for it. The requests that it answers are settled.
-    pub(crate) fn route(&mut self, root: Value, is_shared: bool) -> Option<Route> {
+    pub(crate) fn route(&mut self, root: Value, is_shared: bool) -> Option<Destination> {
         let answered = Vec::from_iter(Message::all_in(root).filter_map(|message| message.response_id()));
         let message = Message::of(root);
         let number = if !answered.is_empty() {
@@ -99,7 +99,7 @@ impl ResponseRouter {
         for id in &answered {
             is_last |= self.settle(id);
         }
-        Some(Route { number, sender, client_ids, is_last })
+        Some(Destination { number, sender, client_ids, is_last })
     }
 
     /// The server's notifications go on the GET stream. Its requests and its log most likely belong to the newest call.

@@ -9,7 +9,7 @@ use super::{BucketEntry, BucketStore, ROOT, SECRET_KEY, USE_RESOLUTION, USES_PRE
 use crate::evict::{Candidate, Evictable, EvictionOutcome, evict};
 use crate::metadata::{Timestamp, timestamp};
 use crate::stats::UsageStats;
-use crate::{Handle, Usage};
+use crate::{Handle, StoreUsage};
 
 const EVICTION_INTERVAL: Duration = Duration::from_secs(60);
 /// Eviction in a large bucket is followed by a pause this many times as long.
@@ -93,10 +93,10 @@ impl BucketStore {
         orphans.iter().try_for_each(|key| self.bucket.delete(key))
     }
 
-    pub(crate) fn usage(&self) -> io::Result<Usage> {
+    pub(crate) fn usage(&self) -> io::Result<StoreUsage> {
         let (objects, _) = self.list_objects()?;
         let entries = objects.iter().filter(|object| object.is_content()).count();
-        Ok(Usage { entries, disk_bytes: objects.iter().map(|object| object.entry.len).sum() })
+        Ok(StoreUsage { entries, disk_bytes: objects.iter().map(|object| object.entry.len).sum() })
     }
 
     /// The secret stays, since replicas that are running have it.

@@ -23,7 +23,7 @@ const REQUEST_TIMEOUT: Duration = Duration::from_secs(5);
 /// An upload earns a second more for each this many bytes.
 const MIN_UPLOAD_RATE: usize = 1 << 20;
 
-struct Connection {
+struct S3Connection {
     service: Arc<AmazonS3>,
     runtime: Runtime,
 }
@@ -39,7 +39,7 @@ pub struct S3 {
     prefix: Path,
     builder: AmazonS3Builder,
     /// Made on first use. The runtime is its own, since a caller may be blocking a thread of any other.
-    connection: OnceLock<Result<Connection, Arc<io::Error>>>,
+    connection: OnceLock<Result<S3Connection, Arc<io::Error>>>,
     failed_at: Mutex<Option<(Instant, String)>>,
 }
 
@@ -106,7 +106,7 @@ impl S3 {
         F: Future<Output = io::Result<T>> + Send + 'static,
     {
         let connection = self.connection.get_or_init(|| self.connect().map_err(Arc::new));
-        let Connection { service, runtime } =
+        let S3Connection { service, runtime } =
             connection.as_ref().map_err(|error| io::Error::other(Arc::clone(error)))?;
         let (sender, outcome) = mpsc::channel();
         let work = work(Arc::clone(service));
@@ -114,10 +114,10 @@ impl S3 {
         outcome.recv().map_err(io::Error::other)?
     }
 
-    fn connect(&self) -> io::Result<Connection> {
+    fn connect(&self) -> io::Result<S3Connection> {
         let service = self.builder.clone().build().map_err(io::Error::other)?.into();
         let runtime = Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
-        Ok(Connection { service, runtime })
+        Ok(S3Connection { service, runtime })
     }
 
     /// Returns whether it was written.

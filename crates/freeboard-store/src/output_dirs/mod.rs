@@ -18,7 +18,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 pub use pass::{PruneEvent, PruneSummary};
-pub use watch::{Answer, CallGuard, Watch};
+pub use watch::{CallGuard, ResponseGuard, Watch};
 
 pub use pins::PinError;
 use pins::Pins;

@@ -54,7 +54,7 @@ pub struct CallGuard {
 
 /// A response on its way out. No pass removes anything until this is dropped, and then one is due.
 #[derive(Debug)]
-pub struct Answer {
+pub struct ResponseGuard {
     inner: Arc<WatchInner>,
     number: u64,
     named: Vec<HashSet<PathKey>>,
@@ -112,18 +112,18 @@ impl Drop for Watch {
 
 impl CallGuard {
     /// Ends the call. Call before the response goes to the client.
-    pub fn answer(self) -> Option<Answer> {
+    pub fn answer(self) -> Option<ResponseGuard> {
         self.end()
     }
 
-    fn end(&self) -> Option<Answer> {
+    fn end(&self) -> Option<ResponseGuard> {
         let mut state = lock(&self.inner.state);
         let (_, overlap_start) = state.in_flight.remove(&self.number)?;
         state.protection.latest = (overlap_start, timestamp(SystemTime::now()));
         state.protection.unlisted += 1;
         state.last_answered = self.number;
         state.publish();
-        Some(Answer { inner: Arc::clone(&self.inner), number: self.number, named: Vec::new() })
+        Some(ResponseGuard { inner: Arc::clone(&self.inner), number: self.number, named: Vec::new() })
     }
 }
 
@@ -133,9 +133,9 @@ impl Drop for CallGuard {
     }
 }
 
-impl Answer {
+impl ResponseGuard {
     /// Protects the files that `texts` name. Call once the response has gone out, with its strings.
-    pub fn names<'a>(mut self, texts: impl Iterator<Item = Cow<'a, [u8]>>) {
+    pub fn protect_named<'a>(mut self, texts: impl Iterator<Item = Cow<'a, [u8]>>) {
         let mut found: Vec<_> =
             self.inner.folders.iter().map(|folder| Mentions::new([&folder.path, &folder.given])).collect();
         for text in texts {
@@ -147,7 +147,7 @@ impl Answer {
     }
 }
 
-impl Drop for Answer {
+impl Drop for ResponseGuard {
     fn drop(&mut self) {
         let mut state = lock(&self.inner.state);
         let mut named = mem::take(&mut self.named).into_iter();

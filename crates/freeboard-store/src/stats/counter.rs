@@ -99,7 +99,7 @@ impl Counter {
     pub fn spec(self) -> CounterSpec {
         use Category::{Evictions, Model, Tool};
         let (category, column, json_key, metric, help) = match self {
-            Self::Calls => (Tool, 0, "calls", "calls", "Results that passed the gate"),
+            Self::Calls => (Tool, 0, "calls", "calls", "Results that passed through the engine"),
             Self::CappedCalls => (Tool, 1, "capped", "capped_calls", "Those that were changed"),
             Self::CharsIn => (Tool, 2, "chars_in", "chars_in", "Their characters as they came"),
             Self::CharsOut => (Tool, 3, "chars_out", "chars_out", "Their characters as they went"),

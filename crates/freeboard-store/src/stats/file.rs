@@ -8,7 +8,7 @@ use freeboard_util::fs::create_private_folder;
 use freeboard_util::text::decode_lossy;
 
 use super::counter::{COLUMNS, Category, Counter};
-use crate::layout::Layout;
+use crate::layout::StoreLayout;
 
 const MAGIC: &str = "fbledger1";
 /// A full file is summed by the hour, and then by the day if that does not halve it.
@@ -73,7 +73,7 @@ pub fn sum_by_period(entries: impl IntoIterator<Item = StatsEntry>, period: u64)
     sums.into_values().collect()
 }
 
-pub(crate) fn read(layout: &Layout) -> io::Result<Vec<StatsEntry>> {
+pub(crate) fn read(layout: &StoreLayout) -> io::Result<Vec<StatsEntry>> {
     let path = layout.stats_path();
     if !path.exists() {
         return Ok(Vec::new());
@@ -83,7 +83,7 @@ pub(crate) fn read(layout: &Layout) -> io::Result<Vec<StatsEntry>> {
     Ok(parse(&bytes))
 }
 
-pub(super) fn append(layout: &Layout, entries: &[StatsEntry]) -> io::Result<()> {
+pub(super) fn append(layout: &StoreLayout, entries: &[StatsEntry]) -> io::Result<()> {
     if layout.overhead()? > layout.max_size {
         return Ok(());
     }

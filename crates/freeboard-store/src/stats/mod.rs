@@ -12,7 +12,7 @@ use std::time::Duration;
 use freeboard_util::sync::lock;
 use freeboard_util::unix_time;
 
-use crate::layout::Layout;
+use crate::layout::StoreLayout;
 use counter::COLUMNS;
 pub use counter::{Category, Counter, CounterSpec};
 pub use file::{StatsEntry, sum_by_period};
@@ -27,7 +27,7 @@ pub struct UsageStats(Option<Arc<Recorder>>);
 
 #[derive(Debug)]
 struct Recorder {
-    layout: Layout,
+    layout: StoreLayout,
     server: OnceLock<String>,
     default_server: String,
     unwritten: Mutex<BTreeMap<(Category, String), [u64; COLUMNS]>>,
@@ -39,7 +39,7 @@ struct Recorder {
 }
 
 impl UsageStats {
-    pub(crate) fn new(layout: Layout, default_server: &str) -> Self {
+    pub(crate) fn new(layout: StoreLayout, default_server: &str) -> Self {
         Self(Some(Arc::new(Recorder {
             layout,
             server: OnceLock::new(),

@@ -41,7 +41,7 @@ pub(crate) fn in_filter(
 
 /// Whether `outputs` hold nothing but nulls, zeros and empty arrays.
 pub(crate) fn is_blank(outputs: Value) -> bool {
-    tokens(outputs.raw()).all(|token| matches!(token, Token::Mark(_) | Token::Word(b"null" | b"0")))
+    tokens(outputs.raw()).all(|token| matches!(token, Token::Punctuation(_) | Token::Literal(b"null" | b"0")))
 }
 
 /// Whether the author of `filter` reckoned with a key being absent.

@@ -38,7 +38,7 @@ impl Entries {
         let mut chars = 0;
         let mut entries = Self { kind, format, joined: String::new(), ends: Vec::new(), note: "" };
         for (key, value) in container.entries().skip(query.offset.unwrap_or(0)).take(query.page_len()) {
-            let label = (kind == Kind::Object).then_some([Token::String(key), Token::Mark(b':')]);
+            let label = (kind == Kind::Object).then_some([Token::String(key), Token::Punctuation(b':')]);
             let Some(entry) =
                 compact_within(label.into_iter().flatten().chain(tokens(value.raw())), budget.max_len())
             else {

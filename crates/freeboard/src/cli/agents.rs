@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use std::path::Path;
 use std::process::Command;
 
-use freeboard_proxy::llm::Upstream;
+use freeboard_proxy::llm::ModelUpstream;
 use serde_json::{Value, json};
 
 use crate::failure::{Failure, Outcome};
@@ -65,7 +65,11 @@ pub(crate) fn default_upstream(agent: &Command) -> Option<String> {
 }
 
 /// `agent`, sending to the proxy at `address` what it would send to `upstream`.
-pub(crate) fn through_proxy(agent: &Command, address: SocketAddr, upstream: &Upstream) -> Outcome<Command> {
+pub(crate) fn through_proxy(
+    agent: &Command,
+    address: SocketAddr,
+    upstream: &ModelUpstream,
+) -> Outcome<Command> {
     let name = program_name(agent);
     let mut command = Command::new(agent.get_program());
     // One provider's key must not go to another, so only the variable that belongs to the upstream is set.
@@ -144,7 +148,7 @@ mod tests {
 
     #[test]
     fn the_address_that_is_listened_on_is_exempt_from_a_proxy() {
-        let upstream = Upstream::parse("http://127.0.0.1:8080").unwrap();
+        let upstream = ModelUpstream::parse("http://127.0.0.1:8080").unwrap();
         let agent =
             through_proxy(&Command::new("claude"), "[::1]:7".parse().unwrap(), &upstream).ok().unwrap();
         let (_, exempt) = agent.get_envs().find(|(name, _)| name.eq_ignore_ascii_case("no_proxy")).unwrap();

@@ -8,7 +8,7 @@ use clap::{Arg, ArgAction, ArgMatches};
 use freeboard_util::format::closest_matches;
 
 use crate::failure::{Failure, Outcome};
-use crate::install::{CLIENTS, Client, ConfigFile, ParseError, Server, UserFolders, servers};
+use crate::install::{CLIENTS, ConfigFile, KnownClient, ParseError, ServerEntry, UserFolders, servers};
 use crate::report::one_line;
 use crate::settings::home_folder;
 
@@ -24,10 +24,10 @@ enum ConfigError {
 }
 
 /// A client's config file, and the servers in it.
-pub(crate) struct Found {
-    pub(crate) client: &'static Client,
+pub(crate) struct ClientConfig {
+    pub(crate) client: &'static KnownClient,
     pub(crate) file: ConfigFile,
-    pub(crate) servers: Vec<Server>,
+    pub(crate) servers: Vec<ServerEntry>,
 }
 
 /// What the arguments narrow the work to.
@@ -63,17 +63,17 @@ impl Selection {
     }
 
     /// Whether `--client` names `client`.
-    pub(crate) fn names(&self, client: &Client) -> bool {
+    pub(crate) fn names(&self, client: &KnownClient) -> bool {
         self.clients.iter().any(|id| id == client.id)
     }
 
     /// Whether `server` is selected.
-    pub(crate) fn has(&self, server: &Server) -> bool {
+    pub(crate) fn has(&self, server: &ServerEntry) -> bool {
         self.servers.is_empty() || self.servers.contains(&server.name)
     }
 
     /// The files that have a server that is selected, and a line for each file that cannot be read.
-    pub(crate) fn find(&self) -> Outcome<(Vec<Found>, Vec<String>)> {
+    pub(crate) fn find(&self) -> Outcome<(Vec<ClientConfig>, Vec<String>)> {
         let user = UserFolders { home: home_folder()?, variable: |name| env::var_os(name) };
         let mut found = Vec::new();
         let mut errors = Vec::new();
@@ -101,10 +101,10 @@ impl Selection {
     /// Reads the file at `path`, which resolves to `target`. `None` if there is none.
     fn read(
         &self,
-        client: &'static Client,
+        client: &'static KnownClient,
         path: &Path,
         target: &Path,
-    ) -> Result<Option<Found>, ConfigError> {
+    ) -> Result<Option<ClientConfig>, ConfigError> {
         // A project's link must not lead to a user's file.
         if let Some(project) = &self.project
             && fs::canonicalize(project).is_ok_and(|project| path.exists() && !target.starts_with(project))
@@ -112,11 +112,11 @@ impl Selection {
             return Err(ConfigError::OutsideProject);
         }
         let Some(file) = ConfigFile::read(path)? else { return Ok(None) };
-        Ok(Some(Found { client, servers: servers(&file, client)?, file }))
+        Ok(Some(ClientConfig { client, servers: servers(&file, client)?, file }))
     }
 
     /// Fails if `--server` names one that was not found, and then also lists the files that could not be read.
-    fn check_server_names(&self, found: &[Found], errors: &[String]) -> Outcome<()> {
+    fn check_server_names(&self, found: &[ClientConfig], errors: &[String]) -> Outcome<()> {
         let names = || found.iter().flat_map(|config| &config.servers).map(|server| &server.name);
         let Some(unknown) = self.servers.iter().find(|name| names().all(|known| known != *name)) else {
             return Ok(());
@@ -132,14 +132,14 @@ impl Selection {
     }
 }
 
-impl Found {
+impl ClientConfig {
     pub(crate) fn title(&self) -> String {
         format!("{}: {}", self.client.title, shown(&self.file.path))
     }
 }
 
 /// A server's name for the terminal, with its project if it has one.
-pub(crate) fn label(server: &Server) -> String {
+pub(crate) fn label(server: &ServerEntry) -> String {
     let scope = server.scope.as_ref().map(|scope| format!(" (in {scope})"));
     one_line(&format!("{}{}", server.name, scope.unwrap_or_default()), 200)
 }

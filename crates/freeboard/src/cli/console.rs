@@ -7,8 +7,7 @@ use std::path::PathBuf;
 use std::process::{Command, ExitCode};
 
 use clap::{Arg, ArgMatches, value_parser};
-use freeboard_mcp::Opener;
-use freeboard_mcp::stdio::Program;
+use freeboard_mcp::{Connector, Program};
 use freeboard_util::MAX_MESSAGE_LEN;
 use freeboard_util::text::decode_utf16;
 use freeboard_view::{Data, View};
@@ -43,15 +42,8 @@ pub(crate) fn command(arguments: &ArgMatches) -> Option<Command> {
 }
 
 /// [`command`], for a server that may be started many times.
-pub(crate) fn server(arguments: &ArgMatches) -> Option<Box<dyn Opener>> {
-    let template = command(arguments)?;
-    let program = template.get_program().to_owned();
-    let words = Vec::from_iter(template.get_args().map(OsString::from));
-    Some(Box::new(Program(move || {
-        let mut command = Command::new(&program);
-        command.args(&words);
-        command
-    })))
+pub(crate) fn server(arguments: &ArgMatches) -> Option<Box<dyn Connector>> {
+    Some(Box::new(Program::like(&command(arguments)?)))
 }
 
 /// The failure for a `program` that could not be spawned, with advice.

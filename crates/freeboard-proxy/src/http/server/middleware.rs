@@ -25,7 +25,7 @@ const DISCARD_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// Why a request does not reach the service.
 #[derive(Debug, thiserror::Error)]
-enum Rejection {
+enum RequestError {
     #[error(transparent)]
     Forbidden(#[from] OriginError),
     #[error("The token is missing or wrong. Send \"{header}: Bearer TOKEN\", with one from --token-file.")]
@@ -40,7 +40,7 @@ enum Rejection {
     BodyIncomplete(#[from] hyper::Error),
 }
 
-impl Rejection {
+impl RequestError {
     fn status(&self) -> StatusCode {
         match self {
             Self::Forbidden(_) => StatusCode::FORBIDDEN,
@@ -111,25 +111,25 @@ impl<S: Service> Middleware<S> {
         request: &mut Parts,
         has_slot: bool,
         wants_metrics: bool,
-    ) -> Result<(), Rejection> {
+    ) -> Result<(), RequestError> {
         self.access_control.check_origin(&request.headers)?;
         let header = self.service.token_header();
         let token = request.headers.remove(&header);
         // Prometheus sends a token in the usual header.
         let token = token.as_ref().or(request.headers.get(AUTHORIZATION).filter(|_| wants_metrics));
         if !self.access_control.is_authorized(token) {
-            return Err(Rejection::Unauthorized { header });
+            return Err(RequestError::Unauthorized { header });
         }
         if !has_slot && !wants_metrics {
-            return Err(Rejection::TooManyConnections { max: self.limits.max_connections });
+            return Err(RequestError::TooManyConnections { max: self.limits.max_connections });
         }
         Ok(())
     }
 
-    async fn read_body(&self, body: &mut Incoming) -> Result<Bytes, Rejection> {
+    async fn read_body(&self, body: &mut Incoming) -> Result<Bytes, RequestError> {
         let ServerLimits { max_body_len, client_timeout, .. } = self.limits;
         let announced_len = usize::try_from(body.size_hint().lower()).ok().filter(|&len| len <= max_body_len);
-        let announced_len = announced_len.ok_or(Rejection::BodyTooLarge { max_len: max_body_len })?;
+        let announced_len = announced_len.ok_or(RequestError::BodyTooLarge { max_len: max_body_len })?;
         let mut permit = self.memory.permit();
         let mut bytes = Vec::new();
         let mut waited = Duration::ZERO;
@@ -138,12 +138,12 @@ impl<S: Service> Middleware<S> {
                 client_timeout.saturating_add(Duration::from_secs_f64(bytes.len() as f64 / MIN_BODY_RATE));
             let frame_timeout = allowed.saturating_sub(waited).min(client_timeout);
             let started = Instant::now();
-            let frame = timeout(frame_timeout, body.frame()).await.map_err(|_| Rejection::BodyTimeout)?;
+            let frame = timeout(frame_timeout, body.frame()).await.map_err(|_| RequestError::BodyTimeout)?;
             waited += started.elapsed();
             let Some(frame) = frame else { break };
             let data = frame?.into_data().unwrap_or_default();
             if bytes.len() + data.len() > max_body_len {
-                return Err(Rejection::BodyTooLarge { max_len: max_body_len });
+                return Err(RequestError::BodyTooLarge { max_len: max_body_len });
             }
             permit.grow_to(bytes.len() + data.len()).await;
             bytes.reserve_exact(announced_len.saturating_sub(bytes.len()));
@@ -153,9 +153,9 @@ impl<S: Service> Middleware<S> {
     }
 
     /// The body may be unread, so the connection ends.
-    fn reject(&self, request: &Parts, rejection: &Rejection) -> Response<S::Body> {
+    fn reject(&self, request: &Parts, rejection: &RequestError) -> Response<S::Body> {
         let status = rejection.status();
-        let body = self.service.refusal(request, status.as_u16(), &rejection.to_string());
+        let body = self.service.error_body(request, status.as_u16(), &rejection.to_string());
         let mut response = text_response("application/json", body);
         *response.status_mut() = status;
         let headers = response.headers_mut();

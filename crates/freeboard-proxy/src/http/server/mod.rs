@@ -59,7 +59,7 @@ pub trait Service: Send + Sync + 'static {
     fn token_header(&self) -> HeaderName;
 
     /// The JSON that tells a client why `request` is refused.
-    fn refusal(&self, request: &Parts, status: u16, message: &str) -> String;
+    fn error_body(&self, request: &Parts, status: u16, message: &str) -> String;
 
     /// Answers `request`. When the client leaves, the future is dropped.
     fn answer(

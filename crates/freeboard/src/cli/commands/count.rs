@@ -9,7 +9,6 @@ use freeboard_util::text::decode_lossy;
 use super::fit;
 use crate::console::{self, Input};
 use crate::failure::Outcome;
-use crate::log::warn;
 use crate::settings::Settings;
 use crate::setup;
 
@@ -42,7 +41,7 @@ pub(super) fn run(arguments: &ArgMatches, settings: &Settings) -> Outcome {
     let bytes = Input::of(arguments).read()?;
     let text = decode_lossy(&bytes);
     if let Cow::Owned(_) = text {
-        warn("bytes that are not UTF-8 were counted as \u{fffd}");
+        tracing::info!("bytes that are not UTF-8 were counted as \u{fffd}");
     }
     console::print(format!("{}\n", settings.tokenizer.count(&text)))
 }

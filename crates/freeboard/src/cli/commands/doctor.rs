@@ -14,7 +14,7 @@ use freeboard_view::READ_TOOL;
 use crate::clients::{self, Selection, label, shown};
 use crate::console;
 use crate::failure::{FINDINGS, Failure, Outcome};
-use crate::install::{Client, Stdio};
+use crate::install::{KnownClient, Stdio};
 use crate::report::one_line;
 use crate::settings::{Settings, home_folder, human_size};
 
@@ -90,7 +90,7 @@ pub(super) fn run(arguments: &ArgMatches, settings: &Settings) -> Outcome {
 }
 
 fn check_settings(settings: &Settings) -> Verdict {
-    if let Some(error) = &settings.file_fault {
+    if let Some(error) = &settings.file_error {
         return Err(Failure::new(error).into());
     }
     let budget = settings.outputs().and(settings.policies())?.default.budget;
@@ -118,7 +118,7 @@ fn check_store(store: &Store) -> Verdict {
 }
 
 /// `project` is where its client would start it.
-fn check_server(stdio: &Stdio, project: Option<&str>, client: &Client, settings: &Settings) -> Verdict {
+fn check_server(stdio: &Stdio, project: Option<&str>, client: &KnownClient, settings: &Settings) -> Verdict {
     if stdio.is_disabled {
         return Ok("not tried: it is disabled".into());
     }

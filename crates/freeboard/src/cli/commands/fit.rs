@@ -5,7 +5,6 @@ use freeboard_fit::{Api, FitContext, Fitter, NotARequest, StoreArchive, Target, 
 
 use crate::console::{self, Input};
 use crate::failure::{Failure, Outcome};
-use crate::log::warn;
 use crate::settings::Settings;
 use crate::setup;
 
@@ -59,12 +58,12 @@ pub(super) fn run(arguments: &ArgMatches, settings: &Settings) -> Outcome {
             .model
             .or_else(|| Fitter::model_in(&body))
             .map_or("the model".into(), |name| format!("{name:?}"));
-        warn(format!(
-            "warning: the window of {model} is not known, so the request is not cut. Give it with --window"
-        ));
+        tracing::warn!(
+            "the window of {model} is not known, so the request is not cut. Give it with --window"
+        );
     }
     if fitted.body.is_some() {
-        warn(format!("cut: {}", fitted.report));
+        tracing::info!("cut: {}", fitted.report);
     }
     console::print(fitted.body.map_or(body, |cut| [cut, b"\n".into()].concat()))
 }

@@ -6,11 +6,10 @@ use std::process::{self, ExitCode};
 
 use clap::{ArgMatches, Command};
 use freeboard_fit::{Fitter, StoreArchive};
-use freeboard_proxy::llm::{MAX_BODY_LEN, Proxy, Upstream};
+use freeboard_proxy::llm::{MAX_BODY_LEN, ModelUpstream, Proxy};
 
 use crate::failure::{Failure, Outcome, exit_code};
 use crate::listener::Listener;
-use crate::log::warn;
 use crate::settings::Settings;
 use crate::{agents, child, console, log, setup};
 
@@ -34,7 +33,8 @@ pub(super) fn run(arguments: &ArgMatches, settings: &Settings) -> Outcome {
     let url = url.ok_or_else(|| {
         Failure::new("name the provider with --upstream, such as https://api.anthropic.com")
     })?;
-    let upstream = Upstream::parse(&url).map_err(|error| Failure::new(format!("--upstream: {error}")))?;
+    let upstream =
+        ModelUpstream::parse(&url).map_err(|error| Failure::new(format!("--upstream: {error}")))?;
 
     let default_address = SocketAddr::from(([127, 0, 0, 1], if agent.is_some() { 0 } else { DEFAULT_PORT }));
     if agent.is_some() && settings.serving.token_file.is_some() {
@@ -55,7 +55,7 @@ pub(super) fn run(arguments: &ArgMatches, settings: &Settings) -> Outcome {
     let agent = agent.map(|agent| agents::through_proxy(&agent, address, &upstream)).transpose()?;
     match agent {
         Some(_) => fit_settings.shell = Some(setup::shell_call_syntax(settings)),
-        None => warn(format!("listening on http://{address}, in front of {}", upstream.as_str())),
+        None => tracing::info!("listening on http://{address}, in front of {}", upstream.as_str()),
     }
     // An agent draws on the terminal, so there only what needs the user's attention is said.
     if agent.is_some() && io::stderr().is_terminal() {

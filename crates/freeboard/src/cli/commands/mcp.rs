@@ -13,8 +13,7 @@ use freeboard_store::stats::UsageStats;
 
 use crate::failure::{Failure, Outcome, exit_code};
 use crate::listener::Listener;
-use crate::log::warn;
-use crate::settings::{Given, Settings};
+use crate::settings::{RawValue, Settings};
 use crate::{console, folders, remote, setup};
 
 const DEFAULT_MAX_BODY_LEN: usize = 16 << 20;
@@ -83,7 +82,7 @@ fn listen(
     settings: &Settings,
     stats: &UsageStats,
 ) -> Outcome {
-    let wanted = Given::here(arguments.get_one::<String>("listen").map_or("", String::as_str)).address();
+    let wanted = RawValue::here(arguments.get_one::<String>("listen").map_or("", String::as_str)).address();
     let listener = Listener {
         address: wanted.map_err(|cause| Failure::new(format!("--listen: {cause}")))?,
         usual_max_body_len: DEFAULT_MAX_BODY_LEN,
@@ -103,17 +102,17 @@ fn listen(
         }
         Upstream::Remote(remote) => remote.address().to_string(),
     };
-    warn(format!("listening on http://{address}/mcp, in front of {name}"));
+    tracing::info!("listening on http://{address}/mcp, in front of {name}");
     Gateway::serve(relay, executor, upstream, settings.serving.sessions, http_server);
     Ok(ExitCode::SUCCESS)
 }
 
 fn catalog(settings: &Settings) -> Outcome<Catalog> {
-    let listing = &settings.listing;
-    if listing.calls_through && listing.max_tokens.is_none() {
+    let catalog = &settings.catalog;
+    if catalog.calls_through && catalog.max_tokens.is_none() {
         return Err(Failure::new("--call-through needs a budget. Give one with --max-catalog-tokens."));
     }
-    let filter = Filter::new(&listing.allowed, &listing.denied);
+    let filter = Filter::new(&catalog.allowed, &catalog.denied);
     let filter = filter.map_err(|error| Failure::new(format!("--allow-tool or --deny-tool: {error}")))?;
-    Ok(Catalog::new(filter, listing.max_tokens, listing.calls_through))
+    Ok(Catalog::new(filter, catalog.max_tokens, catalog.calls_through))
 }

@@ -8,7 +8,7 @@ use freeboard_store::output_dirs::PruneEvent;
 use freeboard_util::format::pluralize;
 
 use crate::failure::{FINDINGS, Failure, Outcome};
-use crate::settings::{Given, Settings, human_size};
+use crate::settings::{RawValue, Settings, human_size};
 use crate::{console, folders};
 
 pub(super) fn define(command: Command) -> Command {
@@ -23,7 +23,7 @@ pub(super) fn define(command: Command) -> Command {
             .value_name("SIZE")
             .required(true)
             .allow_negative_numbers(true)
-            .value_parser(|text: &str| Given::here(text).size())
+            .value_parser(|text: &str| RawValue::here(text).size())
             .help("The most that their lengths may sum to, such as 500MB"),
         Arg::new("dry-run")
             .long("dry-run")
@@ -33,7 +33,7 @@ pub(super) fn define(command: Command) -> Command {
 }
 
 pub(super) fn run(arguments: &ArgMatches, settings: &Settings) -> Outcome {
-    let path = Given::here(arguments.get_one::<OsString>("folder").cloned().unwrap_or_default())
+    let path = RawValue::here(arguments.get_one::<OsString>("folder").cloned().unwrap_or_default())
         .path()
         .map_err(Failure::new)?;
     let max_size = arguments.get_one("max-size").copied().unwrap_or(u64::MAX);

@@ -12,7 +12,7 @@ use freeboard_util::MAX_MESSAGE_LEN;
 use crate::console::{self, Input};
 use crate::failure::{BAD_INPUT, CANNOT_FIT, Failure, Outcome};
 use crate::render_json::{self, CaseStatus};
-use crate::settings::{Given, Settings};
+use crate::settings::{RawValue, Settings};
 
 pub(super) fn define(command: Command) -> Command {
     command
@@ -31,7 +31,7 @@ pub(super) fn define(command: Command) -> Command {
 
 pub(super) fn run(arguments: &ArgMatches, _: &Settings) -> Outcome {
     let input = Input::of(arguments);
-    let named = arguments.get_one::<OsString>("tokenizer").map(|name| Given::here(name).tokenizer());
+    let named = arguments.get_one::<OsString>("tokenizer").map(|name| RawValue::here(name).tokenizer());
     let tokenizer = named.transpose().map_err(|cause| Failure::new(format!("--tokenizer: {cause}")))?;
     let tokenizer = tokenizer.unwrap_or(Tokenizer::Chars);
     let mut reader = BufReader::with_capacity(64 << 10, input.open()?);

@@ -56,13 +56,13 @@ pub(super) fn run(arguments: &ArgMatches, settings: &Settings) -> Outcome {
 
 /// One stream of the command.
 #[derive(Default)]
-struct Output {
+struct CapturedStream {
     kept: Vec<u8>,
     /// The bytes past the limit on a result.
     dropped: usize,
 }
 
-impl Output {
+impl CapturedStream {
     fn part(&self, label: &str) -> ResultPart<'_> {
         let label = match self.dropped {
             0 => label.into(),
@@ -77,7 +77,7 @@ impl Output {
 }
 
 /// Runs `command` to its end. Returns its stdout and its stderr.
-fn capture(mut command: process::Command) -> io::Result<(ExitStatus, [Output; 2])> {
+fn capture(mut command: process::Command) -> io::Result<(ExitStatus, [CapturedStream; 2])> {
     let (stdout, to_stdout) = io::pipe()?;
     let (stderr, to_stderr) = io::pipe()?;
     // Where both streams would end up together, one pipe keeps their order.
@@ -91,7 +91,7 @@ fn capture(mut command: process::Command) -> io::Result<(ExitStatus, [Output; 2]
 
     let (ended, endings) = mpsc::channel::<()>();
     let outputs = [stdout, stderr].map(|mut pipe| {
-        let output = Arc::new(Mutex::new(Output::default()));
+        let output = Arc::new(Mutex::new(CapturedStream::default()));
         let ended = ended.clone();
         let shared = Arc::clone(&output);
         thread::spawn(move || {

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use crate::console;
 use crate::failure::{Failure, Outcome};
-use crate::report::{Row, Sheet, escaped, one_line, page};
+use crate::report::{Row, Table, escaped, one_line, page};
 use crate::settings::{Settings, human_size};
 
 const DAY: u64 = 86_400;
@@ -148,7 +148,7 @@ impl StatsReport {
     }
 
     /// Each table with its title.
-    fn tables(&self) -> [(&str, Sheet); 4] {
+    fn tables(&self) -> [(&str, Table); 4] {
         use Category::{Evictions, Model, Tool};
         let days = &self.days[self.days.len().saturating_sub(MAX_DAYS)..];
         [
@@ -184,7 +184,7 @@ fn table<'a>(
     category: Category,
     entries: impl Iterator<Item = &'a StatsEntry>,
     chart: &Chart,
-) -> Sheet {
+) -> Table {
     let row = |entry: &StatsEntry| {
         let mut cells = Vec::new();
         if name_titles.len() > 1 {
@@ -197,10 +197,9 @@ fn table<'a>(
         };
         Row { cells, bars: chart.bars.iter().map(sum).collect(), class: "" }
     };
-    let counter_titles =
-        category.counters().map(|counter| &*counter.spec().json_key.replace('_', " ").leak());
-    let columns = Vec::from_iter(name_titles.iter().copied().chain(counter_titles)).leak();
-    Sheet {
+    let counter_titles = category.counters().map(|counter| counter.spec().json_key.replace('_', " "));
+    let columns = Vec::from_iter(name_titles.iter().map(|&title| title.into()).chain(counter_titles));
+    Table {
         numbers: name_titles.len()..columns.len(),
         columns,
         unit: chart.unit,

@@ -14,7 +14,6 @@ use freeboard_view::{CallSyntax, READ_TOOL};
 
 use crate::console::{self, Input};
 use crate::failure::{FINDINGS, Failure, Outcome};
-use crate::log::warn;
 use crate::report::one_line;
 use crate::settings::Settings;
 use crate::sweep::{Auditor, Baseline, Plan, Sweep, report};
@@ -103,7 +102,7 @@ pub(super) fn run(arguments: &ArgMatches, settings: &Settings) -> Outcome {
         )));
     }
     if *name != "table" {
-        warn(report::summary(&sweep));
+        tracing::info!("{}", report::summary(&sweep));
     }
     Ok(if sweep.has_findings() { FINDINGS.into() } else { ExitCode::SUCCESS })
 }
@@ -124,7 +123,7 @@ fn write_plan(plan: &str, path: Option<&PathBuf>) -> Outcome {
             path.display()
         ))
     })?;
-    warn(format!("wrote {}. Fill it in, and run this again without --init.", path.display()));
+    tracing::info!("wrote {}. Fill it in, and run this again without --init.", path.display());
     Ok(ExitCode::SUCCESS)
 }
 

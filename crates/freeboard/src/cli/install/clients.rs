@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 /// A program that starts MCP servers.
 #[derive(Debug)]
-pub(crate) struct Client {
+pub(crate) struct KnownClient {
     /// Its name for `--client`.
     pub(crate) id: &'static str,
     /// Its name as its makers write it.
@@ -33,8 +33,8 @@ pub(crate) struct UserFolders {
 const MCP_SERVERS_TABLE: &[&[&str]] = &[&["mcpServers"]];
 
 /// Every client that is known.
-pub(crate) static CLIENTS: [Client; 9] = [
-    Client {
+pub(crate) static CLIENTS: [KnownClient; 9] = [
+    KnownClient {
         id: "claude-code",
         title: "Claude Code",
         // It moves a result of 50,000 characters to a file, and refuses one of 25,000 of its own tokens.
@@ -44,7 +44,7 @@ pub(crate) static CLIENTS: [Client; 9] = [
         user_files: |user| vec![user.folder("CLAUDE_CONFIG_DIR", "").join(".claude.json")],
         project_files: &[".mcp.json"],
     },
-    Client {
+    KnownClient {
         id: "claude-desktop",
         title: "Claude Desktop",
         limits: &[("max-chars", 140_000)],
@@ -63,7 +63,7 @@ pub(crate) static CLIENTS: [Client; 9] = [
         },
         project_files: &[],
     },
-    Client {
+    KnownClient {
         id: "codex",
         title: "Codex",
         // For a model that it does not know, it keeps 12,000 bytes of the result as JSON.
@@ -73,7 +73,7 @@ pub(crate) static CLIENTS: [Client; 9] = [
         user_files: |user| vec![user.folder("CODEX_HOME", ".codex").join("config.toml")],
         project_files: &[".codex/config.toml"],
     },
-    Client {
+    KnownClient {
         id: "gemini",
         title: "Gemini CLI",
         // It cuts at 40,000 characters or 64 KiB, its own wrapping included.
@@ -83,7 +83,7 @@ pub(crate) static CLIENTS: [Client; 9] = [
         user_files: |user| vec![user.folder("GEMINI_CLI_HOME", "").join(".gemini/settings.json")],
         project_files: &[".gemini/settings.json"],
     },
-    Client {
+    KnownClient {
         id: "opencode",
         title: "OpenCode",
         // It cuts at 51,200 bytes or 2,000 lines.
@@ -107,7 +107,7 @@ pub(crate) static CLIENTS: [Client; 9] = [
             ".opencode/opencode.jsonc",
         ],
     },
-    Client {
+    KnownClient {
         id: "cursor",
         title: "Cursor",
         limits: &[],
@@ -116,7 +116,7 @@ pub(crate) static CLIENTS: [Client; 9] = [
         user_files: |user| vec![user.home.join(".cursor/mcp.json")],
         project_files: &[".cursor/mcp.json"],
     },
-    Client {
+    KnownClient {
         id: "vscode",
         title: "VS Code",
         // It moves a text of over 8,192 characters to a file.
@@ -143,7 +143,7 @@ pub(crate) static CLIENTS: [Client; 9] = [
         },
         project_files: &[".vscode/mcp.json"],
     },
-    Client {
+    KnownClient {
         id: "windsurf",
         title: "Windsurf",
         limits: &[],
@@ -161,7 +161,7 @@ pub(crate) static CLIENTS: [Client; 9] = [
         },
         project_files: &[".devin/mcp_config.json", ".devin/config.json"],
     },
-    Client {
+    KnownClient {
         id: "zed",
         title: "Zed",
         limits: &[],
@@ -178,7 +178,7 @@ pub(crate) static CLIENTS: [Client; 9] = [
     },
 ];
 
-impl Client {
+impl KnownClient {
     /// Whether a server gets only a few of the user's variables, as from the official SDKs.
     pub(crate) fn strips_environment(&self) -> bool {
         matches!(self.id, "claude-desktop" | "codex")

@@ -10,9 +10,9 @@ mod remote;
 mod servers;
 mod wrap;
 
-pub(crate) use clients::{CLIENTS, Client, UserFolders};
+pub(crate) use clients::{CLIENTS, KnownClient, UserFolders};
 pub(crate) use document::ParseError;
 pub(crate) use edit::{Edit, apply};
 pub(crate) use files::{Backups, ConfigFile, stable_copy};
-pub(crate) use remote::Remote;
-pub(crate) use servers::{Server, Stdio, Target, UnsupportedEntry, servers};
+pub(crate) use remote::RemoteEntry;
+pub(crate) use servers::{EntryTarget, ServerEntry, Stdio, UnsupportedEntry, servers};

@@ -6,7 +6,7 @@ use freeboard_json::quote;
 
 use crate::install::document::{Node, Syntax};
 use crate::install::edit::{Edit, key_span, new_member, without_member};
-use crate::install::{Client, ConfigFile, Stdio, UnsupportedEntry};
+use crate::install::{ConfigFile, KnownClient, Stdio, UnsupportedEntry};
 
 /// This flag records the key of the entry's URL and its type, which `unwrap` needs.
 pub(crate) const WAS_FLAG: &str = "--was=";
@@ -32,7 +32,7 @@ const MIN_SECRET_LEN: usize = 24;
 
 /// A server that has a URL.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Remote {
+pub(crate) struct RemoteEntry {
     /// As it is written, with any variables of its client.
     pub(crate) url: String,
     /// Their names, and their values as they are written.
@@ -41,7 +41,7 @@ pub(crate) struct Remote {
     pub(crate) bearer_variable: Option<String>,
 }
 
-impl Remote {
+impl RemoteEntry {
     /// Reads the entry of a remote server that is not wrapped.
     pub(crate) fn of(file: &ConfigFile, entry: &Node) -> Result<Self, UnsupportedEntry> {
         let urls = Vec::from_iter(URL_KEYS.iter().filter_map(|key| entry.get(key)));
@@ -104,9 +104,9 @@ impl Remote {
 /// The edits that turn `entry` into a command, `program` with `wrapper_words`, which reaches the same URL.
 pub(crate) fn wrap(
     file: &ConfigFile,
-    client: &Client,
+    client: &KnownClient,
     entry: &Node,
-    remote: &Remote,
+    remote: &RemoteEntry,
     program: &str,
     wrapper_words: &[String],
 ) -> Vec<Edit> {
@@ -174,7 +174,12 @@ pub(crate) fn wrap(
 }
 
 /// The edits that undo [`wrap`]. `None` if the entry has been changed beyond recognition.
-pub(crate) fn unwrap(file: &ConfigFile, client: &Client, entry: &Node, stdio: &Stdio) -> Option<Vec<Edit>> {
+pub(crate) fn unwrap(
+    file: &ConfigFile,
+    client: &KnownClient,
+    entry: &Node,
+    stdio: &Stdio,
+) -> Option<Vec<Edit>> {
     let text = &file.text;
     let (url_key, kind) = stdio.original_form()?.split_once(',')?;
     let rename_key = |member: &Node, key: &str| (key_span(text, member), key.to_owned());

@@ -6,7 +6,7 @@ use freeboard_json::quote;
 
 use crate::install::document::{Node, NodeValue, ParseError};
 use crate::install::remote::{self, URL_KEYS, WAS_FLAG};
-use crate::install::{Client, ConfigFile, Edit, Remote, wrap};
+use crate::install::{ConfigFile, Edit, KnownClient, RemoteEntry, wrap};
 
 /// These two, in this order and this spelling, mark the entries that `install` has wrapped.
 const CLIENT_FLAG: &str = "--client=";
@@ -14,13 +14,13 @@ const NAME_FLAG: &str = "--name=";
 
 /// One server's entry in a config file.
 #[derive(Clone, Debug)]
-pub(crate) struct Server {
+pub(crate) struct ServerEntry {
     /// Its key.
     pub(crate) name: String,
     /// The project that it is for, in a file that has many.
     pub(crate) scope: Option<String>,
     /// How it is reached, or else why it cannot be wrapped.
-    pub(crate) target: Result<Target, UnsupportedEntry>,
+    pub(crate) target: Result<EntryTarget, UnsupportedEntry>,
     entry: Node,
 }
 
@@ -49,11 +49,11 @@ pub(crate) enum UnsupportedEntry {
 
 /// How a server is reached.
 #[derive(Clone, Debug)]
-pub(crate) enum Target {
+pub(crate) enum EntryTarget {
     /// Its client starts it.
     Stdio(Stdio),
     /// Its client calls it.
-    Remote(Remote),
+    Remote(RemoteEntry),
 }
 
 /// A server that is a command.
@@ -77,7 +77,7 @@ pub(crate) struct Stdio {
 }
 
 /// Finds the servers in `file`, in the tables where `client` keeps them.
-pub(crate) fn servers(file: &ConfigFile, client: &Client) -> Result<Vec<Server>, ParseError> {
+pub(crate) fn servers(file: &ConfigFile, client: &KnownClient) -> Result<Vec<ServerEntry>, ParseError> {
     let root = Node::parse(&file.text, file.syntax())?;
     let mut servers = Vec::new();
     for keys in client.tables {
@@ -91,7 +91,7 @@ pub(crate) fn servers(file: &ConfigFile, client: &Client) -> Result<Vec<Server>,
         for (scope, table) in tables {
             let entries =
                 table.members().iter().filter(|(_, entry)| matches!(entry.value, NodeValue::Table(_)));
-            servers.extend(entries.map(|(name, entry)| Server {
+            servers.extend(entries.map(|(name, entry)| ServerEntry {
                 name: name.clone(),
                 scope: scope.cloned(),
                 target: target(file, entry),
@@ -102,9 +102,13 @@ pub(crate) fn servers(file: &ConfigFile, client: &Client) -> Result<Vec<Server>,
     Ok(servers)
 }
 
-fn target(file: &ConfigFile, entry: &Node) -> Result<Target, UnsupportedEntry> {
+fn target(file: &ConfigFile, entry: &Node) -> Result<EntryTarget, UnsupportedEntry> {
     let has_url = URL_KEYS.iter().filter_map(|key| entry.get(key)?.text()).any(|url| !url.is_empty());
-    if has_url { Remote::of(file, entry).map(Target::Remote) } else { stdio(entry).map(Target::Stdio) }
+    if has_url {
+        RemoteEntry::of(file, entry).map(EntryTarget::Remote)
+    } else {
+        stdio(entry).map(EntryTarget::Stdio)
+    }
 }
 
 fn stdio(entry: &Node) -> Result<Stdio, UnsupportedEntry> {
@@ -142,17 +146,17 @@ fn stdio(entry: &Node) -> Result<Stdio, UnsupportedEntry> {
     })
 }
 
-impl Server {
+impl ServerEntry {
     /// Its command, if it has one.
     pub(crate) fn stdio(&self) -> Option<&Stdio> {
-        if let Ok(Target::Stdio(stdio)) = &self.target { Some(stdio) } else { None }
+        if let Ok(EntryTarget::Stdio(stdio)) = &self.target { Some(stdio) } else { None }
     }
 
     /// Its URL and headers, whether it is wrapped or not.
-    pub(crate) fn remote(&self) -> Option<Remote> {
+    pub(crate) fn remote(&self) -> Option<RemoteEntry> {
         match self.target.as_ref().ok()? {
-            Target::Stdio(stdio) => Remote::behind(stdio),
-            Target::Remote(remote) => Some(remote.clone()),
+            EntryTarget::Stdio(stdio) => RemoteEntry::behind(stdio),
+            EntryTarget::Remote(remote) => Some(remote.clone()),
         }
     }
 
@@ -178,7 +182,7 @@ impl Server {
     pub(crate) fn wrap(
         &self,
         file: &ConfigFile,
-        client: &Client,
+        client: &KnownClient,
         program: &str,
         flags: &[String],
     ) -> Vec<Edit> {
@@ -186,11 +190,11 @@ impl Server {
             ["mcp".into(), format!("{CLIENT_FLAG}{}", client.id), format!("{NAME_FLAG}{}", self.name)];
         let wrapper_words = [&marks, flags].concat();
         match &self.target {
-            Ok(Target::Stdio(Stdio { command, .. })) if self.is_wrapped() => {
+            Ok(EntryTarget::Stdio(Stdio { command, .. })) if self.is_wrapped() => {
                 vec![(command.items().map_or(command, |words| &words[0]).span.clone(), quote(program))]
             }
-            Ok(Target::Stdio(stdio)) => wrap::wrap(file, stdio, program, &wrapper_words),
-            Ok(Target::Remote(target)) => {
+            Ok(EntryTarget::Stdio(stdio)) => wrap::wrap(file, stdio, program, &wrapper_words),
+            Ok(EntryTarget::Remote(target)) => {
                 remote::wrap(file, client, &self.entry, target, program, &wrapper_words)
             }
             Err(_) => Vec::new(),
@@ -198,7 +202,7 @@ impl Server {
     }
 
     /// Takes away what [`Self::wrap`] added. `None` if that has been changed beyond recognition.
-    pub(crate) fn unwrap(&self, file: &ConfigFile, client: &Client) -> Option<Vec<Edit>> {
+    pub(crate) fn unwrap(&self, file: &ConfigFile, client: &KnownClient) -> Option<Vec<Edit>> {
         let stdio = self.stdio()?;
         if stdio.original_form().is_some() {
             remote::unwrap(file, client, &self.entry, stdio)

@@ -2,7 +2,7 @@
 
 mod queue;
 
-use std::fmt::{Debug, Display};
+use std::fmt::Debug;
 use std::io::{self, Write};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -52,11 +52,6 @@ pub(crate) fn non_blocking<T>(work: impl FnOnce() -> T) -> T {
 /// From now on, drops events below the level of a warning, except those of the access log.
 pub(crate) fn warnings_only() {
     WARNINGS_ONLY.store(true, Ordering::Relaxed);
-}
-
-/// Logs `message` as it is, with no "warning: " before it.
-pub(crate) fn warn(message: impl Display) {
-    tracing::info!("{message}");
 }
 
 struct StderrLayer {

@@ -38,9 +38,9 @@ fn texts(case: &[u8]) -> impl Iterator<Item = Cow<'_, str>> {
     std::iter::from_fn(move || {
         loop {
             match tokens.next()? {
-                Token::String(name) if tokens.peek() == Some(&Token::Mark(b':')) => key = name,
+                Token::String(name) if tokens.peek() == Some(&Token::Punctuation(b':')) => key = name,
                 Token::String(text) if !is_value || key == b"text" => return Some(into_text(unescape(text))),
-                token => is_value = token == Token::Mark(b':'),
+                token => is_value = token == Token::Punctuation(b':'),
             }
         }
     })

@@ -8,9 +8,9 @@ use freeboard_util::format::truncate;
 
 /// A table of figures.
 #[derive(Debug, Default)]
-pub(crate) struct Sheet {
+pub(crate) struct Table {
     /// The titles of the columns.
-    pub(crate) columns: &'static [&'static str],
+    pub(crate) columns: Vec<String>,
     /// Which of them hold numbers.
     pub(crate) numbers: Range<usize>,
     /// What the bars measure.
@@ -21,7 +21,7 @@ pub(crate) struct Sheet {
     pub(crate) rows: Vec<Row>,
 }
 
-/// One row of a [`Sheet`].
+/// One row of a [`Table`].
 #[derive(Debug, Default)]
 pub(crate) struct Row {
     /// One for each column.
@@ -32,11 +32,11 @@ pub(crate) struct Row {
     pub(crate) class: &'static str,
 }
 
-impl Sheet {
+impl Table {
     /// Renders the table for a terminal, in aligned columns.
     pub(crate) fn text(&self) -> String {
-        let titles = Vec::from_iter(self.columns.iter().map(|title| title.to_string()));
-        let rows = || [&titles].into_iter().chain(self.rows.iter().map(|row| &row.cells));
+        let titles = &self.columns;
+        let rows = || [titles].into_iter().chain(self.rows.iter().map(|row| &row.cells));
         let width = |at: usize| rows().map(|cells| cells[at].chars().count()).max().unwrap_or(0);
         let widths = Vec::from_iter((0..titles.len()).map(width));
         let line = |cells: &Vec<String>| {
@@ -65,7 +65,7 @@ impl Sheet {
             "<p class=\"legend\">{}:{}</p>\n<div class=\"wide\"><table>\n<thead><tr>{}</tr></thead>\n<tbody>\n",
             self.unit,
             String::from_iter(legend),
-            row_of("th", &mut self.columns.iter().copied(), "")
+            row_of("th", &mut self.columns.iter().map(String::as_str), "")
         );
         let largest = self.rows.iter().flat_map(|row| &row.bars).copied().fold(1, usize::max);
         for row in &self.rows {

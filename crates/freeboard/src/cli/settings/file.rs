@@ -10,7 +10,7 @@ use toml::{Table, Value};
 
 use super::table::{self, Arity, Setting};
 use super::values::ValueError;
-use super::{Given, OutputSettings, Settings, ToolSettings};
+use super::{OutputSettings, RawValue, Settings, ToolSettings};
 use crate::failure::{Failure, Outcome};
 
 const TABLES: [&str; 2] = ["tools", "output"];
@@ -40,7 +40,7 @@ impl SettingsFile {
     }
 
     /// The setting's location in the file, for messages, and its values.
-    pub(super) fn values_of(&self, setting: &Setting) -> Option<Outcome<(String, Vec<Given>)>> {
+    pub(super) fn values_of(&self, setting: &Setting) -> Option<Outcome<(String, Vec<RawValue>)>> {
         let key = setting.key();
         let values = self.values(self.table.get(&key)?, &key, matches!(setting.arity, Arity::Many(_)));
         Some(values.map(|values| (format!("{}: {key}", self.path.display()), values)))
@@ -70,15 +70,15 @@ impl SettingsFile {
                 .unwrap_or_default();
             settings.more_outputs.push(OutputSettings {
                 folders: vec![
-                    self.parse_key(&section, PLACE, "dir", Given::path)?.ok_or_else(|| missing("dir"))?,
+                    self.parse_key(&section, PLACE, "dir", RawValue::path)?.ok_or_else(|| missing("dir"))?,
                 ],
                 max_size: Some(
-                    self.parse_key(&section, PLACE, "max_size", Given::size)?
+                    self.parse_key(&section, PLACE, "max_size", RawValue::size)?
                         .ok_or_else(|| missing("max_size"))?,
                 ),
                 pins: pins.iter().map(|pin| pin.text().into()).chain(settings.output.pins.clone()).collect(),
                 adopt: self
-                    .parse_key(&section, PLACE, "adopt", Given::switch)?
+                    .parse_key(&section, PLACE, "adopt", RawValue::switch)?
                     .unwrap_or(settings.output.adopt),
             });
         }
@@ -96,10 +96,10 @@ impl SettingsFile {
                 &place,
             )?;
             let tool = ToolSettings {
-                max_tokens: self.parse_key(&section, &place, "max_tokens", Given::count)?,
-                max_chars: self.parse_key(&section, &place, "max_chars", Given::count)?,
-                is_exempt: self.parse_key(&section, &place, "exempt", Given::switch)?,
-                is_stored: self.parse_key(&section, &place, "store", Given::switch)?,
+                max_tokens: self.parse_key(&section, &place, "max_tokens", RawValue::count)?,
+                max_chars: self.parse_key(&section, &place, "max_chars", RawValue::count)?,
+                is_exempt: self.parse_key(&section, &place, "exempt", RawValue::switch)?,
+                is_stored: self.parse_key(&section, &place, "store", RawValue::switch)?,
             };
             settings.tools.insert(name.clone(), tool);
         }
@@ -129,7 +129,7 @@ impl SettingsFile {
         table: &Table,
         place: &str,
         key: &str,
-        parse: fn(&Given) -> Result<T, ValueError>,
+        parse: fn(&RawValue) -> Result<T, ValueError>,
     ) -> Outcome<Option<T>> {
         let name = format!("{place}{key}");
         let Some(value) = table.get(key) else { return Ok(None) };
@@ -137,7 +137,7 @@ impl SettingsFile {
         parse(&value).map(Some).map_err(|cause| self.failure(format!("{name}: {cause}")))
     }
 
-    fn values(&self, value: &Value, name: &str, takes_many: bool) -> Outcome<Vec<Given>> {
+    fn values(&self, value: &Value, name: &str, takes_many: bool) -> Outcome<Vec<RawValue>> {
         match value {
             Value::Array(values) if takes_many => {
                 values.iter().map(|value| self.scalar(value, name)).collect()
@@ -146,7 +146,7 @@ impl SettingsFile {
         }
     }
 
-    fn scalar(&self, value: &Value, name: &str) -> Outcome<Given> {
+    fn scalar(&self, value: &Value, name: &str) -> Outcome<RawValue> {
         let text = match value {
             Value::String(text) => text.clone(),
             Value::Integer(number) => number.to_string(),
@@ -158,7 +158,7 @@ impl SettingsFile {
                 );
             }
         };
-        Ok(Given::in_folder(text, self.path.parent().unwrap_or(Path::new(""))))
+        Ok(RawValue::in_folder(text, self.path.parent().unwrap_or(Path::new(""))))
     }
 
     fn failure(&self, cause: impl std::fmt::Display) -> Failure {

@@ -6,7 +6,7 @@ use clap::ArgMatches;
 
 use super::file::SettingsFile;
 use super::table::{self, Arity, Setting};
-use super::{Given, Settings};
+use super::{RawValue, Settings};
 use crate::failure::{Failure, Outcome};
 
 impl Settings {
@@ -14,7 +14,7 @@ impl Settings {
     pub(crate) fn load(command: &str, arguments: &ArgMatches) -> Outcome<Self> {
         match Self::gather(command, arguments, true) {
             Err(error) if matches!(command, "uninstall" | "doctor" | "generate") => {
-                Ok(Self { file_fault: Some(error.to_string()), ..Self::gather(command, arguments, false)? })
+                Ok(Self { file_error: Some(error.to_string()), ..Self::gather(command, arguments, false)? })
             }
             gathered => gathered,
         }
@@ -25,7 +25,7 @@ impl Settings {
         let config_flag = flag_values(arguments, "config").and_then(|mut paths| paths.pop());
         let has_config_flag = config_flag.is_some();
         let named = config_flag.or_else(|| variable("FREEBOARD_CONFIG"));
-        let named = named.map(|path| Given::here(path).path()).transpose().map_err(Failure::new)?;
+        let named = named.map(|path| RawValue::here(path).path()).transpose().map_err(Failure::new)?;
         if has_config_flag && let Some(path) = &named {
             settings.flags_for_read.push(("config", path.display().to_string()));
         }
@@ -51,7 +51,7 @@ impl Settings {
         // A command may have an argument of its own with the name of another command's setting.
         let flag = if is_for_command { flag_values(arguments, setting.name) } else { None };
         let is_flag = flag.is_some();
-        let raw = |values: Vec<OsString>| Vec::from_iter(values.into_iter().map(Given::here));
+        let raw = |values: Vec<OsString>| Vec::from_iter(values.into_iter().map(RawValue::here));
         let given = if let Some(values) = flag {
             Some((format!("--{}", setting.name), raw(values)))
         } else if let Some(value) = variable(&setting.variable()) {
@@ -61,7 +61,7 @@ impl Settings {
         };
         let given = given.filter(|_| is_for_command);
         self.has_store_max_size |= setting.name == "store-max-size" && given.is_some();
-        let default = || (String::new(), Vec::from_iter(setting.default.map(Given::here)));
+        let default = || (String::new(), Vec::from_iter(setting.default.map(RawValue::here)));
         let (source, values) = given.unwrap_or_else(default);
         for value in &values {
             (setting.apply)(self, value).map_err(|cause| Failure::new(format!("{source}: {cause}")))?;
@@ -87,7 +87,7 @@ fn variable(name: &str) -> Option<OsString> {
 
 impl Setting {
     /// `value`, spelt so that it means the same in any folder.
-    fn absolute_text(&self, value: &Given) -> String {
+    fn absolute_text(&self, value: &RawValue) -> String {
         let is_path = (self.arity == Arity::One("DIR") && value.bucket().is_none())
             || (self.name == "tokenizer" && value.path().is_ok_and(|path| path.is_file()));
         value

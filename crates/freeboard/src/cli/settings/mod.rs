@@ -21,7 +21,7 @@ use crate::failure::{Failure, Outcome};
 use crate::log::LogFormat;
 pub(crate) use help::{as_markdown, flags_of};
 pub(crate) use places::home_folder;
-pub(crate) use values::{Given, human_size};
+pub(crate) use values::{RawValue, human_size};
 
 /// The resolved settings of one command.
 #[derive(Clone, Debug, Default)]
@@ -33,7 +33,7 @@ pub(crate) struct Settings {
     /// The client's own limits, by the names of those four.
     client_limits: &'static [(&'static str, usize)],
     /// What is wrong with the TOML file, for a command that goes on without it.
-    pub(crate) file_fault: Option<String>,
+    pub(crate) file_error: Option<String>,
     pub(crate) tokenizer: Tokenizer,
     images: ImageLimits,
     exempt: Vec<String>,
@@ -50,8 +50,8 @@ pub(crate) struct Settings {
     pub(crate) upstream: Option<String>,
     pub(crate) listen: Option<SocketAddr>,
     pub(crate) serving: ServerSettings,
-    pub(crate) fitting: FitSettings,
-    pub(crate) listing: CatalogSettings,
+    pub(crate) fitting: WindowSettings,
+    pub(crate) catalog: CatalogSettings,
     pub(crate) timeout: Duration,
     pub(crate) name: Option<String>,
     /// The TOML file, if it would not be found without the environment.
@@ -83,7 +83,7 @@ pub(crate) struct CatalogSettings {
 
 /// How requests to a model are fitted.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct FitSettings {
+pub(crate) struct WindowSettings {
     pub(crate) window: Option<usize>,
     pub(crate) reserve: Option<usize>,
     pub(crate) max_bytes: Option<usize>,

@@ -34,13 +34,13 @@ pub(crate) enum ValueError {
 
 /// A setting's value before it is parsed, from a flag, the environment or the TOML file.
 #[derive(Debug)]
-pub(crate) struct Given {
+pub(crate) struct RawValue {
     value: OsString,
     /// What a relative path starts from, if not the current folder.
     folder: Option<PathBuf>,
 }
 
-impl Given {
+impl RawValue {
     /// A value whose relative paths start from the current folder.
     pub(crate) fn here(value: impl Into<OsString>) -> Self {
         Self { value: value.into(), folder: None }

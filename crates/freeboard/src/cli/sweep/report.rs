@@ -5,7 +5,7 @@ use std::fmt::Write;
 use freeboard_util::format::{pluralize, thousands};
 use serde::Serialize;
 
-use crate::report::{Sheet, escaped, one_line, page};
+use crate::report::{Table, escaped, one_line, page};
 use crate::sweep::Sweep;
 use crate::sweep::row::{Row, Status};
 
@@ -46,7 +46,7 @@ pub(crate) fn json(sweep: &Sweep) -> String {
 
 /// The report for a terminal.
 pub(crate) fn table(sweep: &Sweep) -> String {
-    let mut text = sheet(sweep).text();
+    let mut text = results_table(sweep).text();
     text.extend(findings(sweep).map(|[tool, kind, detail]| format!("\n{tool}: {kind}: {detail}")));
     format!("{}\n\n{}\n", text.trim_end(), summary(sweep))
 }
@@ -89,11 +89,14 @@ pub(crate) fn html(sweep: &Sweep) -> String {
     let findings = String::from_iter(findings);
     page(
         "freeboard sweep",
-        &format!("<p>{summary}</p>\n<ul class=\"findings\">\n{findings}</ul>\n{}", sheet(sweep).html()),
+        &format!(
+            "<p>{summary}</p>\n<ul class=\"findings\">\n{findings}</ul>\n{}",
+            results_table(sweep).html()
+        ),
     )
 }
 
-fn sheet(sweep: &Sweep) -> Sheet {
+fn results_table(sweep: &Sweep) -> Table {
     let row = |row: &Row| crate::report::Row {
         cells: cells(row).into(),
         bars: vec![row.tokens, row.capped_tokens, row.definition_tokens],
@@ -105,8 +108,8 @@ fn sheet(sweep: &Sweep) -> Sheet {
     };
     let legend =
         &[("result", "the result"), ("capped", "behind freeboard"), ("definition", "the definition")];
-    Sheet {
-        columns: &COLUMNS,
+    Table {
+        columns: COLUMNS.map(String::from).into(),
         numbers: 1..LAST_COLUMN,
         unit: "Tokens",
         legend,

@@ -6,11 +6,11 @@ use std::process::ExitCode;
 use clap::ArgMatches;
 use freeboard_util::format::{pluralize, shell_quote};
 
-use crate::clients::{Found, Selection, label, shown};
+use crate::clients::{ClientConfig, Selection, label, shown};
 use crate::console;
 use crate::failure::{FINDINGS, Failure, Outcome};
 use crate::install::{
-    Backups, ConfigFile, Edit, ParseError, Server, Target, UnsupportedEntry, apply, servers,
+    Backups, ConfigFile, Edit, EntryTarget, ParseError, ServerEntry, UnsupportedEntry, apply, servers,
 };
 use crate::report::one_line;
 use crate::settings::Settings;
@@ -38,7 +38,7 @@ pub(super) enum Skipped {
 
 /// How the edits would break a file.
 #[derive(Debug, thiserror::Error)]
-enum PlanError {
+enum ChangeError {
     #[error(transparent)]
     Parse(#[from] ParseError),
     #[error("a server would not keep its command or its URL. Give each a table of its own")]
@@ -46,7 +46,7 @@ enum PlanError {
 }
 
 /// Gives the edits for a server, or says why there are none.
-pub(super) type Editor<'a> = &'a dyn Fn(&Found, &Server) -> Result<Vec<Edit>, Skipped>;
+pub(super) type Editor<'a> = &'a dyn Fn(&ClientConfig, &ServerEntry) -> Result<Vec<Edit>, Skipped>;
 
 /// Shows what `editor` would change, asks, and writes. `prepare` runs before the first write, and `advice` is printed
 /// after the last.
@@ -102,11 +102,11 @@ pub(super) fn change(
 }
 
 /// Writes each file, and says which of the servers now need a login. Returns how many files were written.
-fn write(changes: &[(&Found, ConfigFile)], settings: &Settings) -> Outcome<usize> {
+fn write(changes: &[(&ClientConfig, ConfigFile)], settings: &Settings) -> Outcome<usize> {
     let mut written = 0;
     let mut newly_wrapped = Vec::new();
     for (config, new) in changes {
-        let is_original = !config.servers.iter().any(Server::is_wrapped);
+        let is_original = !config.servers.iter().any(ServerEntry::is_wrapped);
         let path = shown(&config.file.path);
         match config.file.replace(new, is_original, &backups(settings)?) {
             Ok(backup) => {
@@ -128,7 +128,11 @@ fn write(changes: &[(&Found, ConfigFile)], settings: &Settings) -> Outcome<usize
 }
 
 /// Returns a description of the change, and the new file. The description is read back from that file.
-fn plan(config: &Found, selection: &Selection, editor: Editor) -> Result<(String, ConfigFile), PlanError> {
+fn plan(
+    config: &ClientConfig,
+    selection: &Selection,
+    editor: Editor,
+) -> Result<(String, ConfigFile), ChangeError> {
     let mut edits = Vec::new();
     // The index of each selected server, and why it is skipped if it is.
     let mut selected = Vec::new();
@@ -150,7 +154,7 @@ fn plan(config: &Found, selection: &Selection, editor: Editor) -> Result<(String
     if after.len() != config.servers.len()
         || !config.servers.iter().zip(&after).all(|(old, new)| old.is_same_as(new))
     {
-        return Err(PlanError::ServerChanged);
+        return Err(ChangeError::ServerChanged);
     }
     let mut description = String::new();
     for (index, skipped) in selected {
@@ -166,10 +170,10 @@ fn plan(config: &Found, selection: &Selection, editor: Editor) -> Result<(String
 }
 
 /// The entry's command line without the server's arguments. They do not change, and any of them may be a secret.
-fn masked(server: &Server) -> String {
+fn masked(server: &ServerEntry) -> String {
     let stdio = match &server.target {
-        Ok(Target::Stdio(stdio)) => stdio,
-        Ok(Target::Remote(remote)) => {
+        Ok(EntryTarget::Stdio(stdio)) => stdio,
+        Ok(EntryTarget::Remote(remote)) => {
             let url = if remote.has_secret_url() { "a URL (***)" } else { &remote.url };
             let headers = (!remote.headers.is_empty())
                 .then(|| format!(" *** ({})", pluralize(remote.headers.len(), "header")));

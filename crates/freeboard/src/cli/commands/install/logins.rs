@@ -6,7 +6,7 @@ use crate::remote::login_store;
 use crate::settings::Settings;
 
 /// Asks each server, and gives a line for each that needs one.
-pub(super) fn needed(mut servers: Vec<crate::install::Remote>, settings: &Settings) -> String {
+pub(super) fn needed(mut servers: Vec<crate::install::RemoteEntry>, settings: &Settings) -> String {
     servers.sort_by(|one, other| one.url.cmp(&other.url));
     servers.dedup();
     std::thread::scope(|scope| {
@@ -16,7 +16,7 @@ pub(super) fn needed(mut servers: Vec<crate::install::Remote>, settings: &Settin
     })
 }
 
-fn login_advice(server: &crate::install::Remote, settings: &Settings) -> Option<String> {
+fn login_advice(server: &crate::install::RemoteEntry, settings: &Settings) -> Option<String> {
     // Only its client can fill in a variable.
     let is_plain = |text: &str| !text.contains(['$', '{']);
     let has_token = server.bearer_variable.is_some()

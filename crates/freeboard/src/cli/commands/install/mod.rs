@@ -8,9 +8,9 @@ use std::{env, fs};
 
 use clap::{Arg, ArgAction, ArgMatches, Command};
 
-use crate::clients::{self, Found, Selection};
+use crate::clients::{self, ClientConfig, Selection};
 use crate::failure::{Failure, Outcome};
-use crate::install::{Server, stable_copy};
+use crate::install::{ServerEntry, stable_copy};
 use crate::settings::{Settings, home_folder};
 use crate::setup;
 use change::{Skipped, change};
@@ -57,7 +57,7 @@ pub(super) fn install(arguments: &ArgMatches, settings: &Settings) -> Outcome {
     if selection.project.is_none() {
         flags.extend(path_flags(settings)?);
     }
-    let editor = |config: &Found, server: &Server| {
+    let editor = |config: &ClientConfig, server: &ServerEntry| {
         let stdio = server.stdio();
         if let Some(stdio) = stdio
             && stdio.is_behind_freeboard()
@@ -96,7 +96,7 @@ pub(super) fn install(arguments: &ArgMatches, settings: &Settings) -> Outcome {
 }
 
 pub(super) fn uninstall(arguments: &ArgMatches, settings: &Settings) -> Outcome {
-    let editor = |config: &Found, server: &Server| match server.stdio() {
+    let editor = |config: &ClientConfig, server: &ServerEntry| match server.stdio() {
         _ if server.is_wrapped() => server.unwrap(&config.file, config.client).ok_or(Skipped::Modified),
         Some(stdio) if stdio.is_behind_freeboard() => Err(Skipped::WrappedByHand),
         _ => Err(Skipped::NotWrapped),

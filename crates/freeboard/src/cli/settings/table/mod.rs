@@ -8,7 +8,7 @@ mod window;
 use std::ffi::OsString;
 
 use super::values::ValueError;
-use super::{Given, Settings};
+use super::{RawValue, Settings};
 
 /// How many values a setting takes.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -30,7 +30,7 @@ pub(super) struct Setting {
     pub(super) commands: &'static [&'static str],
     pub(super) help: &'static str,
     /// Parses one value and puts it into the settings.
-    pub(super) apply: fn(&mut Settings, &Given) -> Result<(), ValueError>,
+    pub(super) apply: fn(&mut Settings, &RawValue) -> Result<(), ValueError>,
 }
 
 /// In the order of the help.

@@ -112,7 +112,7 @@ pub(super) static SETTINGS: &[Setting] = &[
         default: None,
         commands: &["mcp"],
         help: "The most tokens in all tool definitions, ours included. Above it they are shortened",
-        apply: |settings, value| value.count().map(|tokens| settings.listing.max_tokens = Some(tokens)),
+        apply: |settings, value| value.count().map(|tokens| settings.catalog.max_tokens = Some(tokens)),
     },
     Setting {
         name: "call-through",
@@ -120,7 +120,7 @@ pub(super) static SETTINGS: &[Setting] = &[
         default: None,
         commands: &["mcp"],
         help: "Reach the tools whose names do not fit through freeboard_call. One approval then covers them all",
-        apply: |settings, value| value.switch().map(|is_enabled| settings.listing.calls_through = is_enabled),
+        apply: |settings, value| value.switch().map(|is_enabled| settings.catalog.calls_through = is_enabled),
     },
     Setting {
         name: "allow-tool",
@@ -129,7 +129,7 @@ pub(super) static SETTINGS: &[Setting] = &[
         commands: &["mcp"],
         help: "Show only the tools that match one of these",
         apply: |settings, value| {
-            settings.listing.allowed.extend(split_list(&value.text()));
+            settings.catalog.allowed.extend(split_list(&value.text()));
             Ok(())
         },
     },
@@ -140,7 +140,7 @@ pub(super) static SETTINGS: &[Setting] = &[
         commands: &["mcp"],
         help: "Hide the tools that match. A hidden tool cannot be called",
         apply: |settings, value| {
-            settings.listing.denied.extend(split_list(&value.text()));
+            settings.catalog.denied.extend(split_list(&value.text()));
             Ok(())
         },
     },

@@ -2,7 +2,9 @@
 
 use std::thread;
 
-use freeboard_view::{CallSyntax, Document, Measure, Part, StorageStatus, View, ViewError, ViewOptions};
+use freeboard_view::{
+    CallSyntax, Document, Measure, Part, RunStatus, StorageStatus, View, ViewError, ViewOptions,
+};
 
 use crate::{Policy, ResultPart, ToolResult};
 
@@ -43,7 +45,8 @@ pub fn cap(
     let parts = result.parts(oversized_field);
     let Some((main, others)) = parts.split_first() else { return Ok(CapOutcome::Unchanged) };
     let measure = |view: &View| result.measure(view);
-    first_view(main, others, policy, call_syntax, store, Some(&measure)).map(CapOutcome::Capped)
+    store_and_view(main, others, result.status(), policy, call_syntax, store, Some(&measure))
+        .map(CapOutcome::Capped)
 }
 
 fn oversized_field(result: &impl ToolResult, policy: &Policy) -> Option<usize> {
@@ -59,8 +62,18 @@ fn oversized_field(result: &impl ToolResult, policy: &Policy) -> Option<usize> {
 
 /// The second half of [`cap`], for content that has to shrink because the context window is full.
 pub fn first_view(
+    part: &ResultPart,
+    policy: &Policy,
+    call_syntax: &CallSyntax,
+    store: StoreParts,
+) -> Result<Capped, ViewError> {
+    store_and_view(part, &[], None, policy, call_syntax, store, None)
+}
+
+fn store_and_view(
     main: &ResultPart,
     others: &[ResultPart],
+    status: Option<RunStatus>,
     policy: &Policy,
     call_syntax: &CallSyntax,
     store: StoreParts,
@@ -68,7 +81,7 @@ pub fn first_view(
 ) -> Result<Capped, ViewError> {
     let all_parts = || std::iter::once(main).chain(others);
     let contents: Vec<&[u8]> = all_parts().map(|part| &*part.bytes).collect();
-    let documents: Vec<_> = contents.iter().map(|bytes| Document::new(bytes)).collect();
+    let documents: Vec<_> = contents.iter().map(|bytes| Document::new(bytes).with_status(status)).collect();
     let store_all = || policy.store_if_allowed(&contents, store);
     let statuses = thread::scope(|scope| {
         let is_large = main.bytes.len() >= PARALLEL_LEN;

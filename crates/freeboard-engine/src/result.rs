@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use freeboard_util::text::decode_lossy;
-use freeboard_view::{Measure, View};
+use freeboard_view::{Measure, RunStatus, View};
 
 /// One document of a result, such as a command's stdout. Each is stored under a handle of its own.
 #[derive(Clone, Debug)]
@@ -32,6 +32,11 @@ pub trait ToolResult {
         vec![view.texts().map(String::from).collect()]
     }
 
+    /// How the call ended, if the transport says.
+    fn status(&self) -> Option<RunStatus> {
+        None
+    }
+
     /// False if some of the result is gone already. The model must then be told, however small the rest is.
     fn is_complete(&self) -> bool {
         true
@@ -42,19 +47,26 @@ pub trait ToolResult {
 pub struct TextResult<'a> {
     parts: Vec<ResultPart<'a>>,
     measure: Option<Measure<'a>>,
+    status: Option<RunStatus>,
     is_complete: bool,
 }
 
 impl<'a> TextResult<'a> {
     /// The first of `parts` is the main one.
     pub fn new(parts: Vec<ResultPart<'a>>) -> Self {
-        Self { parts, measure: None, is_complete: true }
+        Self { parts, measure: None, status: None, is_complete: true }
     }
 
     /// For a view that is sent with more than its own texts.
     #[must_use]
     pub fn with_measure(self, measure: Measure<'a>) -> Self {
         Self { measure: Some(measure), ..self }
+    }
+
+    /// See [`ToolResult::status`].
+    #[must_use]
+    pub fn with_status(self, status: Option<RunStatus>) -> Self {
+        Self { status, ..self }
     }
 
     /// See [`ToolResult::is_complete`].
@@ -84,6 +96,10 @@ impl ToolResult for TextResult<'_> {
             Some(measure) => measure(view),
             None => vec![view.texts().map(String::from).collect()],
         }
+    }
+
+    fn status(&self) -> Option<RunStatus> {
+        self.status
     }
 
     fn is_complete(&self) -> bool {

@@ -82,14 +82,7 @@ impl NoticeWriter<'_> {
         let store = self.store_for(piece);
         let store_parts = |contents: &[&[u8]]| store.store_unless_view(contents);
         let call_syntax = self.view_call_syntax();
-        match freeboard_engine::first_view(
-            &result_part(piece),
-            &[],
-            &policy,
-            &call_syntax,
-            &store_parts,
-            None,
-        ) {
+        match freeboard_engine::first_view(&result_part(piece), &policy, &call_syntax, &store_parts) {
             Ok(capped) => view_replacement(position, capped),
             Err(_) => self.stub(position, piece),
         }

@@ -17,6 +17,8 @@ pub(crate) struct Digest {
     pub(crate) calls: Vec<(String, Query)>,
     /// The filter that gives the text whose lines are numbered, if that is not what was stored.
     pub(crate) text_at: Option<&'static str>,
+    /// It shows that something failed, and so has the first claim on the budget.
+    pub(crate) has_failures: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,6 +28,8 @@ pub(crate) enum SectionKind {
     End,
     /// A list of this many things, of which the section has the most important.
     List(usize),
+    /// Lines from all through a text. Only the first of a run has its number.
+    Excerpt,
 }
 
 #[derive(Debug)]
@@ -34,6 +38,8 @@ pub(crate) struct Section {
     kind: SectionKind,
     /// The most bytes that it takes. In a smaller budget, the sections shrink in proportion to this.
     share: usize,
+    /// It is filled before the others get more than their first entry.
+    is_first: bool,
     /// The most important first.
     entries: Vec<Entry>,
 }
@@ -45,23 +51,75 @@ struct Entry {
     text: String,
     /// The bytes of the section up to here.
     end: usize,
+    /// The position of the entry that this one needs no number after.
+    follows: Option<usize>,
+}
+
+/// A line of an excerpt.
+#[derive(Debug)]
+pub(crate) struct ExcerptLine {
+    pub(crate) number: usize,
+    /// What is said after its number. With this, even if empty, the number is always written.
+    pub(crate) label: Option<String>,
+    /// The number of the nearest line before it that is not blank.
+    pub(crate) follows: Option<usize>,
+    pub(crate) text: String,
 }
 
 impl Section {
     pub(crate) fn new(title: impl Into<String>, kind: SectionKind, share: usize) -> Self {
-        Self { title: title.into(), kind, share, entries: Vec::new() }
+        Self { title: title.into(), kind, share, is_first: false, entries: Vec::new() }
     }
 
     /// Takes `entries`, each a position and a text, until its share is full.
     pub(crate) fn of(mut self, entries: impl IntoIterator<Item = (usize, String)>) -> Self {
         for (position, text) in entries {
-            let end = self.entries.last().map_or(0, |last| last.end) + text.len() + 1;
-            if end > self.share && !self.entries.is_empty() {
+            if !self.push(position, text, None) {
                 break;
             }
-            self.entries.push(Entry { position, text, end });
         }
         self
+    }
+
+    /// An excerpt of as many of `lines` as its share holds.
+    pub(crate) fn excerpt(title: &str, share: usize, lines: impl IntoIterator<Item = ExcerptLine>) -> Self {
+        let mut section = Self::new(title, SectionKind::Excerpt, share);
+        for ExcerptLine { number, label, follows, text } in lines {
+            // Behind its number, no line of the text can pose as a call.
+            let label = label.or_else(|| text.starts_with("Next: ").then(String::new));
+            let is_added = match label {
+                Some(label) => section.push(number, format!("{number}{label}: {text}"), None),
+                None => section.push(number, text, Some(follows.unwrap_or(usize::MAX))),
+            };
+            if !is_added {
+                break;
+            }
+        }
+        section
+    }
+
+    /// Gives it its space before the other sections get theirs.
+    pub(crate) fn first(self) -> Self {
+        Self { is_first: true, ..self }
+    }
+
+    /// For a text that is not what was stored, but what the jq `filter` gives.
+    pub(crate) fn within(self, filter: &str) -> Self {
+        Self { title: format!("{} of {filter}", self.title), ..self }
+    }
+
+    /// Returns false if its share is full.
+    fn push(&mut self, position: usize, text: String, follows: Option<usize>) -> bool {
+        let end = self.len() + text.len() + 1;
+        let fits = end <= self.share || self.entries.is_empty();
+        if fits {
+            self.entries.push(Entry { position, text, end, follows });
+        }
+        fits
+    }
+
+    fn len(&self) -> usize {
+        self.entries.last().map_or(0, |last| last.end)
     }
 
     /// A list that is shown in the order given.
@@ -70,7 +128,7 @@ impl Section {
     }
 
     pub(crate) fn is_list(&self) -> bool {
-        matches!(self.kind, SectionKind::List(_))
+        matches!(self.kind, SectionKind::List(_) | SectionKind::Excerpt)
     }
 
     pub(crate) fn last_position(&self) -> usize {
@@ -87,13 +145,31 @@ impl Section {
             _ if count == 0 => return,
             _ => format!("--- {} ---\n", self.title),
         };
-        notice.extend(shown.iter().flat_map(|entry| [&entry.text, "\n"]));
+        let mut previous = None;
+        for entry in shown {
+            if entry.follows.is_some() && entry.follows != previous {
+                *notice += &format!("{}: ", entry.position);
+            }
+            *notice += &entry.text;
+            notice.push('\n');
+            previous = Some(entry.position);
+        }
     }
 }
 
 impl Digest {
     pub(crate) fn render(&self, heading: &Heading, writer: &ViewWriter) -> Result<View, ViewError> {
         self.render_sections(&Vec::from_iter(&self.sections), heading, &writer.for_first_view())
+    }
+
+    pub(crate) fn has_ending(&self) -> bool {
+        self.sections.iter().any(|section| section.kind == SectionKind::End)
+    }
+
+    /// For a view that has said what it is already, in `opening`.
+    pub(crate) fn render_after(&self, opening: &str, writer: &ViewWriter) -> Result<View, ViewError> {
+        let opening = format!("{opening}{}", self.summary);
+        self.render_fullest(&Vec::from_iter(&self.sections), [&opening, &opening], &writer.for_first_view())
     }
 
     /// For a view that goes on with an excerpt of its own.
@@ -108,11 +184,28 @@ impl Digest {
         heading: &Heading,
         writer: &ViewWriter,
     ) -> Result<View, ViewError> {
+        let full = format!(
+            "{}{}This is a digest: a snapshot, not text to write back.\n",
+            heading.full, self.summary
+        );
+        let first_sentence = self.summary.split_inclusive('\n').next().unwrap_or_default();
+        let terse = format!("{}{first_sentence}A snapshot, not to write back.\n", heading.terse);
+        self.render_fullest(sections, [&full, &terse], writer)
+    }
+
+    fn render_fullest(
+        &self,
+        sections: &[&Section],
+        [full, terse]: [&str; 2],
+        writer: &ViewWriter,
+    ) -> Result<View, ViewError> {
         let mut order = Vec::from_iter(sections.iter().enumerate().flat_map(|(index, section)| {
             let starts = [0].into_iter().chain(section.entries.iter().map(|entry| entry.end));
-            starts.take(section.entries.len()).map(move |start| (start * 10_000 / section.share, index))
+            starts.take(section.entries.len()).map(move |start| {
+                (start * if section.is_first { 1000 } else { 10_000 } / section.share, index)
+            })
         }));
-        order.sort_unstable();
+        order.sort();
         let view = |opening: &str, count: usize, max_calls: usize| {
             let count_of = |section: usize| order[..count].iter().filter(|(_, own)| *own == section).count();
             let next = sections.iter().position(|section| section.kind == SectionKind::Start).map(|index| {
@@ -131,13 +224,7 @@ impl Digest {
             }
             writer.notice(notice)
         };
-        let full = format!(
-            "{}{}This is a digest: a snapshot, not text to write back.\n",
-            heading.full, self.summary
-        );
-        let first_sentence = self.summary.split_inclusive('\n').next().unwrap_or_default();
-        let terse = format!("{}{first_sentence}A snapshot, not to write back.\n", heading.terse);
-        [(&full, usize::MAX, MIN_USEFUL_ENTRIES), (&terse, 1, 1)]
+        [(full, usize::MAX, MIN_USEFUL_ENTRIES), (terse, 1, 1)]
             .into_iter()
             .find_map(|(opening, calls, min)| {
                 let min = min.min(order.len());

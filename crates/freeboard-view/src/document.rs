@@ -7,10 +7,10 @@ use freeboard_json::{Cursor, Index, Json, Kind, SyntaxError, without_bom};
 use freeboard_tokens::Tokenizer;
 use freeboard_util::text::{char_start, decode_lossy};
 
-use crate::StorageStatus;
 use crate::digest::Digest;
 use crate::json::profile::{DEFAULT_DEPTH, Profile};
 use crate::shapes::Shape;
+use crate::{RunStatus, StorageStatus};
 
 /// One document of a result.
 #[derive(Debug)]
@@ -29,6 +29,7 @@ pub struct Document<'a> {
     bytes: &'a [u8],
     analysis: OnceCell<Analysis<'a>>,
     index_cache: Option<&'a IndexCache>,
+    status: Option<RunStatus>,
 }
 
 /// The JSON index that one query builds, kept for the next query on the same content.
@@ -46,7 +47,7 @@ pub(crate) enum Content<'a> {
     Json(Box<Profile<'a>>),
     Other {
         shape: Shape<'a>,
-        digest: Option<Digest>,
+        digest: Option<Box<Digest>>,
         /// Where it stopped being JSON, if it was JSON for a good while.
         json_error_at: Option<usize>,
     },
@@ -55,12 +56,27 @@ pub(crate) enum Content<'a> {
 impl<'a> Document<'a> {
     /// Wraps `bytes`. They are analyzed when a view needs that.
     pub fn new(bytes: &'a [u8]) -> Self {
-        Self { bytes, analysis: OnceCell::new(), index_cache: None }
+        Self { bytes, analysis: OnceCell::new(), index_cache: None, status: None }
     }
 
     /// Like [`Self::new`], with a cache that must never have been used with other bytes.
     pub fn with_index_cache(bytes: &'a [u8], index_cache: &'a IndexCache) -> Self {
         Self { index_cache: Some(index_cache), ..Self::new(bytes) }
+    }
+
+    /// Says how the call that gave it ended, which decides how much of a log is shown.
+    #[must_use]
+    pub fn with_status(self, status: Option<RunStatus>) -> Self {
+        Self { status, ..self }
+    }
+
+    pub(crate) fn status(&self) -> Option<RunStatus> {
+        self.status
+    }
+
+    /// Whether its view shows that something failed.
+    pub(crate) fn has_failures(&self) -> bool {
+        matches!(&self.analysis().content, Content::Other { digest: Some(digest), .. } if digest.has_failures)
     }
 
     pub(crate) fn json(&self) -> Result<Json<'a>, SyntaxError> {
@@ -89,11 +105,19 @@ impl<'a> Document<'a> {
                     let error = failed.and_then(Result::err);
                     let json_error_at = error.map(|error| error.offset).filter(|&at| at > json.len() / 2);
                     match shape {
-                        Shape::Data(_) => Content::Other { shape, digest: None, json_error_at: None },
+                        Shape::Data(_) => Content::Other {
+                            digest: shape.digest(self.bytes, self.status).map(Box::new),
+                            shape,
+                            json_error_at: None,
+                        },
                         _ if json_error_at.is_some() => {
                             Content::Other { shape: Shape::Text, digest: None, json_error_at }
                         }
-                        _ => Content::Other { digest: shape.digest(self.bytes), shape, json_error_at },
+                        _ => Content::Other {
+                            digest: shape.digest(self.bytes, self.status).map(Box::new),
+                            shape,
+                            json_error_at,
+                        },
                     }
                 }
             };

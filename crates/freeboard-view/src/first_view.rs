@@ -7,19 +7,29 @@ use freeboard_util::format::{pluralize, thousands, truncate};
 use crate::digest::Digest;
 use crate::document::Content;
 use crate::json::profile::{DEFAULT_DEPTH, Profile};
-use crate::json::{map, unstored};
+use crate::json::{logs, map, unstored};
 use crate::shapes::common::JsonProjection;
 use crate::shapes::{Shape, embedded, html};
 use crate::text::{self, NOT_UTF8, excerpt};
 use crate::writer::{Heading, UNSTORED_SUMMARY_SHARE, ViewWriter};
-use crate::{Data, Lines, Part, Query, StorageStatus, View, ViewError};
+use crate::{Data, Lines, Part, Query, RunStatus, StorageStatus, View, ViewError};
 
 /// The share of the budget that the other parts of a result have together.
 const OTHER_PARTS_SHARE: f64 = 0.3;
+/// Their share if the failure is in them, as it often is in a short stderr.
+const FAILED_PARTS_SHARE: f64 = 0.65;
+/// The share that a map has if a log or a failure follows it.
+const MAP_SHARE: f64 = 0.25;
 
 pub(crate) fn render(part: &Part, others: &[Part], writer: &ViewWriter) -> Result<View, ViewError> {
+    let is_failure_elsewhere = others.iter().any(|other| other.document.has_failures());
+    let share = match (is_failure_elsewhere, part.document.has_failures()) {
+        (true, false) => FAILED_PARTS_SHARE,
+        (true, true) => 0.45,
+        (false, _) => OTHER_PARTS_SHARE,
+    };
     let aside = |other: &Part| {
-        let writer = writer.for_part(&other.storage).with_share(OTHER_PARTS_SHARE / others.len() as f64);
+        let writer = writer.for_part(&other.storage).with_share(share / others.len() as f64);
         let shown = quoted(other, &writer).or_else(|| describe(other, &writer, false).ok());
         shown.map_or_else(|| pointer(other, &writer), |view| as_paragraph(&view))
     };
@@ -37,16 +47,16 @@ fn describe(part: &Part, writer: &ViewWriter, is_main: bool) -> Result<View, Vie
     let bytes = part.document.bytes();
     let analysis = part.document.analysis();
     let heading = heading(part, writer, is_main);
+    let status = part.document.status();
     let as_excerpt = |_| excerpt::render(bytes, &heading, writer);
     match &analysis.content {
         Content::Json(profile) => match in_string(profile) {
-            Some(inner) => {
-                of_projection(&inner, &heading, writer).or_else(|_| of_json(profile, &heading, writer))
-            }
-            None => of_json(profile, &heading, writer),
+            Some(inner) => of_projection(&inner, None, status, &heading, writer)
+                .or_else(|_| of_json(profile, None, status, &heading, writer)),
+            None => of_json(profile, None, status, &heading, writer),
         },
-        Content::Other { shape: Shape::Data(projection), .. } => {
-            of_projection(projection, &heading, writer).or_else(as_excerpt)
+        Content::Other { shape: Shape::Data(projection), digest, .. } => {
+            of_projection(projection, digest.as_deref(), status, &heading, writer).or_else(as_excerpt)
         }
         Content::Other { shape: Shape::Binary, digest: Some(digest), .. } => digest.render(&heading, writer),
         Content::Other { digest: Some(digest), .. } if writer.can_suggest() => {
@@ -67,16 +77,41 @@ fn in_string(profile: &Profile) -> Option<JsonProjection<'static>> {
         .then(|| embedded::in_string(Json::parse(profile.json).ok()?.root()))?
 }
 
-fn of_json(profile: &Profile, heading: &Heading, writer: &ViewWriter) -> Result<View, ViewError> {
-    match compacted(profile, heading, writer) {
+/// `failures` are those of the text that the JSON was made from.
+fn of_json(
+    profile: &Profile,
+    failures: Option<&Digest>,
+    status: Option<RunStatus>,
+    heading: &Heading,
+    writer: &ViewWriter,
+) -> Result<View, ViewError> {
+    if let Some(view) = compacted(profile, heading, writer) {
+        return Ok(view);
+    }
+    let map = |writer: &ViewWriter| map::render(profile, heading, &map::MapRequest::default(), writer);
+    let logs = failures.is_none().then(|| logs::digest(profile, status)).flatten();
+    let with_digest = failures.or(logs.as_ref()).and_then(|digest| {
+        let map = map(&writer.without_appendix().with_share(MAP_SHARE)).ok().and_then(|view| view.notice);
+        let opening = map.map_or_else(
+            || format!("{}A snapshot, not to write back.\n", heading.terse),
+            |map| map[NOTICE_PREFIX.len()..].replacen("\nNext: ", "\nMore keys: ", 1),
+        );
+        digest
+            .render_after(&opening, writer)
+            .ok()
+            .filter(|view| !writer.can_suggest() || writer.has_suggestion(view))
+    });
+    match with_digest {
         Some(view) => Ok(view),
-        None if writer.can_suggest() => map::render(profile, heading, &map::MapRequest::default(), writer),
+        None if writer.can_suggest() => map(writer),
         None => unstored::render(profile, heading, writer),
     }
 }
 
 fn of_projection(
     projection: &JsonProjection,
+    failures: Option<&Digest>,
+    status: Option<RunStatus>,
     heading: &Heading,
     writer: &ViewWriter,
 ) -> Result<View, ViewError> {
@@ -88,7 +123,7 @@ fn of_projection(
         terse: with_summary(&heading.terse, &truncate(&projection.notes, 80)),
     };
     let terse = if heading.terse.ends_with('\n') { heading.terse } else { heading.terse + "\n" };
-    of_json(&profile, &Heading { terse, ..heading }, writer)
+    of_json(&profile, failures, status, &Heading { terse, ..heading }, writer)
 }
 
 /// What the digest lists, and then as much of the text as fits.
@@ -164,6 +199,9 @@ fn heading(part: &Part, writer: &ViewWriter, is_main: bool) -> Heading {
     };
     if !is_main {
         return Heading::fixed(format!("{what}.\n{notes}"));
+    }
+    if let Some(status) = part.document.status() {
+        notes.insert_str(0, &status.sentence());
     }
     let (tokens, is_exact) = part.document.tokens(budget.tokenizer());
     let tokens = format!("{}{}", if is_exact { "" } else { "about " }, pluralize(tokens, "token"));

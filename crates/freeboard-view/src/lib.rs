@@ -12,10 +12,12 @@ mod error;
 mod first_view;
 mod grep;
 mod json;
+mod log;
 mod outline;
 mod query;
 mod search;
 mod shapes;
+mod status;
 mod storage;
 mod text;
 mod view;
@@ -27,6 +29,7 @@ pub use document::{Document, IndexCache, Part};
 pub use error::ViewError;
 pub use json::path::path_below;
 pub use query::{Lines, Query};
+pub use status::RunStatus;
 pub use storage::StorageStatus;
 pub use text::base64::from_base64;
 pub use view::{Data, View};
@@ -58,7 +61,7 @@ pub fn view(
     };
     let decoded = Part {
         label: part.label.clone(),
-        document: Document::new(text.as_bytes()),
+        document: Document::new(text.as_bytes()).with_status(part.document.status()),
         storage: part.storage.clone(),
     };
     view_of(&decoded, &writer.with_appendix("It is stored as UTF-16, and shown as UTF-8.\n"))

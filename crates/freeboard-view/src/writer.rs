@@ -122,6 +122,13 @@ impl<'a> ViewWriter<'a> {
         matches!(self.storage, StorageStatus::Stored(_))
     }
 
+    pub(crate) fn has_suggestion(&self, view: &View) -> bool {
+        self.storage
+            .handle()
+            .zip(view.notice.as_ref())
+            .is_some_and(|(handle, notice)| notice.contains(handle))
+    }
+
     /// A line that suggests `query`, or nothing if the content cannot be asked for.
     pub(crate) fn suggestion(&self, label: &str, query: &Query) -> String {
         match self.storage {

@@ -7,7 +7,7 @@ use freeboard_engine::{Field, ResultPart, ToolResult};
 use freeboard_json::{Splice, Value, array};
 use freeboard_tokens::Budget;
 use freeboard_util::NOTICE_PREFIX;
-use freeboard_view::View;
+use freeboard_view::{RunStatus, View};
 
 use super::blocks::{Block, Content, ContentLayout};
 use super::{is_minor, parts, structured};
@@ -134,6 +134,10 @@ impl ToolResult for ContentResult<'_, '_> {
             parts.push(ResultPart { label: "Its structured content has".into(), bytes });
         }
         parts
+    }
+
+    fn status(&self) -> Option<RunStatus> {
+        self.result.get("isError").filter(|flag| flag.raw() == b"true").map(|_| RunStatus::ToolError)
     }
 
     fn measure(&self, view: &View) -> Vec<Vec<String>> {

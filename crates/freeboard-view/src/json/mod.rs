@@ -1,6 +1,7 @@
 //! JSON: its map, its pages, and paths into it.
 
 pub(crate) mod describe;
+pub(crate) mod logs;
 pub(crate) mod map;
 pub(crate) mod missing;
 pub(crate) mod pages;

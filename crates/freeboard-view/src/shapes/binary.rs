@@ -2,7 +2,7 @@
 
 use crate::digest::Digest;
 use crate::text::base64::{is_wrapped_line, masked};
-use crate::text::ends::{self, Repeats};
+use crate::text::ends;
 use crate::text::{file_type, head, numbered};
 use crate::{Lines, Query};
 
@@ -25,7 +25,7 @@ pub(super) fn digest_with_base64(text: &[u8]) -> Option<Digest> {
     let ends = [head(text, EXCERPT_LEN), &text[text.len().saturating_sub(EXCERPT_LEN)..]];
     ends.into_iter().any(has_base64).then(|| Digest {
         summary: "It has base64, which is described and not shown.\n".into(),
-        sections: ends::both(text, 3000, Repeats::Shown).into(),
+        sections: ends::both(text, 3000).into(),
         ..Digest::default()
     })
 }

@@ -8,7 +8,7 @@ use regex::bytes::Regex;
 use crate::digest::Digest;
 use crate::outline::Outline;
 use crate::shapes::common::{Sample, pattern};
-use crate::text::ends::{self, Repeats};
+use crate::text::ends;
 use crate::text::{Line, display, head, line_count, numbered};
 
 /// Definitions that are indented further are local ones.
@@ -70,14 +70,14 @@ pub(super) fn digest(text: &[u8]) -> Digest {
     // In minified code, the few definitions that start a line are no outline.
     let is_minified = (bytecount::count(text, b' ') + bytecount::count(text, b'\t')) * 20 < text.len();
     if is_minified || outline.count == 0 {
-        let sections = ends::both(text, 1200, Repeats::Shown).into();
+        let sections = ends::both(text, 1200).into();
         return Digest { summary: "It is source code.\n".into(), sections, ..Digest::default() };
     }
     Digest {
         summary: format!("It is source code, with {} found.\n", pluralize(outline.count, "definition")),
         sections: vec![ends::opening(numbered(text), 1000), outline.section("definitions")],
         calls: outline.example("One definition", None).into_iter().chain(outline.search()).collect(),
-        text_at: None,
+        ..Digest::default()
     }
 }
 

@@ -4,7 +4,10 @@ use std::borrow::Cow;
 
 use regex::bytes::{Regex, RegexBuilder};
 
+use crate::log;
 use crate::text::{display, head, numbered};
+
+const MIN_LOG_PERCENT: usize = 35;
 
 /// Content that jq sees as JSON.
 #[derive(Debug)]
@@ -17,6 +20,21 @@ pub(crate) struct JsonProjection<'a> {
     pub(crate) notes: String,
     /// A line that every answer needs, since records are missing from it.
     pub(crate) caveat: Option<String>,
+    pub(crate) source: Source,
+}
+
+/// What a projection was made from.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Source {
+    JsonLines {
+        has_stray_lines: bool,
+    },
+    /// Text, of which the JSON is the part that starts at this offset.
+    Text {
+        json_at: usize,
+    },
+    JsonString,
+    Yaml,
 }
 
 /// Lines from a few places all through a text, plain, and none of them blank.
@@ -31,6 +49,11 @@ impl<'a> Sample<'a> {
         });
         let lines = lines.map(|line| display::plain(head(line.bytes, 400)));
         Self(lines.filter(|line| !line.trim_ascii().is_empty()).collect())
+    }
+
+    /// Whether so many of the lines look like a log's that `text`, which they are from, is one.
+    pub(crate) fn is_log(&self, text: &[u8]) -> bool {
+        self.percent(log::line_test(text)) >= MIN_LOG_PERCENT
     }
 
     /// How many lines in a hundred `holds` is true of.

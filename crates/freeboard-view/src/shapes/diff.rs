@@ -73,7 +73,7 @@ pub(super) fn digest(text: &[u8]) -> Option<Digest> {
             Section::new("files", SectionKind::List(files.len()), share).of(entries),
         ],
         calls: outline.example("One file", None).into_iter().collect(),
-        text_at: None,
+        ..Digest::default()
     })
 }
 

@@ -4,9 +4,10 @@ use freeboard_json::{Cursor, Json, Kind, Value, quote};
 use freeboard_util::format::thousands;
 use freeboard_util::text::char_start;
 
-use super::log;
+use crate::digest::Digest;
 use crate::json::path::{self, Step};
-use crate::shapes::common::JsonProjection;
+use crate::log::Log;
+use crate::shapes::common::{JsonProjection, Source};
 use crate::text::{display, head, line_breaks};
 
 /// How many brackets in the words before it are tried.
@@ -27,12 +28,9 @@ pub(crate) fn in_text(text: &[u8]) -> Option<JsonProjection<'_>> {
                 let summary = format!("Most of it is JSON, from line {}: jq sees that.\n", thousands(first));
                 let before = &text[..at];
                 let after = &text[at + json.len()..];
-                let sides = [(before, 1), (after, first + line_breaks(json))]
-                    .into_iter()
-                    .filter(|(side, _)| side.len() > WORDS_LEN);
-                let notes = around(before, after)
-                    + &String::from_iter(sides.map(|(side, line)| log::rarest_errors(side, line)));
-                return Some(JsonProjection { json: json.into(), summary, notes, caveat: None });
+                let notes = around(before, after);
+                let source = Source::Text { json_at: at };
+                return Some(JsonProjection { json: json.into(), summary, notes, caveat: None, source });
             }
             Ok(small) => at += small.len(),
             // What is within a broken document must not pass for the whole.
@@ -45,6 +43,18 @@ pub(crate) fn in_text(text: &[u8]) -> Option<JsonProjection<'_>> {
         }
     }
     None
+}
+
+/// The failures in the text around `json`, which starts at `json_at`, where that is too long to be shown whole.
+pub(super) fn failures_around(text: &[u8], json: &[u8], json_at: usize) -> Option<Digest> {
+    let before = &text[..json_at];
+    let after = &text[json_at + json.len()..];
+    if before.len().max(after.len()) <= WORDS_LEN {
+        return None;
+    }
+    let around = [before, &b"\n".repeat(line_breaks(json)), after].concat();
+    let sections = vec![Log::read(&around).failures(|_| false)?];
+    Some(Digest { sections, has_failures: true, ..Digest::default() })
 }
 
 /// The array or object in a string that is all of `root`, or all but a small wrapper.
@@ -68,6 +78,7 @@ pub(crate) fn in_string(root: Value<'_>) -> Option<JsonProjection<'static>> {
         summary: "It is JSON within a string: jq sees that JSON.\n".into(),
         notes,
         caveat: None,
+        source: Source::JsonString,
     })
 }
 

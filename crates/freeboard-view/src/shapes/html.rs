@@ -80,6 +80,7 @@ pub(super) fn digest(html: &[u8]) -> Option<Digest> {
         sections: vec![
             ends::opening(content, if outline.count > 5 { 2000 } else { 5000 }),
             outline.section("headings"),
+            ends::ending(text, ends::SHORT_END_LEN, 0),
         ],
         calls: outline
             .example("One section", Some(TEXT_AT))
@@ -88,6 +89,7 @@ pub(super) fn digest(html: &[u8]) -> Option<Digest> {
             .chain(from_the_top)
             .collect(),
         text_at: Some(TEXT_AT),
+        ..Digest::default()
     })
 }
 

@@ -1,5 +1,7 @@
 //! Markdown: its opening and its headings.
 
+use std::ops::RangeInclusive;
+
 use freeboard_util::format::pluralize;
 
 use super::code;
@@ -45,7 +47,7 @@ pub(super) fn digest(text: &[u8]) -> Digest {
         summary: format!("It is Markdown with {}.\n", pluralize(outline.count, "heading")),
         sections: vec![ends::opening(visible(text).map(|(line, _)| line), 1200), outline.section("headings")],
         calls: outline.example("One section", None).into_iter().chain(outline.search()).collect(),
-        text_at: None,
+        ..Digest::default()
     }
 }
 
@@ -78,6 +80,30 @@ pub(super) fn outline(text: &[u8]) -> Outline {
     }
     outline.close(0, line_count(text));
     outline
+}
+
+/// Returns the test of whether a line is in a code fence.
+pub(super) fn fence_test(text: &[u8]) -> impl Fn(Line) -> bool {
+    let mut fences = Vec::<RangeInclusive<usize>>::new();
+    for (line, _) in visible(text).filter(|(_, is_fenced)| *is_fenced) {
+        match fences.last_mut() {
+            Some(fence) if fence.end() + 1 == line.number => *fence = *fence.start()..=line.number,
+            _ => fences.push(line.number..=line.number),
+        }
+    }
+    move |line| {
+        let index = fences.partition_point(|fence| *fence.end() < line.number);
+        fences.get(index).is_some_and(|fence| fence.contains(&line.number))
+    }
+}
+
+/// Whether most of it is one code fence, as when a tool puts a heading above what a command printed.
+pub(super) fn is_one_fence(text: &[u8]) -> bool {
+    let mut len = 0;
+    visible(text).any(|(line, is_fenced)| {
+        len = if is_fenced { len + line.bytes.len() } else { 0 };
+        len > text.len() / 2
+    })
 }
 
 /// The lines outside comments, and whether each is in a code fence.

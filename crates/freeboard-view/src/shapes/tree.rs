@@ -119,7 +119,7 @@ pub(super) fn digest(text: &[u8]) -> Option<Digest> {
             "A match, with its ancestors".into(),
             rarest.unwrap_or(Query { grep: Some(r"^\S".into()), ..Query::default() }),
         )],
-        text_at: None,
+        ..Digest::default()
     })
 }
 

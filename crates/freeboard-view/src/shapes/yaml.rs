@@ -10,7 +10,7 @@ use regex::bytes::Regex;
 use saphyr_parser::{Event, Parser, ScalarStyle};
 
 use super::markdown;
-use crate::shapes::common::{JsonProjection, pattern};
+use crate::shapes::common::{JsonProjection, Source, pattern};
 use crate::text::numbered;
 
 /// Anything larger is read as text: the parser may hold many times its input.
@@ -67,6 +67,7 @@ pub(super) fn read(text: &[u8]) -> Option<JsonProjection<'static>> {
         summary,
         notes: notes.into_iter().flatten().collect(),
         caveat: None,
+        source: Source::Yaml,
     })
 }
 

@@ -10,13 +10,38 @@ use crate::text::base64;
 
 const ESCAPE: u8 = 0x1b;
 const BACKSPACE: u8 = 0x08;
-/// Lines that agree this far are alike.
-pub(crate) const SIGNATURE_LEN: usize = 1000;
 
 /// What a terminal is left showing: no colours, and of a line that was drawn many times, the last drawing.
 #[inline]
 pub(crate) fn plain(line: &[u8]) -> Cow<'_, [u8]> {
-    if memchr::memchr3(ESCAPE, b'\r', BACKSPACE, line).is_none() { line.into() } else { redrawn(line).into() }
+    // Most lines have no control character and no caret, which one branchless pass can tell.
+    let may_have_codes =
+        line.iter().fold(false, |found, &byte| found | (byte < b' ' && byte != b'\t') | (byte == b'^'));
+    if !may_have_codes {
+        return line.into();
+    }
+    match with_escapes_restored(line) {
+        Some(restored) => redrawn(&restored).into(),
+        None => redrawn(line).into(),
+    }
+}
+
+/// If `line` has colours that are spelt out, as `cat -v` and some CI systems write them: `line` with real ones.
+fn with_escapes_restored(line: &[u8]) -> Option<Vec<u8>> {
+    let is_code = |&at: &usize| {
+        let rest = &line[at + 3..];
+        let len = rest.iter().take(40).take_while(|byte| matches!(byte, b'0'..=b'9' | b';' | b'?')).count();
+        matches!(rest.get(len), Some(b'm' | b'K'))
+            || (len > 0 && rest.get(len).is_some_and(u8::is_ascii_alphabetic))
+    };
+    let mut restored = Vec::new();
+    let mut copied = 0;
+    for at in memchr::memchr_iter(b'^', line).filter(|&at| line[at..].starts_with(b"^[[")).filter(is_code) {
+        restored.extend_from_slice(&line[copied..at]);
+        restored.push(ESCAPE);
+        copied = at + 2;
+    }
+    (copied > 0).then(|| [&restored, &line[copied..]].concat())
 }
 
 fn redrawn(mut rest: &[u8]) -> Vec<u8> {
@@ -65,63 +90,8 @@ pub(crate) fn shown(line: &[u8], max_len: usize) -> String {
     }
 }
 
-/// By byte: 1 for a letter, 3 for a digit, 0 for the rest.
-const CLASSES: [u8; 256] = {
-    let mut classes = [0; 256];
-    let mut byte = 0;
-    while byte < 128 {
-        classes[byte] = (byte as u8).is_ascii_alphanumeric() as u8 + 2 * (byte as u8).is_ascii_digit() as u8;
-        byte += 1;
-    }
-    classes
-};
-
-/// The same for lines that differ only in words with digits: times, counts and ids.
-#[inline]
-pub(crate) fn signature(line: &[u8]) -> u64 {
-    let line = &line[..line.len().min(SIGNATURE_LEN)];
-    let mut hash = 0u64;
-    let mut at = 0;
-    while at < line.len() {
-        let start = at;
-        let mut word = 0u64;
-        let mut classes = 0;
-        while let Some(&byte) = line.get(at).filter(|&&byte| CLASSES[usize::from(byte)] != 0) {
-            word = word.rotate_left(7) ^ u64::from(byte);
-            classes |= CLASSES[usize::from(byte)];
-            at += 1;
-        }
-        if classes == 3 {
-            word = number_mark(&line[..start], &line[start..at], &line[at..]);
-        }
-        // Padding varies with the width of a number.
-        let mark = line.get(at).copied().filter(|&mark| mark != b' ').unwrap_or(0);
-        if classes != 0 || mark != 0 {
-            hash = (hash.rotate_left(23) ^ word ^ u64::from(mark) << 56).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-        }
-        at += 1;
-    }
-    hash
-}
-
-/// What still tells one word with digits from another: no failures from some, and a status from another class.
-#[inline]
-fn number_mark(before: &[u8], word: &[u8], after: &[u8]) -> u64 {
-    match word {
-        b"0" if after.starts_with(b" fail") || after.starts_with(b" error") => 1,
-        b"0" if before.ends_with(b"ures: ") || before.ends_with(b"rors: ") => 1,
-        [class, _, _] if [&b"\" "[..], b"status=", b"status: "].iter().any(|it| before.ends_with(it)) => {
-            u64::from(*class)
-        }
-        // The code of an error, such as `ORA-00600:` or `[E0308]`.
-        [first, _, _, _, _, ..]
-            if word.len() < 8
-                && matches!(after.first(), Some(b':' | b']'))
-                && (first.is_ascii_uppercase() || matches!(before, [.., b'A'..=b'Z', b'-'])) =>
-        {
-            word.iter().fold(0, |code, &byte| code << 8 | u64::from(byte))
-        }
-        [level, _, _, _, _] if before.is_empty() && level.is_ascii_uppercase() => u64::from(*level),
-        _ => 2,
-    }
+/// Whether `text` has colours, or a progress bar that has gone back to the start of its line.
+pub(crate) fn is_for_terminal(text: &[u8]) -> bool {
+    let mut returns = memchr::memchr_iter(b'\r', text).filter(|&at| text.get(at + 1) != Some(&b'\n'));
+    memchr::memmem::find(text, b"\x1b[").is_some() || (text.contains(&b'\n') && returns.nth(10).is_some())
 }

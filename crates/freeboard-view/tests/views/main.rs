@@ -1,5 +1,6 @@
 //! Views and answers, with no store and no process.
 
 mod first_views;
+mod logs;
 mod queries;
 mod support;

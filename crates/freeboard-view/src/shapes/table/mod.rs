@@ -222,7 +222,7 @@ impl<'a> Table<'a> {
                 Section::list("first rows", 700, rows.into_iter()),
             ],
             calls,
-            text_at: None,
+            ..Digest::default()
         }
     }
 }

@@ -13,6 +13,7 @@ use freeboard_engine::{CapOutcome, ResultPart, TextResult};
 use freeboard_store::Origin;
 use freeboard_util::MAX_MESSAGE_LEN;
 use freeboard_util::format::{pluralize, shell_quote, truncate};
+use freeboard_view::RunStatus;
 
 use super::cap;
 use crate::failure::{Failure, Outcome, exit_code};
@@ -43,7 +44,9 @@ pub(super) fn run(arguments: &ArgMatches, settings: &Settings) -> Outcome {
         vec![stdout.part(&format!("{name} printed")), stderr.part(&format!("To stderr, {name} printed"))];
     parts.sort_by_key(|part| std::cmp::Reverse(part.bytes.len()));
     parts.retain(|part| !part.bytes.is_empty());
-    let result = TextResult::new(parts).with_complete(stdout.dropped + stderr.dropped == 0);
+    let result = TextResult::new(parts)
+        .with_status(run_status(status))
+        .with_complete(stdout.dropped + stderr.dropped == 0);
     match cap::cap_for_shell(&engine, result, &origin, policy)? {
         CapOutcome::Unchanged => {
             console::print(&stdout.kept)?;
@@ -52,6 +55,14 @@ pub(super) fn run(arguments: &ArgMatches, settings: &Settings) -> Outcome {
         CapOutcome::Capped(capped) => drop(console::print(console::printed(&capped.view))?),
     }
     Ok(exit_code(status))
+}
+
+fn run_status(status: ExitStatus) -> Option<RunStatus> {
+    #[cfg(unix)]
+    if let Some(signal) = std::os::unix::process::ExitStatusExt::signal(&status) {
+        return Some(RunStatus::Signalled(signal));
+    }
+    status.code().map(RunStatus::Exited)
 }
 
 /// One stream of the command.

@@ -22,10 +22,11 @@ fn a_rare_error_is_shown_before_a_thousand_repeated_ones() {
     let mut proxy = StdioProxy::start(&home, &[]);
     let parts = [
         "1,001 error lines and 50 warning lines",
-        "rarest first ---\n30001: 2026-03-01 10:20:00 ERROR lost the lease:\n30002-     quota is used up\n8 (×1,000, also at 58, 108, …, 49959)",
+        "30001: 2026-03-01 10:20:00 ERROR lost the lease:\n    quota is used up\n",
+        "8 (×1,000, also at 58, 108, …, 49959)",
         "41002: 2026-03-01 10:23:20 disk sdb was remounted",
-        "lines of the same form]",
-        "50002: done 100%\n",
+        " of this form): 2026-03-01 10:00:00 INFO served /items/0 with 0 errors",
+        "done 100%\n",
     ];
     let view = checked_view(&mut proxy, &format!("{log}done 10%\rdone 55%\rdone 100%\n"), &parts);
     assert!(!view.notice.contains('\x1b'));
@@ -46,7 +47,7 @@ fn test_output_shows_failures_and_not_passes() {
     checked_view(
         &mut proxy,
         &output,
-        &["2 error lines", "3001: test parser::nested ... FAILED", "3003- left != right"],
+        &["2 error lines", "3001: test parser::nested ... FAILED", "a.rs:7:1:\nleft != right\n"],
     );
 }
 
@@ -86,17 +87,43 @@ fn an_error_is_found_however_it_is_marked_and_whatever_is_around_it() {
         (&warnings, "error[E0308]: mismatched types"),
         (&stack, "Caused by: java.io.IOException: disk"),
     ] {
-        proxy.call_returning_text(format!("{around}{error}\n{around}")).assert_says(&["rarest", error]);
+        proxy.call_returning_text(format!("{around}{error}\n{around}")).assert_says(&[error]);
     }
 }
 
 #[test]
 fn an_http_status_is_an_error_from_500() {
-    assert_view_says_up_to(499, "it has 0 error lines", |status| {
+    assert_view_says_up_to(499, "It is a log.\n", |status| {
         let line = |index: usize| {
             let status = if index == 700 { status } else { 200 };
             format!("10.0.0.1 - - [01/Mar/2026:10:00:00 +0000] \"GET /a/{index} HTTP/1.1\" {status} 12\n")
         };
         (0..1500).map(line).collect()
     });
+}
+
+#[test]
+fn a_result_that_is_marked_as_an_error_says_so() {
+    let home = Home::new();
+    let mut proxy = StdioProxy::start(&home, &[]);
+    let text = numbered_lines(9000) + "the lock is held by another\n";
+    let result = json!({"content": [{"type": "text", "text": text}], "isError": true});
+    proxy
+        .call_returning(&result)
+        .assert_says(&["The tool marked it as an error.", "the lock is held by another"]);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_failure_on_stderr_has_the_budget_and_the_exit_status_is_told() {
+    let home = Home::new();
+    home.write("out", (0..9000).map(|index| format!("test case_{index} ... ok\n")).collect::<String>());
+    home.write(
+        "err",
+        (0..40)
+            .map(|index| format!("src/a.c:{index}:1: error: no member named field_{}\n", "x".repeat(index)))
+            .collect::<String>(),
+    );
+    let output = home.run(&["run", "--", "sh", "-c", "cat out; cat err >&2; exit 3"], "");
+    assert_contains(&output.stdout, &["\nExit status 3.\n", "src/a.c:0:1: error", "src/a.c:39:1: error"]);
 }

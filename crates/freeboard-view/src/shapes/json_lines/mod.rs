@@ -1,11 +1,12 @@
 //! JSON Lines, and other runs of JSON values with nothing between them.
 
+pub(super) mod failures;
+
 use freeboard_json::Cursor;
 use freeboard_util::format::{pluralize, thousands};
 
-use super::log;
-use crate::shapes::common::JsonProjection;
-use crate::text::{Line, display, head, line_breaks, line_count};
+use crate::shapes::common::{JsonProjection, Source};
+use crate::text::{Line, display, line_breaks, line_count};
 
 /// This many lines that are no records are let pass anywhere: a title, a fence, a warning.
 const MAX_STRAY_LINES: usize = 5;
@@ -68,12 +69,14 @@ pub(super) fn read(text: &[u8]) -> Option<JsonProjection<'_>> {
             ),
         }
     });
-    let is_log = [r#""msg""#, r#""message""#, r#""log""#, r#""level""#]
-        .iter()
-        .any(|key| memchr::memmem::find(head(&json, 2000), key.as_bytes()).is_some());
-    let errors = if is_log || strays > 1 { log::rarest_errors(text, 1) } else { String::new() };
     let caveat =
         (broken > 0).then(|| format!("jq does not see {}: not valid JSON.\n", pluralize(broken, "line")));
     let summary = format!("It is JSON Lines: jq sees an array of {}.\n", pluralize(records, "record"));
-    Some(JsonProjection { json: json.into(), summary, notes: notes.unwrap_or_default() + &errors, caveat })
+    Some(JsonProjection {
+        json: json.into(),
+        summary,
+        notes: notes.unwrap_or_default(),
+        caveat,
+        source: Source::JsonLines { has_stray_lines: strays > 0 },
+    })
 }

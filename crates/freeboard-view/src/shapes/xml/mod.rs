@@ -1,5 +1,7 @@
 //! XML: its elements by path. Entities are neither fetched nor expanded.
 
+mod failures;
+
 use std::borrow::Cow;
 use std::collections::HashMap;
 
@@ -63,29 +65,22 @@ pub(super) fn digest(text: &[u8]) -> Option<Digest> {
         let count = thousands(path.count);
         (*place, format!("{first}: {} ×{count}{}", written(&paths, path), truncate(&values, 600)))
     });
-    let mut rare = Vec::from_iter(
-        paths[1..]
-            .iter()
-            .filter(|path| path.count <= MAX_RARE && path.count * 10 <= paths[path.parent].count),
-    );
+    let mut rare = Vec::from_iter(paths[1..].iter().filter(|path| {
+        !path.is_failure() && path.count <= MAX_RARE && path.count * 10 <= paths[path.parent].count
+    }));
     rare.sort_by_key(|path| path.count);
-    // Up to the next `end`, on one line.
-    let piece = |at: usize, end: &[u8], max_len: usize| {
-        let rest = head(&text[at..], 900);
-        let rest = &rest
-            [..memchr::memmem::find(rest, end).map_or(rest.len(), |found| found + usize::from(end == b">"))];
-        display::shown(
-            &Vec::from_iter(rest.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty())).join(&b' '),
-            max_len,
-        )
-    };
     let places = Vec::from_iter(rare.iter().flat_map(|path| &path.places));
     let rare_elements = places.iter().map(|&&(at, parent)| {
-        let own = piece(at, b">", 200);
-        let own = if own.ends_with("/>") { own } else { piece(at, b"</", 200) };
-        (at, format!("{}: {} {own}", span(line(parent), line(at)), piece(parent, b">", 200)))
+        let tag = start_tag(text, at, 200);
+        let rest = head(&text[at..], 900);
+        let with_text = || on_one_line(&rest[..memchr::memmem::find(rest, b"</").unwrap_or(rest.len())], 200);
+        let element = if tag.ends_with("/>") { tag } else { with_text() };
+        (at, format!("{}: {} {element}", span(line(parent), line(at)), start_tag(text, parent, 200)))
     });
-    let first = line(places.first().map_or(0, |(_, parent)| *parent));
+    let mut failed =
+        Vec::from_iter(paths.iter().filter(|path| path.is_failure()).flat_map(|path| &path.places).copied());
+    failed.sort_unstable();
+    let first = line(failed.first().or(places.first().copied()).map_or(0, |(_, parent)| *parent));
     let lines = Some(Lines { first, last: Some(line_count(text).min(first + 20)) });
     let rarest = order.iter().rev().min_by_key(|(_, path)| path.count.wrapping_sub(2))?.1;
     let grep = Some(format!(r"<{}[\s/>]|<{0}$", regex::escape(&rarest.name)));
@@ -101,13 +96,38 @@ pub(super) fn digest(text: &[u8]) -> Option<Digest> {
             .of(elements),
             Section::new("rare elements, each after its parent's tag", SectionKind::List(places.len()), 2000)
                 .of(rare_elements),
-        ],
+        ]
+        .into_iter()
+        .chain(failures::section(text, &failed))
+        .collect(),
+        has_failures: !failed.is_empty(),
         calls: vec![
             ("Those of one name".into(), Query { grep, ..Query::default() }),
             ("Some lines".into(), Query { lines, ..Query::default() }),
         ],
-        text_at: None,
+        ..Digest::default()
     })
+}
+
+/// The tag that starts at `at`, on one line.
+fn start_tag(text: &[u8], at: usize, max_len: usize) -> String {
+    let rest = head(&text[at..], 2 * max_len + 500);
+    on_one_line(&rest[..start_tag_len(rest)], max_len)
+}
+
+/// The value of an attribute may hold a `>`.
+fn start_tag_len(text: &[u8]) -> usize {
+    let mut is_quoted = false;
+    let end = text.iter().position(|&byte| {
+        is_quoted ^= byte == b'"';
+        byte == b'>' && !is_quoted
+    });
+    end.map_or(text.len(), |end| end + 1)
+}
+
+fn on_one_line(text: &[u8], max_len: usize) -> String {
+    let words = Vec::from_iter(text.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty()));
+    display::shown(&words.join(&b' '), max_len)
 }
 
 /// The last few steps to `path`.
@@ -165,9 +185,14 @@ fn child(paths: &mut Vec<ElementPath>, parent: usize, name: &str) -> usize {
 }
 
 impl ElementPath<'_> {
+    fn is_failure(&self) -> bool {
+        failures::NAMES.contains(&self.name.as_str())
+    }
+
     fn add(&mut self, tag: &BytesStart, place: (usize, usize)) -> Option<()> {
         self.count += 1;
-        if self.places.len() < MAX_RARE {
+        let max_places = if self.is_failure() { failures::MAX_FAILURES } else { MAX_RARE };
+        if self.places.len() < max_places {
             self.places.push(place);
         }
         for attribute in tag.attributes().with_checks(false) {

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from bench import catalog, counting, disk, gateway, llm, questions, render, summing, views
+from bench import catalog, counting, disk, gateway, jq_builtins, llm, questions, render, summing, views
 from bench.kit import install, machine, performance_doc
 from bench.kit.context import Context
 from bench.kit.findings import Finding
@@ -33,6 +33,7 @@ SLOW_BENCHMARKS: dict[str, Benchmark] = {
     "catalog": catalog.run,
     "disk": disk.run,
     "gateway": gateway.run,
+    "jq": jq_builtins.run,
     "llm": llm.defects,
     "pairs": render.run_pairs,
     "questions": questions.run,

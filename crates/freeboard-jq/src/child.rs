@@ -6,7 +6,7 @@ use std::thread;
 
 use crate::error::ProgramError;
 use crate::protocol::{self, EXIT_FAILED, JobLimits};
-use crate::{interpreter, lookups, memory, values};
+use crate::{interpreter, json, lookups, memory};
 
 /// jaq recurses on the nesting of both the program and the data. Pages that are never touched cost nothing.
 const STACK_SIZE: usize = 256 << 20;
@@ -22,7 +22,7 @@ pub fn serve() -> ExitCode {
         let outcome = std::panic::catch_unwind(|| interpreter::run(program, input, limits.output));
         let (output, status) = match outcome.unwrap_or(Err(ProgramError::Panic)) {
             Ok(outputs) => (outputs, 0),
-            Err(error) => (error.to_string().into_bytes(), EXIT_FAILED),
+            Err(error) => (error.to_string(), EXIT_FAILED),
         };
         process::exit(if reply(&output).is_ok() { status.into() } else { 1 })
     });
@@ -33,13 +33,13 @@ pub fn serve() -> ExitCode {
     ExitCode::FAILURE
 }
 
-fn reply(output: &[u8]) -> io::Result<()> {
-    let mut absent = Vec::new();
-    values::write(&lookups::absent(), &mut absent);
-    absent.push(b'\n');
+fn reply(output: &str) -> io::Result<()> {
+    let mut absent = String::new();
+    json::write(&lookups::absent(), &mut absent, usize::MAX);
+    absent.push('\n');
     let mut stdout = io::stdout();
-    stdout.write_all(&absent)?;
-    stdout.write_all(output)?;
+    stdout.write_all(absent.as_bytes())?;
+    stdout.write_all(output.as_bytes())?;
     stdout.flush()
 }
 

@@ -1,13 +1,16 @@
 //! Rewrites a parsed program where jaq's syntax acts otherwise than jq's, and so that each key it reads is watched.
 //!
-//! The functions whose names start with `_` are in the prelude, or in `natives`.
+//! The functions whose names start with `_` are in `builtins`.
+
+use std::mem::take;
 
 use jaq_core::load::lex::StrPart;
-use jaq_core::load::parse::{BinaryOp, Term};
+use jaq_core::load::parse::{BinaryOp, Pattern, Term};
 use jaq_core::ops::Math;
 use jaq_core::path::{Opt, Part, Path};
 
 use crate::lookups;
+use crate::syntax::{ALTERNATIVE, REMAINDER};
 
 pub(crate) type Program = Term<&'static str>;
 
@@ -21,13 +24,17 @@ fn visit(term: &mut Program, is_read: bool) {
     match term {
         Term::Id | Term::Recurse | Term::Num(_) | Term::Break(_) | Term::Var(_) => {}
         Term::Str(format, parts) => {
-            for part in parts {
+            let mut generators = 0;
+            for part in parts.iter_mut() {
                 if let StrPart::Term(part) = part {
+                    generators += usize::from(!is_single(part));
                     inner(part);
-                    if format.is_none() {
-                        *part = pipe(std::mem::take(part), call("tostring", []));
-                    }
                 }
+            }
+            if generators > 1 {
+                let parts = take(parts).into_iter().map(|part| Term::Str(*format, vec![part]));
+                let sum = parts.reduce(|left, right| right_first(left, BinaryOp::Math(Math::Add), right));
+                *term = sum.unwrap_or_default();
             }
         }
         Term::Arr(None) => {}
@@ -48,23 +55,14 @@ fn visit(term: &mut Program, is_read: bool) {
         }
         Term::Neg(operand) | Term::Label(_, operand) => inner(operand),
         Term::BinOp(left, operator, right) => {
-            let assigns = matches!(
-                operator,
-                BinaryOp::Assign | BinaryOp::Update | BinaryOp::UpdateMath(_) | BinaryOp::UpdateAlt
-            );
-            visit(left, is_read && !assigns);
-            inner(right);
-            let function = match operator {
-                BinaryOp::Math(Math::Div) => "_divide",
-                BinaryOp::Math(Math::Rem) => "_remainder",
-                _ => return,
-            };
-            *term = call(function, [left, right].map(|operand| std::mem::take(&mut **operand)));
+            *term = rewrite_operation(take(left), operator.clone(), take(right), is_read);
         }
         Term::Fold(_, source, _, steps) => {
+            let has_single_update = steps.get(1).is_none_or(is_single);
             inner(source);
-            for step in steps {
-                inner(step);
+            steps.iter_mut().for_each(inner);
+            if !has_single_update {
+                keep_last_state(term);
             }
         }
         Term::TryCatch(tried, handler) => {
@@ -95,40 +93,138 @@ fn visit(term: &mut Program, is_read: bool) {
         }
         Term::Path(base, path) => {
             inner(base);
-            let base = std::mem::take(&mut **base);
-            *term = std::mem::take(&mut path.0)
-                .into_iter()
-                .fold(base, |base, step| add_step(base, step, is_read));
+            let base = take(&mut **base);
+            *term = take(&mut path.0).into_iter().fold(base, |base, step| add_step(base, step, is_read));
         }
     }
 }
 
-fn add_step(mut base: Program, (mut part, opt): (Part<Program>, Opt), is_read: bool) -> Program {
-    match &mut part {
-        Part::Index(index) => match literal(index) {
-            Some(key) if is_read && matches!(opt, Opt::Essential) => {
-                // As a condition, so that the whole is still a path.
-                let site = Term::Num(&*lookups::add_site(key).to_string().leak());
-                base = pipe(base, Term::IfThenElse(vec![(call("_look", [site]), Term::Id)], None));
-            }
-            Some(_) => {}
-            None => {
-                visit(index, is_read);
-                *index = pipe(std::mem::take(index), call("_round_down", []));
-            }
-        },
-        Part::Range(None, None) => {}
-        Part::Range(from, to) => {
-            let [from, to] = [from, to].map(|end| {
-                let mut end = end.take().unwrap_or(call("null", []));
-                visit(&mut end, is_read);
-                end
-            });
-            return call(
-                if matches!(opt, Opt::Essential) { "_slice" } else { "_try_slice" },
-                [base, from, to],
-            );
+fn rewrite_operation(
+    mut left: Program,
+    mut operator: BinaryOp<&'static str>,
+    mut right: Program,
+    is_read: bool,
+) -> Program {
+    if let Term::BinOp(dividend, _, marker) = &mut left
+        && matches!(**marker, Term::Num(REMAINDER))
+    {
+        left = take(dividend);
+        operator = BinaryOp::Math(Math::Rem);
+    }
+    let assigns = matches!(
+        operator,
+        BinaryOp::Assign | BinaryOp::Update | BinaryOp::UpdateMath(_) | BinaryOp::UpdateAlt
+    );
+    let order_matters =
+        matches!(operator, BinaryOp::Math(_) | BinaryOp::Cmp(_)) && !is_single(&right) && !is_single(&left);
+    visit(&mut left, is_read && !assigns);
+    visit(&mut right, is_read);
+    let function = match operator {
+        BinaryOp::Update => "_update",
+        BinaryOp::Assign => "_assign",
+        BinaryOp::UpdateAlt => "_assign_default",
+        BinaryOp::UpdateMath(Math::Add) => "_assign_sum",
+        BinaryOp::UpdateMath(Math::Sub) => "_assign_difference",
+        BinaryOp::UpdateMath(Math::Mul) => "_assign_product",
+        BinaryOp::UpdateMath(Math::Div) => "_assign_quotient",
+        BinaryOp::UpdateMath(Math::Rem) => "_assign_remainder",
+        BinaryOp::Pipe(Some(Pattern::Obj(entries)))
+            if matches!(entries[..], [(Term::Num(ALTERNATIVE), _), ..]) =>
+        {
+            return try_patterns(left, entries.into_iter().map(|(_, pattern)| pattern).collect(), &right);
         }
+        _ if order_matters => return right_first(left, operator, right),
+        _ => return operation(left, operator, right),
+    };
+    call(function, [left, right])
+}
+
+/// jq's outer loop is over the right operand, and jaq's over the left.
+fn right_first(left: Program, operator: BinaryOp<&'static str>, right: Program) -> Program {
+    const RIGHT: &str = "$!right";
+    bind(right, Pattern::Var(RIGHT), operation(left, operator, Term::Var(RIGHT)))
+}
+
+/// `source as first ?// second | body`: after an error the next pattern is tried, and a variable that it lacks is null.
+fn try_patterns(source: Program, patterns: Vec<Pattern<&'static str>>, body: &Program) -> Program {
+    const INPUT: &str = "$!input";
+    const SOURCE: &str = "$!source";
+    let names = Vec::from_iter(patterns.iter().flat_map(variables));
+    let attempts = patterns.into_iter().map(|pattern| bind(Term::Var(SOURCE), pattern, body.clone()));
+    let attempts = attempts
+        .rev()
+        .reduce(|later, attempt| Term::TryCatch(attempt.into(), Some(pipe(Term::Var(INPUT), later).into())));
+    let with_nulls = names
+        .into_iter()
+        .fold(attempts.unwrap_or_default(), |body, name| bind(call("null", []), Pattern::Var(name), body));
+    bind(Term::Id, Pattern::Var(INPUT), bind(source, Pattern::Var(SOURCE), with_nulls))
+}
+
+fn variables(pattern: &Pattern<&'static str>) -> Vec<&'static str> {
+    match pattern {
+        Pattern::Var(name) => vec![name],
+        Pattern::Arr(items) => items.iter().flat_map(variables).collect(),
+        Pattern::Obj(entries) => entries.iter().flat_map(|(_, pattern)| variables(pattern)).collect(),
+    }
+}
+
+/// In jq, `reduce` and `foreach` go on from the last output of their update, or from null if it has none. jaq goes on
+/// from each. So the state becomes the array of those outputs.
+fn keep_last_state(fold: &mut Program) {
+    let Term::Fold(keyword, _, _, steps) = fold else { return };
+    let [start, update, extract @ ..] = &mut steps[..] else { return };
+    let collect = |term: Program| Term::Arr(Some(term.into()));
+    let step = |part| Term::Path(Box::default(), Path::from(part));
+    let last = step(Part::Index(Term::Num("-1")));
+    if *keyword == "reduce" {
+        *update = pipe(collect(take(update)), last);
+        return;
+    }
+    *start = pipe(take(start), collect(Term::Id));
+    *update = collect(pipe(last, take(update)));
+    let each = step(Part::Range(None, None));
+    match extract {
+        [extract, ..] => *extract = pipe(each, take(extract)),
+        [] => steps.push(each),
+    }
+}
+
+/// Whether a term, not yet rewritten, is sure to have exactly one output, or to fail.
+fn is_single(term: &Program) -> bool {
+    match term {
+        Term::Id | Term::Num(_) | Term::Var(_) | Term::Arr(_) | Term::Break(_) => true,
+        Term::Str(_, parts) => {
+            parts.iter().all(|part| !matches!(part, StrPart::Term(part) if !is_single(part)))
+        }
+        Term::Obj(members) => {
+            members.iter().all(|(key, value)| is_single(key) && value.iter().all(is_single))
+        }
+        Term::Neg(operand) => is_single(operand),
+        Term::BinOp(_, BinaryOp::Comma, _) => false,
+        Term::BinOp(_, BinaryOp::Update, _) => true,
+        Term::BinOp(left, _, right) => is_single(right) && is_single(left),
+        Term::IfThenElse(branches, otherwise) => {
+            branches.iter().all(|(condition, then)| is_single(condition) && is_single(then))
+                && otherwise.as_deref().is_none_or(is_single)
+        }
+        Term::Path(base, path) => {
+            let is_single_step = |step: &(Part<Program>, Opt)| matches!(step, (Part::Index(index), Opt::Essential) if is_single(index));
+            is_single(base) && path.0.iter().all(is_single_step)
+        }
+        _ => false,
+    }
+}
+
+fn add_step(base: Program, (mut part, opt): (Part<Program>, Opt), is_read: bool) -> Program {
+    match &mut part {
+        Part::Index(index) => match (literal(index), opt) {
+            (Some(key), Opt::Essential) => {
+                let site = lookups::add_site(key, is_read).to_string().leak();
+                return pipe(base, call("_field", [Term::Num(site)]));
+            }
+            _ => visit(index, is_read),
+        },
+        Part::Range(from, to) => from.iter_mut().chain(to).for_each(|end| visit(end, is_read)),
     }
     Term::Path(Box::new(base), Path(vec![(part, opt)]))
 }
@@ -151,6 +247,14 @@ fn call<const N: usize>(name: &'static str, arguments: [Program; N]) -> Program 
 fn pipe(left: Program, right: Program) -> Program {
     match left {
         Term::Id => right,
-        left => Term::BinOp(Box::new(left), BinaryOp::Pipe(None), Box::new(right)),
+        left => operation(left, BinaryOp::Pipe(None), right),
     }
+}
+
+fn bind(source: Program, pattern: Pattern<&'static str>, body: Program) -> Program {
+    operation(source, BinaryOp::Pipe(Some(pattern)), body)
+}
+
+fn operation(left: Program, operator: BinaryOp<&'static str>, right: Program) -> Program {
+    Term::BinOp(left.into(), operator, right.into())
 }

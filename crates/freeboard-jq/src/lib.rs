@@ -4,17 +4,19 @@
 //! end; the last two abort the process. So a [`Runner`] starts a child for each program, and that child calls
 //! [`serve`].
 
+mod builtins;
 mod child;
 mod dialect;
 mod error;
 mod interpreter;
+mod json;
 mod lookups;
 mod memory;
-mod natives;
 mod projection;
 mod protocol;
 mod runner;
-mod values;
+mod syntax;
+mod value;
 
 pub use child::serve;
 pub use memory::{Metered, give_back_when_idle};

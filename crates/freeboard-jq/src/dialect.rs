@@ -39,20 +39,7 @@ fn visit(term: &mut Program, is_read: bool) {
         }
         Term::Arr(None) => {}
         Term::Arr(Some(items)) => inner(items),
-        Term::Obj(members) => {
-            for (key, value) in members {
-                if value.is_none() && literal(key).is_some() {
-                    *value = Some(Term::Path(
-                        Box::default(),
-                        Path(vec![(Part::Index(key.clone()), Opt::Essential)]),
-                    ));
-                }
-                inner(key);
-                if let Some(value) = value {
-                    inner(value);
-                }
-            }
-        }
+        Term::Obj(members) => *term = rewrite_object(take(members), is_read),
         Term::Neg(operand) | Term::Label(_, operand) => inner(operand),
         Term::BinOp(left, operator, right) => {
             *term = rewrite_operation(take(left), operator.clone(), take(right), is_read);
@@ -97,6 +84,31 @@ fn visit(term: &mut Program, is_read: bool) {
             *term = take(&mut path.0).into_iter().fold(base, |base, step| add_step(base, step, is_read));
         }
     }
+}
+
+fn rewrite_object(mut members: Vec<(Program, Option<Program>)>, is_read: bool) -> Program {
+    let mut has_single_parts = true;
+    for (key, value) in &mut members {
+        match (&*key, &value) {
+            (Term::Num(_), _) => {
+                let message = Term::Str(None, vec![StrPart::Str("Object keys must be strings")]);
+                return call("error", [message]);
+            }
+            (_, None) if literal(key).is_some() => {
+                *value = Some(Term::Path(Box::default(), Path::from(Part::Index(key.clone()))));
+            }
+            _ => {}
+        }
+        has_single_parts &= is_single(key) && value.as_ref().is_some_and(is_single);
+        [key].into_iter().chain(value).for_each(|part| visit(part, is_read));
+    }
+    if !has_single_parts || members.len() < 2 {
+        return Term::Obj(members);
+    }
+    // jaq would build an object for each member, and add them up.
+    let parts = members.into_iter().flat_map(|(key, value)| [key, value.unwrap_or_default()]);
+    let parts = parts.rev().reduce(|rest, part| operation(part, BinaryOp::Comma, rest));
+    pipe(Term::Arr(parts.map(Box::new)), call("_object", []))
 }
 
 fn rewrite_operation(

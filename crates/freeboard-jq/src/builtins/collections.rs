@@ -1,14 +1,16 @@
 //! Functions on arrays and objects.
 
-use jaq_core::ValT as _;
+use jaq_core::box_iter::box_once;
 use jaq_core::native::{Fun, bome};
+use jaq_core::{Bind, ValT as _, ValX};
 use jaq_json::Num;
 use jaq_std::ValT as _;
 
-use super::{Data, function, one, with_argument};
+use super::{Call, Data, function, higher_order, one, with_argument};
 use crate::value::{Error, Map, Result, Value, number};
 
 pub(super) fn all() -> Vec<Fun<Data>> {
+    const FILTER: Bind = Bind::Fun(());
     vec![
         function("length", 0, |call| bome(length(&call.1))),
         function("add", 0, |call| bome(call.1.values().try_fold(Value::Null, |sum, value| sum + value?))),
@@ -20,8 +22,22 @@ pub(super) fn all() -> Vec<Fun<Data>> {
         function("unique", 0, |call| bome(unique(&call.1))),
         function("flatten", 0, |call| bome(flatten(&call.1, &f64::INFINITY.into()))),
         function("flatten", 1, |call| with_argument(call, flatten)),
-        function("to_entries", 0, |call| bome(to_entries(call.1))),
+        function("keys", 0, |call| bome(keys(call.1))),
+        function("to_entries", 0, |call| bome(call.1.key_values().map(|member| member.map(entry)).collect())),
         function("from_entries", 0, |call| bome(from_entries(&call.1))),
+        higher_order("with_entries", &[FILTER], |call| box_once(with_entries(call))),
+        higher_order("INDEX", &[FILTER, FILTER], |call| box_once(index_by(call))),
+        higher_order("any", &[FILTER, FILTER], |call| box_once(finds(call, true).map(Value::from))),
+        higher_order("all", &[FILTER, FILTER], |call| {
+            box_once(finds(call, false).map(|found| Value::from(!found)))
+        }),
+        // What `dialect` puts in the place of `{…}`. Its input has each key and then its value.
+        function("_object", 0, |call| {
+            bome(call.1.items().map(|items| {
+                Map::from_iter(items.as_chunks().0.iter().map(|[key, value]| (key.clone(), value.clone())))
+                    .into()
+            }))
+        }),
     ]
 }
 
@@ -114,23 +130,73 @@ fn flatten(container: &Value, depth: &Value) -> Result {
     let depth = depth.as_f64().filter(|depth| *depth >= 0.0);
     let depth = depth.ok_or_else(|| Error::str("flatten depth must not be negative"))?;
     let mut flat = Vec::new();
-    container.children()?.for_each(|child| push(child, depth, &mut flat));
+    match container.children() {
+        Ok(children) => children.for_each(|child| push(child, depth, &mut flat)),
+        // jq fails here, but a record's missing list should not fail the whole filter.
+        Err(_) => flat.push(container.clone()),
+    }
     Ok(flat.into())
 }
 
-fn to_entries(container: Value) -> Result {
-    let entry = |(key, value)| Value::object([("key", key), ("value", value)]);
-    container.key_values().map(|member| member.map(entry)).collect()
+fn keys(container: Value) -> Result {
+    let mut keys = container.key_values().map(|member| Ok(member?.0)).collect::<Result<Vec<_>>>()?;
+    keys.sort_unstable();
+    Ok(keys.into())
+}
+
+fn entry((key, value): (Value, Value)) -> Value {
+    Value::object([("key", key), ("value", value)])
+}
+
+fn member(entry: &Value) -> Result<(Value, Value)> {
+    let Value::Object(fields) = entry else { return Err(entry.error("has no key and value")) };
+    let field = |name: &'static str| fields.get(&Value::from(name));
+    let mut keys = ["key", "k", "name", "Name", "K", "Key"].into_iter().filter_map(field);
+    let key = keys.find(|key| !matches!(key, Value::Null)).unwrap_or(&Value::Null).to_text();
+    let value = ["value", "v", "Value"].into_iter().find_map(field);
+    Ok((key.into(), value.cloned().unwrap_or_default()))
 }
 
 fn from_entries(entries: &Value) -> Result {
-    let member = |entry: &Value| {
-        let Value::Object(fields) = entry else { return Err(entry.error("has no key and value")) };
-        let field = |name: &'static str| fields.get(&Value::from(name));
-        let mut keys = ["key", "k", "name", "Name", "K", "Key"].into_iter().filter_map(field);
-        let key = keys.find(|key| !matches!(key, Value::Null)).unwrap_or(&Value::Null).to_text();
-        let value = ["value", "v", "Value"].into_iter().find_map(field);
-        Ok((Value::from(key), value.cloned().unwrap_or_default()))
-    };
     entries.children()?.map(member).collect::<Result<Map>>().map(Value::from)
+}
+
+fn with_entries<'a>((mut context, input): Call<'a>) -> ValX<'a, Value> {
+    let (filter, scope) = context.pop_fun();
+    let old_members = input.key_values();
+    let mut members = Map::with_capacity_and_hasher(old_members.size_hint().0, Default::default());
+    for old in old_members {
+        for new in filter.run((scope.clone(), entry(old?))) {
+            let (key, value) = member(&new?)?;
+            members.insert(key, value);
+        }
+    }
+    Ok(members.into())
+}
+
+fn index_by<'a>((mut context, input): Call<'a>) -> ValX<'a, Value> {
+    let (key, key_scope) = context.pop_fun();
+    let (rows, scope) = context.pop_fun();
+    let mut index = Map::default();
+    for row in rows.run((scope, input)) {
+        let row = row?;
+        for key in key.run((key_scope.clone(), row.clone())) {
+            index.insert(key?.into_string(), row.clone());
+        }
+    }
+    Ok(index.into())
+}
+
+/// Whether the second argument gives `verdict` for some output of the first. It stops there.
+fn finds<'a>((mut context, input): Call<'a>, verdict: bool) -> ValX<'a, bool, Value> {
+    let (condition, condition_scope) = context.pop_fun();
+    let (source, scope) = context.pop_fun();
+    for value in source.run((scope, input)) {
+        for output in condition.run((condition_scope.clone(), value?)) {
+            if output?.as_bool() == verdict {
+                return Ok(true);
+            }
+        }
+    }
+    Ok(false)
 }

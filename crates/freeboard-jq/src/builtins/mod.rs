@@ -3,6 +3,7 @@
 mod assignment;
 mod collections;
 mod formats;
+mod paths;
 mod pattern;
 mod regex;
 mod strings;
@@ -28,7 +29,16 @@ const REMOVED: [&str; 6] = ["env", "matches", "split_matches", "split_", "scan_"
 
 /// The definitions in jq's language, each after those it uses, and the native functions.
 pub(crate) fn all() -> (Vec<Def>, Vec<Fun<Data>>) {
-    let ours = [basics, assignment::all, collections::all, formats::all, regex::all, strings::all, time::all];
+    let ours = [
+        basics,
+        assignment::all,
+        collections::all,
+        formats::all,
+        paths::all,
+        regex::all,
+        strings::all,
+        time::all,
+    ];
     let mut functions = Vec::from_iter(ours.into_iter().flat_map(|group| group()));
     let replaced: HashSet<_> =
         functions.iter().map(|(name, arguments, _)| (*name, arguments.len())).collect();
@@ -107,7 +117,6 @@ fn basics() -> Vec<Fun<Data>> {
         function("isstring", 0, |call| one(matches!(call.1, Value::String(_)))),
         function("isarray", 0, |call| one(matches!(call.1, Value::Array(_)))),
         function("isobject", 0, |call| one(matches!(call.1, Value::Object(_)))),
-        function("_iscontainer", 0, |call| one(call.1.is_container())),
         function("builtins", 0, |_| one(Value::from_iter(signatures().into_iter().map(Value::from)))),
     ]
 }

@@ -6,14 +6,12 @@ def inputs: empty;
 
 def IN(candidates): . as $value | any(candidates; . == $value);
 def IN(source; candidates): any(source | IN(candidates); .);
-def INDEX(rows; key): [rows | {key: (key | tostring), value: .}] | from_entries;
 def INDEX(key): INDEX(.[]; key);
 def JOIN($index; key): map([., $index[key]]);
 def JOIN($index; rows; key): rows | [., $index[key]];
 def JOIN($index; rows; key; combine): JOIN($index; rows; key) | combine;
 
-def iterables: select(_iscontainer);
-def scalars: select(_iscontainer | not);
+def iterables: select(isarray or isobject);
 def leaf_paths: paths(scalars);
 def toarray: if isarray then . else [.] end;
 def halt_error: error;
@@ -22,6 +20,15 @@ def trimstr($text): ltrimstr($text) | rtrimstr($text);
 def index($what): indices($what)[0];
 def rindex($what): indices($what)[-1];
 def nth($n; f): if $n < 0 then error("nth doesn't support negative indices") else first(skip($n; f)) end;
+def _last(f): last(f);
+def last(f): if isempty(f) then null else _last(f) end;
+def _limit($n; f): limit($n; f);
+def limit($n; f): if $n < 0 then f else _limit($n; f) end;
+def gamma: lgamma;
+def nearbyint: rint;
+
+def _mktime: mktime;
+def mktime: _mktime | floor;
 def todate: strftime("%Y-%m-%dT%H:%M:%SZ");
 def todateiso8601: todate;
 
@@ -29,13 +36,6 @@ def del(f): delpaths([path(f)]);
 def map_values(f): .[] |= first(f);
 def pick(f): reduce path_value(f) as [$path, $value] (null; setpath($path; $value));
 
-def tostream:
-  def events($path):
-    if (isarray or isobject) and length > 0 then
-      keys_unsorted as $keys | ($keys[] as $key | .[$key] | events($path + [$key])), [$path + [$keys[-1]]]
-    else [$path, .]
-    end;
-  events([]);
 def fromstream(events):
   foreach events as $event ({done: true};
     (if .done then null else .value end) as $value

@@ -22,9 +22,17 @@ impl Value {
                 Ok(position(index, items.len()).and_then(|at| items.get(at)).cloned().unwrap_or_default())
             }
             (Self::Array(items), Self::Array(run)) => Ok(starts_of_run(items, run)),
-            (Self::Array(items), Self::Object(ends)) => Ok(items[span(ends, items.len())?].to_vec().into()),
-            (Self::String(text), Self::Object(ends)) => Ok(substring(text, ends)?.into()),
+            (Self::Array(_) | Self::String(_), Self::Object(step)) => self.slice(ends(step)),
             _ => Err(self.cannot_index(step)),
+        }
+    }
+
+    fn slice(&self, ends: val::Range<&Self>) -> Result {
+        match self {
+            Self::Null => Ok(Self::Null),
+            Self::Array(items) => Ok(items[span(ends, items.len())?].to_vec().into()),
+            Self::String(text) => Ok(substring(text, ends)?.into()),
+            _ => Err(self.error("cannot be sliced")),
         }
     }
 
@@ -47,10 +55,14 @@ pub(super) fn position(index: &Num, len: usize) -> Option<usize> {
     (index >= 0.0).then_some(index as usize)
 }
 
+/// The ends of a slice that is a step of a path.
+pub(super) fn ends(step: &Map) -> val::Range<&Value> {
+    step.get(&Value::from("start"))..step.get(&Value::from("end"))
+}
+
 /// The start of a slice rounded down, and its end rounded up.
-fn bounds(ends: &Map) -> Result<[isize; 2]> {
-    let bound = |name: &'static str, default: isize, round: fn(f64) -> f64| match ends.get(&Value::from(name))
-    {
+fn bounds(ends: val::Range<&Value>) -> Result<[isize; 2]> {
+    let bound = |end: Option<&Value>, default: isize, round: fn(f64) -> f64| match end {
         None | Some(Value::Null) => Ok(default),
         Some(Value::Number(end)) => {
             let end = number::to_float(end);
@@ -58,16 +70,16 @@ fn bounds(ends: &Map) -> Result<[isize; 2]> {
         }
         Some(_) => Err(Error::str("Start and end indices of a slice must be numbers")),
     };
-    Ok([bound("start", 0, f64::floor)?, bound("end", isize::MAX, f64::ceil)?])
+    Ok([bound(ends.start, 0, f64::floor)?, bound(ends.end, isize::MAX, f64::ceil)?])
 }
 
-pub(super) fn span(ends: &Map, len: usize) -> Result<Range<usize>> {
+pub(super) fn span(ends: val::Range<&Value>, len: usize) -> Result<Range<usize>> {
     let [start, end] = bounds(ends)?
         .map(|bound| usize::try_from(bound).unwrap_or_else(|_| len.saturating_add_signed(bound)).min(len));
     Ok(start..end.max(start))
 }
 
-fn substring(text: &Text, ends: &Map) -> Result<Text> {
+fn substring(text: &Text, ends: val::Range<&Value>) -> Result<Text> {
     let [start, end] = bounds(ends)?.map(|bound| match usize::try_from(bound) {
         Ok(count) if count >= text.len() => text.len(),
         Ok(count) => text.char_indices().nth(count).map_or(text.len(), |(at, _)| at),
@@ -79,10 +91,6 @@ fn substring(text: &Text, ends: &Map) -> Result<Text> {
 fn starts_of_run(items: &[Value], run: &[Value]) -> Value {
     let windows = items.windows(run.len().max(1)).enumerate();
     windows.filter(|(_, window)| *window == run).map(|(at, _)| at.into()).collect()
-}
-
-fn slice_step(range: val::Range<&Value>) -> Value {
-    (range.start.cloned()..range.end.cloned()).into()
 }
 
 impl ValT for Value {
@@ -119,10 +127,7 @@ impl ValT for Value {
     }
 
     fn range(self, range: val::Range<&Self>) -> Result {
-        match self {
-            Self::Object(_) => Err(self.error("cannot be sliced")),
-            _ => self.get(&slice_step(range)),
-        }
+        self.slice(range)
     }
 
     fn map_values<'a, I: Iterator<Item = ValX<'a, Self>>>(
@@ -160,7 +165,7 @@ impl ValT for Value {
         opt: Opt,
         update: impl Fn(Self) -> I,
     ) -> ValX<'a, Self> {
-        self.map_index(&slice_step(range), opt, update)
+        self.map_index(&(range.start.cloned()..range.end.cloned()).into(), opt, update)
     }
 
     fn as_bool(&self) -> bool {

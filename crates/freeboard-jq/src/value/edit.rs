@@ -5,7 +5,7 @@ use std::mem;
 use jaq_core::ValX;
 use jaq_json::Rc;
 
-use super::access::{admits, position, span};
+use super::access::{admits, ends, position, span};
 use super::{Error, Map, Result, Value, number};
 
 /// jq's limit on an index that makes an array grow.
@@ -42,8 +42,8 @@ impl Value {
                 items.resize(items.len().max(at + 1), Self::Null);
                 items[at].set(rest, new)
             }
-            (Self::Array(items), Self::Object(ends)) => {
-                let span = span(ends, items.len())?;
+            (Self::Array(items), Self::Object(step)) => {
+                let span = span(ends(step), items.len())?;
                 let mut slice = Self::from(items[span.clone()].to_vec());
                 slice.set(rest, new)?;
                 Rc::make_mut(items).splice(span, slice.items()?.iter().cloned());
@@ -74,7 +74,8 @@ impl Value {
         Ok(self)
     }
 
-    fn get_path(&self, path: &[Self]) -> Result {
+    /// `getpath`
+    pub(crate) fn get_path(&self, path: &[Self]) -> Result {
         path.iter().try_fold(self.clone(), |value, step| value.get(step))
     }
 
@@ -134,7 +135,7 @@ impl Value {
                         Self::Number(index) => {
                             position(index, len).filter(|at| *at < len).map_or(0..0, |at| at..at + 1)
                         }
-                        Self::Object(ends) => span(ends, len)?,
+                        Self::Object(step) => span(ends(step), len)?,
                         _ => return Err(self.cannot_index(step)),
                     };
                     is_kept[removed].fill(false);

@@ -57,6 +57,10 @@ impl Value {
         matches!(self, Self::Array(_) | Self::Object(_))
     }
 
+    pub(crate) fn has_children(&self) -> bool {
+        self.is_container() && self.child_count().is_ok_and(|count| count > 0)
+    }
+
     /// The type and the start of the value, in jq's words.
     pub(crate) fn describe(&self) -> String {
         const MAX_LEN: usize = 14;

@@ -44,6 +44,9 @@ fn visit(term: &mut Program, is_read: bool) {
         Term::BinOp(left, operator, right) => {
             *term = rewrite_operation(take(left), operator.clone(), take(right), is_read);
         }
+        Term::Fold(_, _, Pattern::Obj(entries), _) if are_alternatives(entries) => {
+            *term = fail("?// cannot be used in reduce or foreach");
+        }
         Term::Fold(_, source, _, steps) => {
             let has_single_update = steps.get(1).is_none_or(is_single);
             inner(source);
@@ -90,10 +93,7 @@ fn rewrite_object(mut members: Vec<(Program, Option<Program>)>, is_read: bool) -
     let mut has_single_parts = true;
     for (key, value) in &mut members {
         match (&*key, &value) {
-            (Term::Num(_), _) => {
-                let message = Term::Str(None, vec![StrPart::Str("Object keys must be strings")]);
-                return call("error", [message]);
-            }
+            (Term::Num(_), _) => return fail("Object keys must be strings"),
             (_, None) if literal(key).is_some() => {
                 *value = Some(Term::Path(Box::default(), Path::from(Part::Index(key.clone()))));
             }
@@ -140,9 +140,7 @@ fn rewrite_operation(
         BinaryOp::UpdateMath(Math::Mul) => "_assign_product",
         BinaryOp::UpdateMath(Math::Div) => "_assign_quotient",
         BinaryOp::UpdateMath(Math::Rem) => "_assign_remainder",
-        BinaryOp::Pipe(Some(Pattern::Obj(entries)))
-            if matches!(entries[..], [(Term::Num(ALTERNATIVE), _), ..]) =>
-        {
+        BinaryOp::Pipe(Some(Pattern::Obj(entries))) if are_alternatives(&entries) => {
             return try_patterns(left, entries.into_iter().map(|(_, pattern)| pattern).collect(), &right);
         }
         _ if order_matters => return right_first(left, operator, right),
@@ -155,6 +153,10 @@ fn rewrite_operation(
 fn right_first(left: Program, operator: BinaryOp<&'static str>, right: Program) -> Program {
     const RIGHT: &str = "$!right";
     bind(right, Pattern::Var(RIGHT), operation(left, operator, Term::Var(RIGHT)))
+}
+
+fn are_alternatives(entries: &[(Program, Pattern<&'static str>)]) -> bool {
+    matches!(entries, [(Term::Num(ALTERNATIVE), _), ..])
 }
 
 /// `source as first ?// second | body`: after an error the next pattern is tried, and a variable that it lacks is null.
@@ -254,6 +256,10 @@ pub(crate) fn literal(term: &Program) -> Option<String> {
 
 fn call<const N: usize>(name: &'static str, arguments: [Program; N]) -> Program {
     Term::Call(name, arguments.into())
+}
+
+fn fail(message: &'static str) -> Program {
+    call("error", [Term::Str(None, vec![StrPart::Str(message)])])
 }
 
 fn pipe(left: Program, right: Program) -> Program {

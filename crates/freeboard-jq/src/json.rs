@@ -78,15 +78,15 @@ fn read_whole(json: &'static [u8]) -> Value {
     let mut starts = Vec::new();
     for token in tokens(json) {
         let value = match token {
-            Token::Mark(b'[' | b'{') => {
+            Token::Punctuation(b'[' | b'{') => {
                 starts.push(values.len());
                 continue;
             }
-            Token::Mark(b']') => values.drain(starts.pop().unwrap_or(0)..).collect(),
-            Token::Mark(b'}') => object(values.drain(starts.pop().unwrap_or(0)..)),
-            Token::Mark(_) => continue,
+            Token::Punctuation(b']') => values.drain(starts.pop().unwrap_or(0)..).collect(),
+            Token::Punctuation(b'}') => object(values.drain(starts.pop().unwrap_or(0)..)),
+            Token::Punctuation(_) => continue,
             Token::String(escaped) => string(escaped),
-            Token::Word(word) => scalar(word),
+            Token::Literal(word) => scalar(word),
         };
         values.push(value);
     }

@@ -69,6 +69,7 @@ impl Projection {
                 ("length", []) => NOTHING.under_each(),
                 ("map", [each]) => self.for_items().push_down(each).under_each(),
                 ("select", [condition]) => self.union(NOTHING.push_down(condition)),
+                ("any" | "all", [source, condition]) => NOTHING.push_down(condition).push_down(source),
                 ("min_by" | "max_by", [key]) => self.union(all_of(key)).under_each(),
                 ("sort_by" | "unique_by", [key]) => self.for_items().union(all_of(key)).under_each(),
                 ("group_by", [key]) => self.for_items().for_items().union(all_of(key)).under_each(),

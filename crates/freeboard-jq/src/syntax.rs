@@ -81,10 +81,11 @@ fn patterns(tokens: &mut Peekable<IntoIter<Token>>) -> Option<Token> {
         respell_within(&mut pattern);
         expand_named_entries(&mut pattern);
         patterns.push(pattern);
-        if tokens.next_if(|next| next.0 == "?").is_none() {
-            break;
+        let Some(question_mark) = tokens.next_if(|next| next.0 == "?") else { break };
+        if tokens.next_if(|next| next.0 == "//").is_none() {
+            // It is no pattern, so the parser reports it.
+            return Some(question_mark);
         }
-        tokens.next_if(|next| next.0 == "//")?;
     }
     if patterns.len() == 1 {
         return patterns.pop();

@@ -132,7 +132,7 @@ impl Rem for Value {
         };
         match truncate(dividend).zip(truncate(divisor)) {
             None => Ok(f64::NAN.into()),
-            Some((_, divisor)) if divisor == Num::Int(0) => {
+            Some((_, divisor)) if divisor.as_isize() == Some(0) => {
                 Err(zero_divisor("divided (remainder)", &self, &right))
             }
             Some((dividend, divisor)) => Ok(Self::Number(dividend % divisor)),

@@ -93,7 +93,7 @@ fn bad_arguments_are_an_error_that_suggests_a_valid_call() {
     for (query, message) in [
         (json!({"jq": ".["}), "does not parse"),
         (json!({"jq": "lenght"}), "Nearest: length/0"),
-        (json!({"jq": ".page.orders + 1"}), "cannot calculate"),
+        (json!({"jq": ".page.orders + 1"}), "cannot be added"),
         (json!({"jq": 5}), "jq must be a string"),
         (json!({"grep": "("}), "unclosed group"),
         (json!({"lines": "9-3"}), "ends before it starts"),

@@ -3,8 +3,8 @@
 use std::borrow::Cow;
 
 use freeboard_json::jq::{Jq, JqInput, JqOutcome};
-use freeboard_json::{Json, Kind, Value, compact_within, tokens};
-use freeboard_util::format::pluralize;
+use freeboard_json::{Json, Kind, SyntaxError, Value, compact_within, quote, tokens};
+use freeboard_util::format::{pluralize, truncate};
 use freeboard_util::text::decode_lossy;
 
 use crate::grep::Grep;
@@ -12,6 +12,7 @@ use crate::json::path::{self, BasePath};
 use crate::json::{map, missing, pages};
 use crate::outline::Outline;
 use crate::search::{Search, SearchUnit};
+use crate::shapes::records::{self, WithRecords};
 use crate::shapes::{Shape, embedded, html};
 use crate::text::{self, NOT_UTF8, lines};
 use crate::writer::ViewWriter;
@@ -19,6 +20,8 @@ use crate::{Data, Document, Lines, Query, View, ViewError};
 
 /// A larger table is searched line by line, since each record repeats every name.
 const MAX_TABLE_AS_RECORDS: usize = 2 << 20;
+/// Where a text stops being JSON is worth saying only if it was JSON for this long.
+const MIN_JSON_PREFIX: usize = 40;
 
 pub(crate) fn answer(
     document: &Document,
@@ -57,33 +60,96 @@ pub(crate) fn answer(
         };
     }
     let shape = Shape::of(bytes);
-    let wants_json = match shape {
-        Shape::Html => query.jq.is_some(),
-        Shape::Table(_) => {
-            query.jq.is_some() || query.search.is_none() || bytes.len() <= MAX_TABLE_AS_RECORDS
-        }
-        _ => true,
-    };
-    match (wants_json.then(|| shape.json(bytes)).flatten(), &query.jq) {
-        (Some(json), _) => {
-            let caveat =
-                if let Shape::Data(projection) = &shape { projection.caveat.as_deref() } else { None };
-            of_json(parse(&json?)?.root(), &writer.with_appendix(caveat.unwrap_or_default()))
-        }
-        (None, None) => of_shaped(bytes, &shape, query, writer),
-        (None, Some(filter)) => {
-            let lines = pluralize(text::line_count(bytes), "line");
-            let note = format!("This result is text of {lines} ({error}), so jq sees one string.");
-            let failed =
-                |cause: &str| ViewError::BadQuery(format!("{note} Use lines, grep or search. {cause}"));
-            if path::plain(filter).is_some() {
-                return Err(failed(""));
-            }
-            let outputs =
-                jq.run(filter, JqInput::Text(bytes)).outputs.map_err(|cause| failed(&cause.to_string()))?;
-            of_outputs(parse(&outputs)?.root(), filter, query, &writer.with_appendix(&format!("{note}\n")))
-        }
+    if let Some(filter) = &query.jq {
+        return Filter { filter, query, jq, bytes, shape: &shape }.answer(error, writer);
     }
+    let is_large_table = matches!(shape, Shape::Table(_)) && bytes.len() > MAX_TABLE_AS_RECORDS;
+    let wants_json = shape.is_searched_as_json() && !(is_large_table && query.search.is_some());
+    match if wants_json { shape.parsed(bytes, "")? } else { None } {
+        Some(parsed) => of_json(parse(&parsed.json)?.root(), &writer.with_appendix(&parsed.caveat)),
+        None => of_shaped(bytes, &shape, query, writer),
+    }
+}
+
+/// A filter on content that is not JSON.
+struct Filter<'a> {
+    filter: &'a str,
+    query: &'a Query,
+    jq: &'a dyn Jq,
+    bytes: &'a [u8],
+    shape: &'a Shape<'a>,
+}
+
+impl Filter<'_> {
+    /// `error` is why the content is not JSON.
+    fn answer(&self, error: SyntaxError, writer: &ViewWriter) -> Result<View, ViewError> {
+        let Self { filter, query, jq, bytes, shape } = *self;
+        let is_page = matches!(shape, Shape::Html);
+        if (shape.is_text_to_jq() || is_page) && !records::calls(filter).is_empty() {
+            return self.with_records(writer);
+        }
+        let on_text = || match path::plain(filter) {
+            Some(_) => Err(String::new()),
+            None => jq.run(filter, JqInput::Text(bytes)).outputs.map_err(|cause| cause.to_string()),
+        };
+        let lines = || pluralize(text::line_count(bytes), "line");
+        let of_text_outputs = |outputs: &[u8], note: &str| {
+            of_outputs(parse(outputs)?.root(), filter, query, &writer.with_appendix(&format!("{note}\n")))
+        };
+        let Some(parsed) = shape.parsed(bytes, filter).transpose() else {
+            let why = if error.offset > MIN_JSON_PREFIX { format!(" ({error})") } else { String::new() };
+            let note = format!("This result is text of {}{why}, so jq sees one string.", lines());
+            let failed = |cause| ViewError::BadQuery(format!("{note} Use lines, grep or search. {cause}"));
+            return of_text_outputs(&on_text().map_err(failed)?, &note);
+        };
+        let text_cause = match shape.is_text_to_jq().then(on_text) {
+            Some(Ok(outputs)) => {
+                let note = format!(
+                    "The filter ran on the text of {} as one string. For its rows, start with records: records | length.",
+                    lines()
+                );
+                return of_text_outputs(&outputs, &note);
+            }
+            Some(Err(cause)) => cause,
+            None => String::new(),
+        };
+        let parsed = parsed?;
+        filter_json(parse(&parsed.json)?.root(), filter, query, &writer.with_appendix(&parsed.caveat), jq)
+            .map_err(|error| match error {
+                ViewError::BadQuery(cause) if !text_cause.is_empty() => ViewError::BadQuery(format!(
+                    "On the parsed value: {cause} On the text as one string: {}",
+                    truncate(&text_cause, 200)
+                )),
+                error => error,
+            })
+    }
+
+    /// For content whose records are not within what a filter starts on.
+    fn with_records(&self, writer: &ViewWriter) -> Result<View, ViewError> {
+        let Self { filter, query, jq, bytes, shape } = *self;
+        let rows = shape.with_records(bytes, filter)?.ok_or_else(no_records)?;
+        let writer = writer.with_appendix(&rows.caveat);
+        let json = parse(&rows.json)?;
+        if records::starts(filter) {
+            return filter_json(json.root(), filter, query, &writer, jq);
+        }
+        let records = format!(".[1] | {}", records::filter_in(json.root()).ok_or_else(no_records)?);
+        let start = match if shape.is_text_to_jq() { None } else { shape.parsed(bytes, filter)? } {
+            Some(page) => page.json,
+            None => quote(&decode_lossy(bytes)).into_bytes().into(),
+        };
+        let both = freeboard_json::array([&start, &rows.json]);
+        let jq = WithRecords { jq, records: &records, start: ".[0]" };
+        run_filter(json.root(), &both, filter, query, &writer, &jq)
+    }
+}
+
+fn no_records() -> ViewError {
+    ViewError::BadQuery(
+        "records needs rows: a table, an array of objects, matches, paths or commits. This result has none. \
+         Use a path, lines, grep or search."
+            .into(),
+    )
 }
 
 fn filter_json(
@@ -97,8 +163,27 @@ fn filter_json(
         let value = path::follow(root, &steps).ok_or_else(|| missing::path_error(root, &steps))?;
         return of_value(value, &BasePath::path(&steps), query, writer);
     }
+    if records::calls(filter).is_empty() {
+        return run_filter(root, root.raw(), filter, query, writer, jq);
+    }
+    let records = records::filter_in(root).ok_or_else(no_records)?;
+    let note =
+        if records == "." { String::new() } else { format!("records is {}\n", truncate(&records, 200)) };
+    let jq = WithRecords { jq, records: &records, start: "." };
+    run_filter(root, root.raw(), filter, query, &writer.with_appendix(&note), &jq)
+}
+
+/// Runs `filter` on `input`. A key that it misses is looked for in `root`.
+fn run_filter(
+    root: Value,
+    input: &[u8],
+    filter: &str,
+    query: &Query,
+    writer: &ViewWriter,
+    jq: &dyn Jq,
+) -> Result<View, ViewError> {
     // jq answers a misspelt key with null or with nothing, which a reader would take for a fact.
-    let JqOutcome { outputs, absent } = jq.run(filter, JqInput::Json(root.raw()));
+    let JqOutcome { outputs, absent } = jq.run(filter, JqInput::Json(input));
     let hint = |looks_wrong: bool| missing::in_filter(root, filter, absent.as_ref(), looks_wrong);
     let explained = |cause: String| hint(true).map_or(cause.clone(), |hint| format!("{hint} {cause}"));
     let outputs = outputs.map_err(|cause| ViewError::BadQuery(explained(cause.to_string())))?;
@@ -219,7 +304,7 @@ fn of_shaped(text: &[u8], shape: &Shape, query: &Query, writer: &ViewWriter) -> 
         return search(page.text.as_bytes(), SearchUnit::Passages, &page.outline(), &writer);
     }
     let unit = match shape {
-        Shape::Log | Shape::Table(_) | Shape::Data(_) => SearchUnit::Lines,
+        _ if shape.has_line_records() => SearchUnit::Lines,
         Shape::Tree | Shape::Xml => SearchUnit::Nodes,
         Shape::Text if !text::has_paragraphs(text) => SearchUnit::Lines,
         _ => SearchUnit::Passages,

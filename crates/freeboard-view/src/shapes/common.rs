@@ -35,6 +35,8 @@ pub(crate) enum Source {
     },
     JsonString,
     Yaml,
+    /// Python's `repr`, or JSON with `NaN`. A filter is tried on its text first.
+    Python,
 }
 
 /// Lines from a few places all through a text, plain, and none of them blank.

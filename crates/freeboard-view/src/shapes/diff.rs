@@ -13,11 +13,11 @@ use crate::text::{display, ends, head, line_count, numbered};
 const MANY_FILES: usize = 80;
 
 #[derive(Default)]
-struct FileDiff {
-    name: String,
+pub(super) struct FileDiff {
+    pub(super) name: String,
     first: usize,
-    added: usize,
-    removed: usize,
+    pub(super) added: usize,
+    pub(super) removed: usize,
     change: String,
     has_names: bool,
 }
@@ -90,7 +90,7 @@ fn outline_of(files: &[FileDiff], text: &[u8]) -> Outline {
     outline
 }
 
-fn files(text: &[u8]) -> Vec<FileDiff> {
+pub(super) fn files(text: &[u8]) -> Vec<FileDiff> {
     // The lines that the hunk has yet to give. Without them, a removed line of `-- x` would pass for a name.
     let mut files = Vec::<FileDiff>::new();
     let mut old_left = 0usize;

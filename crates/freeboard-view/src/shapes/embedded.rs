@@ -12,7 +12,7 @@ use crate::text::{display, head, line_breaks};
 
 /// How many brackets in the words before it are tried.
 const MAX_TRIES: usize = 200;
-const WORDS_LEN: usize = 700;
+pub(super) const WORDS_LEN: usize = 700;
 /// JSON in a string is taken for the result only if what wraps it can be shown whole.
 const WRAPPER_LEN: usize = 2 * WORDS_LEN;
 
@@ -92,7 +92,7 @@ pub(crate) fn means_wrapper(filter: &str, wrapper: Value, inner: Value) -> bool 
     })
 }
 
-fn around(before: &[u8], after: &[u8]) -> String {
+pub(super) fn around(before: &[u8], after: &[u8]) -> String {
     let words = |side: &str, text: &[u8]| {
         let text = text.trim_ascii();
         let shown = |text: &[u8]| {

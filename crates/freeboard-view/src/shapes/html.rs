@@ -11,6 +11,7 @@ use html5gum::{Span, Tokenizer};
 use regex::bytes::Regex;
 
 use super::markdown;
+use super::table::Table;
 use crate::digest::Digest;
 use crate::outline::Outline;
 use crate::shapes::common::pattern;
@@ -21,6 +22,7 @@ use crate::{Lines, Query};
 pub(crate) const TEXT_AT: &str = ".text";
 /// Anything larger is read as text, which needs no copies of it.
 const MAX_LEN: usize = 64 << 20;
+const MIN_SUGGESTED_ROWS: usize = 5;
 
 const SKIPPED_ELEMENTS: [&[u8]; 8] =
     [b"script", b"style", b"svg", b"template", b"noscript", b"iframe", b"select", b"title"];
@@ -69,6 +71,21 @@ pub(super) fn digest(html: &[u8]) -> Option<Digest> {
     } else {
         format!(", titled: {}", display::shown(page.title.as_bytes(), 200))
     };
+    let table = Table::in_html(html);
+    if let Some(table) = table.as_ref().filter(|table| table.text_len() * 2 > text.len()) {
+        let mut digest = table.digest();
+        digest.summary +=
+            &format!("It is in HTML{title}\nThe readable text of the page is {TEXT_AT} to jq.\n");
+        // A page may say below its table that it is partial, or that something failed.
+        digest.sections.push(ends::ending(text, ends::SHORT_END_LEN / 2, 0).within(TEXT_AT));
+        if outline.count > 0 {
+            digest.sections.push(outline.section("headings").within(TEXT_AT));
+        }
+        return Some(digest);
+    }
+    let rows = table.filter(|table| table.rows() >= MIN_SUGGESTED_ROWS).map(|table| {
+        (format!("Its largest table, of {}", pluralize(table.rows(), "row")), Query::jq("records".into()))
+    });
     let content = numbered(text).skip(page.content_line);
     let all = Query { lines: Some(Lines::ALL), ..Query::jq(TEXT_AT.into()) };
     let from_the_top = (page.content_line > 0).then(|| ("From the top".into(), all));
@@ -87,6 +104,7 @@ pub(super) fn digest(html: &[u8]) -> Option<Digest> {
             .into_iter()
             .chain(outline.search())
             .chain(from_the_top)
+            .chain(rows)
             .collect(),
         text_at: Some(TEXT_AT),
         ..Digest::default()

@@ -7,7 +7,10 @@ mod diff;
 pub(crate) mod embedded;
 pub(crate) mod html;
 mod json_lines;
+mod listing;
 mod markdown;
+mod python;
+pub(crate) mod records;
 mod table;
 pub(crate) mod tree;
 mod xml;
@@ -23,13 +26,24 @@ use crate::outline::Outline;
 use crate::text::{Line, display, ends, file_type};
 use crate::{RunStatus, ViewError};
 use common::{JsonProjection, Sample, Source};
+use listing::Listing;
+use table::Table;
+
+/// Content that is not JSON, as JSON.
+pub(crate) struct Parsed<'a> {
+    pub(crate) json: Cow<'a, [u8]>,
+    /// Lines that every answer from it needs.
+    pub(crate) caveat: String,
+}
 
 #[derive(Debug)]
 pub(crate) enum Shape<'a> {
     Binary,
-    /// JSON Lines, YAML, or JSON with something around it.
+    /// JSON Lines, YAML, Python's `repr`, or JSON with something around it.
     Data(JsonProjection<'a>),
-    Table(Box<table::Table<'a>>),
+    Table(Box<Table<'a>>),
+    /// Matches, paths or commits.
+    Listing(Listing<'a>),
     Html,
     Xml,
     Diff,
@@ -47,7 +61,9 @@ impl<'a> Shape<'a> {
         if file_type::is_binary(text) {
             return Self::Binary;
         }
-        if let Some(projection) = json_lines::read(text).or_else(|| embedded::in_text(text)) {
+        if let Some(projection) =
+            json_lines::read(text).or_else(|| embedded::in_text(text)).or_else(|| python::read(text))
+        {
             return Self::Data(projection);
         }
         let sample = Sample::of(text);
@@ -56,14 +72,14 @@ impl<'a> Shape<'a> {
             Self::Html
         } else if xml::detect(text) {
             Self::Xml
+        } else if let Some(commits) = Listing::commits(text, is_log) {
+            Self::Listing(commits)
         } else if diff::detect(text, &sample) {
             Self::Diff
         } else if tree::is_snapshot(&sample) {
             Self::Tree
-        } else if let Some(table) = table::Table::read(text, is_log) {
-            Self::Table(table.into())
-        } else if let Some(projection) = yaml::read(text) {
-            Self::Data(projection)
+        } else if let Some(shape) = Self::with_rows(text, &sample, is_log) {
+            shape
         } else if is_log {
             Self::Log
         } else if markdown::detect(text) && !markdown::is_one_fence(text) {
@@ -75,6 +91,20 @@ impl<'a> Shape<'a> {
         } else {
             Self::Text
         }
+    }
+
+    fn with_rows(text: &'a [u8], sample: &Sample, is_log: bool) -> Option<Self> {
+        let is_like_yaml = yaml::is_likely(sample);
+        let yaml = |is_its_turn: bool| is_its_turn.then(|| yaml::read(text)).flatten().map(Self::Data);
+        let table = |table: Table<'a>| Self::Table(table.into());
+        yaml(is_like_yaml)
+            .or_else(|| {
+                let delimited = Table::read(text, is_log);
+                Listing::matches(text, delimited.is_some()).map(Self::Listing).or(delimited.map(table))
+            })
+            .or_else(|| yaml(!is_like_yaml))
+            .or_else(|| Listing::paths(text).map(Self::Listing))
+            .or_else(|| Table::laid_out(text, is_log || code::detect(sample)).map(table))
     }
 
     /// `text` as a log, if it is one.
@@ -89,7 +119,7 @@ impl<'a> Shape<'a> {
         let structured = match self {
             Self::Data(projection) => return data_digest(projection, text, status),
             Self::Binary => return Some(binary::digest(text)),
-            Self::Table(table) => Some(table.digest()),
+            Self::Table(table) if table.is_delimited() => Some(table.digest()),
             Self::Html => html::digest(text),
             Self::Xml => xml::digest(text),
             _ => None,
@@ -107,6 +137,8 @@ impl<'a> Shape<'a> {
             Self::Markdown => Some(markdown::digest(text)),
             Self::Code => Some(code::digest(text)),
             Self::Tree => tree::digest(text),
+            Self::Table(table) => Some(table.digest()),
+            Self::Listing(listing) => Some(listing.digest()),
             _ => None,
         };
         let Some(mut digest) = digest else {
@@ -120,14 +152,21 @@ impl<'a> Shape<'a> {
             digest.has_failures = true;
             digest.sections.push(failures);
         }
-        if !digest.has_ending() {
+        // A table shows its last row, and what is below that.
+        if !digest.has_ending() && !matches!(self, Self::Table(_)) {
             digest.sections.push(ends::ending(text, ends::SHORT_END_LEN, 0));
         }
         Some(digest)
     }
 
     fn may_be_output(&self) -> bool {
-        matches!(self, Self::Log | Self::Markdown | Self::Code | Self::Tree | Self::Text)
+        match self {
+            Self::Table(table) => !table.is_delimited(),
+            _ => matches!(
+                self,
+                Self::Log | Self::Markdown | Self::Code | Self::Tree | Self::Listing(_) | Self::Text
+            ),
+        }
     }
 
     /// A sample of lines can mislead. How the text ends, and how the call did, say more.
@@ -141,7 +180,9 @@ impl<'a> Shape<'a> {
                     || display::is_for_terminal(text)
                     || log.is_output_of_a_run(|_| false)
             }
-            Self::Markdown | Self::Code | Self::Tree => {
+            // `grep` and `find` fail if one file cannot be read, and say so on a line that the view shows.
+            Self::Listing(listing) if listing.has_strays() => log.is_output_of_a_run(self.quotation_test(text)),
+            Self::Markdown | Self::Code | Self::Tree | Self::Table(_) | Self::Listing(_) => {
                 has_failed || log.is_output_of_a_run(self.quotation_test(text))
             }
             _ => false,
@@ -151,17 +192,57 @@ impl<'a> Shape<'a> {
     /// Returns the test of whether a line only quotes output.
     fn quotation_test(&self, text: &[u8]) -> impl Fn(Line) -> bool {
         let is_fenced = matches!(self, Self::Markdown).then(|| markdown::fence_test(text));
-        move |line| is_fenced.as_ref().is_some_and(|is_fenced| is_fenced(line))
+        move |line| match self {
+            Self::Listing(listing) => listing.quotes(line),
+            _ => is_fenced.as_ref().is_some_and(|is_fenced| is_fenced(line)),
+        }
     }
 
-    /// What jq sees, if that is not one string. The error says why it cannot be had.
-    pub(crate) fn json(&self, bytes: &[u8]) -> Option<Result<Cow<'_, [u8]>, ViewError>> {
+    /// Whether a filter is tried on the text as one string, before it is on [`Self::parsed`].
+    pub(crate) fn is_text_to_jq(&self) -> bool {
         match self {
-            Self::Data(projection) => Some(Ok(Cow::Borrowed(&projection.json))),
-            Self::Table(table) => Some(table.json().map(Cow::Owned)),
-            Self::Html => html::Page::read(without_bom(bytes)).map(|page| Ok(page.json().into())),
-            _ => None,
+            Self::Data(projection) => matches!(projection.source, Source::Python),
+            Self::Table(table) => !table.is_delimited(),
+            Self::Html => false,
+            _ => true,
         }
+    }
+
+    /// Whether its parts are best found as records, and not as lines or passages.
+    pub(crate) fn is_searched_as_json(&self) -> bool {
+        matches!(self, Self::Data(_)) || matches!(self, Self::Table(table) if table.is_delimited())
+    }
+
+    /// Whether its lines are best searched one by one.
+    pub(crate) fn has_line_records(&self) -> bool {
+        match self {
+            Self::Listing(listing) => !listing.is_commits(),
+            _ => matches!(self, Self::Log | Self::Table(_) | Self::Data(_)),
+        }
+    }
+
+    /// The content as JSON for `filter`, if it has such a reading. The error says why it cannot be had.
+    pub(crate) fn parsed(&self, bytes: &[u8], filter: &str) -> Result<Option<Parsed<'_>>, ViewError> {
+        let text = without_bom(bytes);
+        let parsed = match self {
+            Self::Data(projection) => {
+                let caveat = projection.caveat.clone().unwrap_or_default();
+                return Ok(Some(Parsed { json: Cow::Borrowed(&projection.json), caveat }));
+            }
+            Self::Table(table) => Some(table.json(filter)?),
+            Self::Listing(listing) => Some((listing.json(), listing.caveat())),
+            Self::Xml => xml::records(text).map(|json| (json, String::new())),
+            Self::Html => html::Page::read(text).map(|page| (page.json(), String::new())),
+            _ => None,
+        };
+        Ok(parsed.map(|(json, caveat)| Parsed { json: json.into(), caveat }))
+    }
+
+    /// The JSON that holds its rows. Only for a page is that not [`Self::parsed`].
+    pub(crate) fn with_records(&self, bytes: &[u8], filter: &str) -> Result<Option<Parsed<'_>>, ViewError> {
+        let Self::Html = self else { return self.parsed(bytes, filter) };
+        let table = Table::in_html(without_bom(bytes)).map(|table| table.json(filter)).transpose()?;
+        Ok(table.map(|(json, caveat)| Parsed { json: json.into(), caveat }))
     }
 
     pub(crate) fn outline(&self, text: &[u8]) -> Outline {
@@ -169,6 +250,7 @@ impl<'a> Shape<'a> {
             Self::Markdown => markdown::outline(text),
             Self::Code => code::outline(text),
             Self::Diff => diff::outline(text),
+            Self::Listing(listing) => listing.outline(),
             _ => Outline::default(),
         }
     }
@@ -179,6 +261,6 @@ fn data_digest(projection: &JsonProjection, text: &[u8], status: Option<RunStatu
     match projection.source {
         Source::JsonLines { has_stray_lines } => json_lines::failures::digest(text, has_stray_lines, status),
         Source::Text { json_at } => embedded::failures_around(text, &projection.json, json_at),
-        Source::JsonString | Source::Yaml => None,
+        Source::JsonString | Source::Yaml | Source::Python => None,
     }
 }

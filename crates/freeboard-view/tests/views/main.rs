@@ -3,4 +3,6 @@
 mod first_views;
 mod logs;
 mod queries;
+mod records;
 mod support;
+mod tables;

@@ -1,5 +1,7 @@
 //! Which of a table's first rows is its header, if any is.
 
+use std::collections::HashSet;
+
 use super::cells::{is_missing, is_typed};
 use super::dialect::MAX_TITLE_ROWS;
 use super::rows::Row;
@@ -49,24 +51,65 @@ pub(super) fn find(rows: &[Row], width: usize) -> HeaderPosition {
         !is_names(row) && !row.is_sentence() && typed.iter().any(|&index| is_typed(row.cell(index)))
     });
     let named = Vec::from_iter((0..run.unwrap_or(1)).filter(|&index| is_names(&rows[index])));
+    let texts = Vec::from_iter((0..width).filter(|index| !typed.contains(index)));
     let has_units = |row: &Row| {
-        (row.cell(0).is_empty() || row.cell(0).starts_with(b"("))
-            && typed.iter().all(|&index| row.cell(index).len() <= 8)
+        let is_blank_or_unit = |index: usize| matches!(row.cell(index), [] | [b'(', .., b')']);
+        is_blank_or_unit(0)
+            && texts.iter().all(|&index| is_blank_or_unit(index))
+            && typed.iter().all(|&index| row.cell(index).len() <= 8 && !is_qualified_number(row.cell(index)))
     };
+    // A word such as `pending` among numbers does not make a header of a row whose other cells are like the rest.
+    let is_like_data = |at: usize| {
+        let recurs = |index: &&usize| {
+            let letters =
+                |cell: &[u8]| Vec::from_iter(cell.iter().copied().filter(|byte| !byte.is_ascii_digit()));
+            let own = letters(rows[at].cell(**index));
+            !own.is_empty()
+                && rows[at + 1..].iter().filter(|row| letters(row.cell(**index)) == own).count() > 1
+        };
+        texts.iter().filter(recurs).count() * 2 > texts.len()
+            || (typed.len() == 1 && is_qualified_number(rows[at].cell(typed[0])))
+    };
+    // A later row is the header only if there is proof that the earlier is a title. Else it is the first of the data.
+    let replaces = |title: &Row, row: &Row| {
+        let are_distinct = |row: &Row| {
+            let names = typed
+                .iter()
+                .map(|&index| row.cell(index))
+                .filter(|cell| !cell.is_empty() && !is_qualified_number(cell));
+            HashSet::<&[u8]>::from_iter(names).len() == typed.len()
+        };
+        let is_remark =
+            title.is_sentence() || title.cell(0).starts_with(b"#") || title.cell(0).ends_with(b":");
+        let is_partial = !are_distinct(title) || (0..width).any(|index| title.cell(index).is_empty());
+        are_distinct(row)
+            && !has_units(row)
+            && (is_remark || typed.len() > 2 || (typed.len() == 2 && is_partial))
+    };
+    let named = Vec::from_iter(named.into_iter().filter(|&at| !is_like_data(at)));
+    let top =
+        named.iter().copied().reduce(|top, next| if replaces(&rows[top], &rows[next]) { next } else { top });
     let found = |header, top, data| HeaderPosition { header, top, data, typed_columns: typed.len() };
     let is_word = |name: &[u8]| {
         name.len() <= 40 && !is_typed(name) && name.iter().filter(|byte| byte.is_ascii_digit()).count() <= 2
     };
     let is_own_word =
         |index: usize| is_word(rows[0].cell(index)) && column(index).all(|cell| cell != rows[0].cell(index));
-    match named[..] {
-        [.., top, units] if has_units(&rows[units]) && !rows[top].cell(0).is_empty() => {
-            found(Header::Sure, top, units + 1)
+    match top {
+        Some(top)
+            if named.contains(&(top + 1)) && has_units(&rows[top + 1]) && !rows[top].cell(0).is_empty() =>
+        {
+            found(Header::Sure, top, top + 2)
         }
-        [.., top] => found(Header::Sure, top, top + 1),
-        [] if typed.is_empty() && (0..width).all(is_own_word) => found(Header::Likely, 0, 1),
-        [] => found(Header::Absent, 0, 0),
+        Some(top) => found(Header::Sure, top, top + 1),
+        None if typed.is_empty() && (0..width).all(is_own_word) => found(Header::Likely, 0, 1),
+        None => found(Header::Absent, 0, 0),
     }
+}
+
+/// Such as `<0.5`, `~12` or `(50.00)`.
+fn is_qualified_number(cell: &[u8]) -> bool {
+    matches!(cell, [b'<' | b'>' | b'~', number @ ..] | [b'(', number @ .., b')'] if is_typed(number))
 }
 
 /// Whether a cell that is typed is a date or a month, and no number.

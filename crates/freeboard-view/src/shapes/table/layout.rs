@@ -1,5 +1,6 @@
 //! Where a table is in a text: its delimiter, its header, and the lines above and below that are not rows.
 
+use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 
 use csv::ByteRecord;
@@ -22,10 +23,12 @@ pub(super) struct Layout<'a> {
     /// Each is unique.
     pub(super) names: Vec<String>,
     /// The rows, and the line of the first.
-    pub(super) body: &'a [u8],
+    pub(super) body: Cow<'a, [u8]>,
     pub(super) first_line: usize,
     /// Which reading was taken.
     pub(super) notes: String,
+    /// Those of the notes that every answer needs, since what they leave out could be a row.
+    pub(super) caveat: String,
 }
 
 impl<'a> Layout<'a> {
@@ -43,9 +46,10 @@ impl<'a> Layout<'a> {
             is_framed,
             header: None,
             names: Vec::new(),
-            body: text,
+            body: text.into(),
             first_line: 1,
             notes: String::new(),
+            caveat: String::new(),
         };
         let sample = Vec::from_iter(rows.iter().map(|row| Row(row, &layout)));
         let usual = sample[sample.len() / 2].0.len();
@@ -87,20 +91,21 @@ impl<'a> Layout<'a> {
         let (names, renamed) = unique_names((0..width.max(sample[top].len())).map(name));
         let by = DELIMITERS.iter().find(|(own, _)| *own == delimiter).map_or("", |(_, name)| name);
         let line = line_breaks(&text[..top_at]) + 1;
-        let aside = |place: &str, lines: &[u8]| match lines.trim_ascii() {
-            lines if lines.iter().all(|byte| b"-+|,; \t\r\n".contains(byte)) => String::new(),
-            lines => {
-                let lines =
-                    Vec::from_iter(head(lines, 2000).split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii));
-                format!("{place} it, and no row: {}\n", display::shown(&lines.join(&b' '), 300))
-            }
-        };
+        let above = aside("Above", &text[..top_at]);
+        let units = aside("Under the head of", &text[start_of(&rows[data.min(top + 1)], text)..start]);
+        let below = aside("Below", &text[end..]);
+        let guess = format!("All is text, and line {line} was taken for the header.\n");
+        layout.caveat = [
+            if header == Header::Likely { guess.as_str() } else { "" },
+            if top > 0 || !has_header { &above } else { "" },
+            &units,
+            &below,
+        ]
+        .concat();
         layout.notes = [
             match header {
                 Header::Sure => format!("Cells are parted by {by}, and line {line} is the header.\n"),
-                Header::Likely => format!(
-                    "Cells are parted by {by}. All is text, and line {line} was taken for the header.\n"
-                ),
+                Header::Likely => format!("Cells are parted by {by}. {guess}"),
                 Header::Absent => {
                     format!("Cells are parted by {by}. Line {line} reads as a row, so there is no header.\n")
                 }
@@ -110,14 +115,14 @@ impl<'a> Layout<'a> {
             } else {
                 String::new()
             },
-            aside("Above", &text[..top_at]),
-            aside("Under the head of", &text[start_of(&rows[data.min(top + 1)], text)..start]),
-            aside("Below", &text[end..]),
+            above,
+            units,
+            below,
         ]
         .concat();
         layout.names = names;
         layout.header = has_header.then(|| rows[top].clone());
-        layout.body = &text[start..end];
+        layout.body = text[start..end].into();
         layout.first_line = line_breaks(&text[..start]) + 1;
         Some(layout)
     }
@@ -138,12 +143,30 @@ impl<'a> Layout<'a> {
     }
 }
 
+/// A note on `lines` that are at this `place` beside the table, if they say anything.
+pub(super) fn aside(place: &str, lines: &[u8]) -> String {
+    let is_fence = |line: &[u8]| line.starts_with(b"```");
+    let says_something =
+        |line: &&[u8]| !is_fence(line) && !line.iter().all(|byte| b"-+|,; \t".contains(byte));
+    let lines =
+        Vec::from_iter(lines.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii).filter(says_something));
+    let text = lines.join(&b' ');
+    let shown = match lines[..] {
+        [] => return String::new(),
+        [_, .., last] if text.len() > 300 => {
+            format!("{} {}", display::shown(head(&text, 900), 140), display::shown(last, 160))
+        }
+        _ => display::shown(&text, 300),
+    };
+    format!("{place} it, and no row: {shown}\n")
+}
+
 fn is_level(cell: &[u8]) -> bool {
     matches!(cell.trim_ascii(), b"INFO" | b"DEBUG" | b"WARN" | b"WARNING" | b"info" | b"debug")
 }
 
 /// Also says whether any had to change.
-fn unique_names(written: impl Iterator<Item = String>) -> (Vec<String>, bool) {
+pub(super) fn unique_names(written: impl Iterator<Item = String>) -> (Vec<String>, bool) {
     let written = Vec::from_iter(written);
     let mut taken = HashSet::<String>::from_iter(written.clone());
     let mut numbers = HashMap::new();

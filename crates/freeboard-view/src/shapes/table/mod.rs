@@ -1,23 +1,28 @@
-//! CSV, TSV and their kin: rows of cells, which jq sees as an array of objects.
+//! Rows of cells, which are an array of objects to jq: CSV and its kin, and tables that are laid out for the eye.
 
+mod aligned;
+mod booleans;
+mod boxed;
 mod cells;
 mod dialect;
+mod digest;
+mod grid;
 mod header;
+mod html;
 mod layout;
 mod rows;
 
+use std::borrow::Cow;
+
 use csv::ByteRecord;
 use freeboard_json::{Kind, quote};
-use freeboard_util::format::{pluralize, thousands, truncate};
+use freeboard_util::format::thousands;
 use freeboard_util::text::{decode_lossy, decode_or_windows_1252};
 
-use crate::digest::{Digest, Section};
-use crate::json::path::{self, Step};
+use crate::ViewError;
 use crate::json::profile::Node;
 use crate::json::stats::short_decimal;
-use crate::json::{describe, suggestions};
-use crate::text::{display, line_breaks, numbered};
-use crate::{Query, ViewError};
+use crate::text::line_breaks;
 use cells::{CellCounts, ColumnType};
 use layout::Layout;
 use rows::{IrregularRows, Row, start_of};
@@ -27,7 +32,8 @@ const MAX_JSON_LEN: usize = 1 << 30;
 /// The types of the columns are guessed from this many rows, and all are read again if the rest disagree.
 const GUESSED_ROWS: usize = 500;
 
-const TOTALS: [&str; 6] = ["total", "grand total", "sum", "gesamt", "合計", "合计"];
+const TOTALS: [&str; 9] =
+    ["total", "totals", "grand total", "sum", "summe", "gesamt", "gesamtsumme", "合計", "合计"];
 
 #[derive(Debug)]
 pub(crate) struct Table<'a> {
@@ -37,7 +43,8 @@ pub(crate) struct Table<'a> {
     counts: Vec<CellCounts>,
     rows: usize,
     irregular: IrregularRows,
-    /// Where its last row starts in the body.
+    /// Where its first and last rows start in the body.
+    first_row: usize,
     last_row: usize,
     /// A row of names comes after an empty line.
     has_second_table: bool,
@@ -46,7 +53,20 @@ pub(crate) struct Table<'a> {
 impl<'a> Table<'a> {
     /// The lines of a log can have a few commas each. If it `is_like_log`, it needs a header to be a table.
     pub(super) fn read(text: &'a [u8], is_like_log: bool) -> Option<Self> {
-        let layout = Layout::of(text, is_like_log)?;
+        Self::of(Layout::of(text, is_like_log)?)
+    }
+
+    /// One that is drawn with lines or aligned with spaces. That takes surer signs if it `is_like_other` shapes.
+    pub(super) fn laid_out(text: &[u8], is_like_other: bool) -> Option<Self> {
+        Self::of(boxed::read(text).or_else(|| aligned::read(text, is_like_other))?)
+    }
+
+    /// The largest on a page.
+    pub(super) fn in_html(html: &[u8]) -> Option<Self> {
+        Self::of(html::read(html)?)
+    }
+
+    fn of(layout: Layout<'a>) -> Option<Self> {
         let column_types = vec![ColumnType::Text; layout.names.len()];
         let mut table = Self {
             layout,
@@ -55,6 +75,7 @@ impl<'a> Table<'a> {
             counts: Vec::new(),
             rows: 0,
             irregular: IrregularRows::default(),
+            first_row: 0,
             last_row: 0,
             has_second_table: false,
         };
@@ -65,12 +86,30 @@ impl<'a> Table<'a> {
             table.infer_types();
         }
         if table.rows > 2 && table.ends_with_totals() {
-            let (rows, totals) = table.layout.body.split_at(table.last_row);
-            table.layout.notes += &format!("Below it, and no row: {}\n", display::shown(totals, 200));
-            table.layout.body = rows;
+            let note = format!("Below it, and no row: {}\n", table.layout.shown_row(table.last_row, 200));
+            table.layout.notes += &note;
+            table.layout.caveat += &note;
+            match &mut table.layout.body {
+                Cow::Borrowed(body) => *body = &body[..table.last_row],
+                Cow::Owned(body) => body.truncate(table.last_row),
+            }
             table.infer_types();
         }
         (table.rows >= 2 && table.irregular.are_few(table.rows) && !table.has_second_table).then_some(table)
+    }
+
+    /// Whether it is CSV or the like. A filter sees any other table as text first.
+    pub(super) fn is_delimited(&self) -> bool {
+        self.layout.delimiter != grid::DELIMITER
+    }
+
+    pub(super) fn rows(&self) -> usize {
+        self.rows
+    }
+
+    /// The bytes of its rows, as text.
+    pub(super) fn text_len(&self) -> usize {
+        self.layout.body.len()
     }
 
     /// Tallies all rows, with the styles that they turn out to need.
@@ -91,7 +130,9 @@ impl<'a> Table<'a> {
         self.counts = vec![CellCounts::default(); self.column_types.len()];
         self.has_second_table = false;
         let mut written = Vec::new();
-        let body = self.layout.body;
+        let body = &*self.layout.body;
+        let is_delimited = self.is_delimited();
+        let mut first_row = None;
         let numeric =
             self.column_types.iter().filter(|column_type| **column_type != ColumnType::Text).count();
         (self.rows, self.irregular) = self.layout.each_row(max_rows, |row| {
@@ -112,15 +153,17 @@ impl<'a> Table<'a> {
                 column.add_copy(kind, &written);
             }
             self.last_row = start_of(row.0, body);
+            first_row.get_or_insert(self.last_row);
             self.has_second_table |= self.layout.is_framed && row.0[0].starts_with(b"#");
-            if words == numeric && numeric > 0 {
+            if words == numeric && numeric > 0 && is_delimited {
                 let before = &body[..self.last_row];
                 self.has_second_table |= line_breaks(&before[before.trim_ascii_end().len()..]) > 1;
             }
         });
+        self.first_row = first_row.unwrap_or(0);
     }
 
-    /// A row may be named `total` by chance. One of totals also has a column's sum, or leaves cells empty.
+    /// A row may be named `total` by chance. One of totals also has a column's sum, or empty cells as no other row has.
     fn ends_with_totals(&self) -> bool {
         let layout = &self.layout;
         let mut record = ByteRecord::new();
@@ -129,13 +172,13 @@ impl<'a> Table<'a> {
             .ok();
         let row = Row(&record, layout);
         let width = self.columns.len();
-        let is_named = (0..width.min(3)).any(|index| {
-            let label = decode_or_windows_1252(row.cell(index).trim_ascii()).to_lowercase();
-            TOTALS.iter().any(|word| {
-                label.starts_with(word)
-                    && label.split([' ', ':']).next().is_some_and(|first| first.len() <= word.len() + 2)
-            })
-        });
+        let labels = Vec::from_iter(
+            (0..width.min(3)).map(|index| decode_or_windows_1252(row.cell(index)).to_lowercase()),
+        );
+        let is_named = |is_end: fn(&str) -> bool| {
+            let labels = labels.iter().map(|label| label.trim().trim_matches('*'));
+            labels.flat_map(|label| TOTALS.iter().filter_map(|word| label.strip_prefix(word))).any(is_end)
+        };
         let has_sum =
             self.columns.iter().zip(&self.column_types).enumerate().any(|(index, (column, column_type))| {
                 let mut written = Vec::new();
@@ -143,17 +186,22 @@ impl<'a> Table<'a> {
                     cells::write(row.cell(index), *column_type, &mut CellCounts::default(), &mut written)
                         == Kind::Number;
                 is_number
-                    && decode_lossy(&written).parse().is_ok_and(|own| column.numbers.is_sum_of_the_rest(own))
+                    && decode_lossy(&written)
+                        .parse()
+                        .is_ok_and(|own: f64| own.abs() != 1.0 && column.numbers.is_sum_of_the_rest(own))
             });
         let is_unusually_empty = |index: usize| row.cell(index).is_empty() && self.columns[index].nulls == 1;
-        if is_named {
-            has_sum || (0..width).any(is_unusually_empty)
+        if has_sum {
+            is_named(|rest| !rest.starts_with(char::is_alphanumeric)) || is_unusually_empty(0)
         } else {
-            has_sum && is_unusually_empty(0)
+            is_named(|rest| matches!(rest, "" | ":"))
+                && (0..width).filter(|&index| is_unusually_empty(index)).count() > 1
         }
     }
 
-    pub(super) fn json(&self) -> Result<Vec<u8>, ViewError> {
+    /// The rows as `filter` sees them, and the lines that its answer needs on how they were read.
+    pub(super) fn json(&self, filter: &str) -> Result<(Vec<u8>, String), ViewError> {
+        let booleans = self.booleans_for(filter);
         let keys = Vec::from_iter(self.layout.names.iter().map(|name| format!("{}:", quote(name))));
         let len = self.rows.saturating_mul(keys.iter().map(|key| key.len() + 1).sum::<usize>() + 2)
             + self.columns.iter().map(|column| column.bytes).sum::<usize>();
@@ -174,55 +222,16 @@ impl<'a> Table<'a> {
                     Some(key) => json.extend_from_slice(key.as_bytes()),
                     None => json.extend_from_slice(format!(r#""extra_{}":"#, index + 1).as_bytes()),
                 }
+                if booleans.columns.contains(&index) {
+                    json.extend_from_slice(booleans::written(row.cell(index)));
+                    continue;
+                }
                 let column_type = self.column_types.get(index).copied().unwrap_or(ColumnType::Text);
                 cells::write(row.cell(index), column_type, &mut unused, &mut json);
             }
             json.push(b'}');
         });
         json.push(b']');
-        Ok(json)
-    }
-
-    pub(super) fn digest(&self) -> Digest {
-        let keys = Vec::from_iter(self.layout.names.iter().map(|name| quote(name)));
-        let keys = Vec::from_iter(keys.iter().map(|quoted| &quoted.as_bytes()[1..quoted.len() - 1]));
-        let fields = || keys.iter().copied().zip(&self.columns);
-        let columns = fields().map(|(key, column)| {
-            format!(
-                "{}: {}",
-                truncate(&path::as_filter(&Step::Key(key).written()), 200),
-                describe::describe(column, key)
-            )
-        });
-        let first = self.layout.first_line;
-        // Where carriage returns alone end the rows, all are on one line.
-        let first_row = |line: &'a [u8]| line.split(|&byte| byte == b'\r').next().unwrap_or_default();
-        let rows = numbered(self.layout.body).filter(|line| !line.is_blank()).take(3);
-        let rows = Vec::from_iter(rows.map(|line| {
-            format!("{}: {}", line.number + first - 1, display::shown(first_row(line.bytes), 300))
-        }));
-
-        let mut calls = vec![("One row".to_owned(), Query::jq(".[0]".into()))];
-        calls.extend(suggestions::by_category(".", fields(), self.rows));
-        if keys.len() > 40 {
-            calls.push(("Every name".into(), Query::jq(".[0] | keys_unsorted".into())));
-        }
-        calls.push(("In pages".into(), Query::jq(".".into()).continued(0)));
-        Digest {
-            summary: format!(
-                "It is a table of {} and {}: jq sees an array of objects.\n{}{}{}",
-                pluralize(self.rows, "row"),
-                pluralize(keys.len(), "column"),
-                self.layout.notes,
-                self.irregular.notes(&self.layout),
-                cells::notes(&self.layout.names, &self.column_types, &self.counts)
-            ),
-            sections: vec![
-                Section::list("columns", 6000, columns),
-                Section::list("first rows", 700, rows.into_iter()),
-            ],
-            calls,
-            ..Digest::default()
-        }
+        Ok((json, format!("{}{}", self.layout.caveat, booleans.notes)))
     }
 }

@@ -4,8 +4,9 @@ use csv::ByteRecord;
 use freeboard_util::format::{pluralize, thousands};
 
 use super::dialect::{join_at_escaped_bars, reader};
+use super::grid;
 use super::layout::Layout;
-use crate::text::line_breaks;
+use crate::text::{display, head, line_breaks};
 
 /// The rows that were not as the others.
 #[derive(Debug, Default)]
@@ -65,9 +66,21 @@ impl Row<'_> {
 }
 
 impl Layout<'_> {
+    /// The first line of the row that starts at `at` in the body.
+    pub(super) fn shown_row(&self, at: usize, max_len: usize) -> String {
+        let rest = &self.body[at..];
+        let row = &rest[..memchr::memchr2(b'\r', b'\n', rest).unwrap_or(rest.len())];
+        if !self.is_padded && self.delimiter != grid::DELIMITER {
+            return display::shown(row, max_len);
+        }
+        let cells = head(row, 16 << 10).split(|&byte| byte == self.delimiter).map(<[u8]>::trim_ascii);
+        let delimiter = if self.delimiter == grid::DELIMITER { b'|' } else { self.delimiter };
+        display::shown(&Vec::from_iter(cells).join(&delimiter), max_len)
+    }
+
     /// Returns how many rows `visit` got.
     pub(super) fn each_row(&self, max_rows: usize, mut visit: impl FnMut(&Row)) -> (usize, IrregularRows) {
-        let mut reader = reader(self.body, self.delimiter, self.has_quotes);
+        let mut reader = reader(&self.body, self.delimiter, self.has_quotes);
         let mut record = ByteRecord::new();
         let mut rows = 0;
         let mut irregular = IrregularRows::default();
@@ -89,7 +102,7 @@ impl Layout<'_> {
             }
             let note = |(count, first): &mut (usize, usize)| {
                 if *count == 0 {
-                    *first = start_of(&record, self.body);
+                    *first = start_of(&record, &self.body);
                 }
                 *count += 1;
             };
@@ -132,9 +145,11 @@ impl IrregularRows {
 
     pub(super) fn notes(&self, layout: &Layout) -> String {
         let odd = |(count, at): (usize, usize), how: &str| {
-            let line = || thousands(layout.first_line + line_breaks(&layout.body[..at]));
-            (count > 0)
-                .then(|| format!("{} with {how}, the first at line {}.\n", pluralize(count, "row"), line()))
+            (count > 0).then(|| {
+                let line = thousands(layout.first_line + line_breaks(&layout.body[..at]));
+                let row = layout.shown_row(at, 160);
+                format!("{} with {how}, the first at line {line}: {row}\n", pluralize(count, "row"))
+            })
         };
         let headers = (self.headers > 0)
             .then(|| format!("The header comes {} more, and is no row.\n", pluralize(self.headers, "time")));

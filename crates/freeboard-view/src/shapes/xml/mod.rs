@@ -1,6 +1,7 @@
 //! XML: its elements by path. Entities are neither fetched nor expanded.
 
 mod failures;
+mod records;
 
 use std::borrow::Cow;
 use std::collections::HashMap;
@@ -85,8 +86,17 @@ pub(super) fn digest(text: &[u8]) -> Option<Digest> {
     let rarest = order.iter().rev().min_by_key(|(_, path)| path.count.wrapping_sub(2))?.1;
     let grep = Some(format!(r"<{}[\s/>]|<{0}$", regex::escape(&rarest.name)));
     let count = pluralize(paths.iter().map(|path| path.count).sum(), "element");
+    let element = records::element(&paths);
+    let rows = element.map_or(String::new(), |(name, count)| {
+        format!("In jq, records gives its {} <{}> as objects.\n", thousands(count), truncate(name, 60))
+    });
+    let record = element.map(|_| ("One record".into(), Query::jq("records[0]".into())));
+    let calls = [
+        ("Those of one name".into(), Query { grep, ..Query::default() }),
+        ("Some lines".into(), Query { lines, ..Query::default() }),
+    ];
     Some(Digest {
-        summary: format!("It is XML with {count}.\n"),
+        summary: format!("It is XML with {count}.\n{rows}"),
         sections: vec![
             Section::new(
                 "elements by path, from the line of the first",
@@ -101,12 +111,15 @@ pub(super) fn digest(text: &[u8]) -> Option<Digest> {
         .chain(failures::section(text, &failed))
         .collect(),
         has_failures: !failed.is_empty(),
-        calls: vec![
-            ("Those of one name".into(), Query { grep, ..Query::default() }),
-            ("Some lines".into(), Query { lines, ..Query::default() }),
-        ],
+        calls: calls.into_iter().chain(record).collect(),
         ..Digest::default()
     })
+}
+
+/// Its most repeated element, as a JSON array of objects.
+pub(super) fn records(text: &[u8]) -> Option<Vec<u8>> {
+    let text = simdutf8::basic::from_utf8(text).ok()?;
+    records::json(text, records::element(&read(text)?)?.0)
 }
 
 /// The tag that starts at `at`, on one line.
@@ -212,12 +225,16 @@ impl ElementPath<'_> {
 }
 
 fn add_value(node: &mut Node, value: &str) {
-    let is_number =
-        freeboard_json::Json::parse(value.as_bytes()).is_ok_and(|json| json.root().kind() == Kind::Number);
-    let (kind, written) = match value {
-        "" => return,
-        _ if is_number => (Kind::Number, Cow::Borrowed(value.trim())),
+    if !value.is_empty() {
+        let (kind, written) = typed(value);
+        node.add_copy(kind, written.as_bytes());
+    }
+}
+
+/// A value as JSON: a number or a boolean if it is spelt as one, and else a string.
+fn typed(value: &str) -> (Kind, Cow<'_, str>) {
+    match freeboard_json::Json::parse(value.as_bytes()).map(|json| json.root().kind()) {
+        Ok(kind @ (Kind::Number | Kind::Bool)) => (kind, Cow::Borrowed(value.trim())),
         _ => (Kind::String, quote(value).into()),
-    };
-    node.add_copy(kind, written.as_bytes());
+    }
 }

@@ -6,6 +6,7 @@ mod json;
 mod logs;
 mod markup;
 mod properties;
+mod records;
 mod tables;
 mod text;
 mod trees;

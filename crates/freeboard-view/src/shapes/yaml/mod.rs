@@ -1,19 +1,23 @@
 //! YAML, read as JSON by the core schema of YAML 1.2.
 
+mod events;
+
 use std::collections::{HashMap, HashSet};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::LazyLock;
 
 use freeboard_json::{Json, Kind, quote};
 use freeboard_util::format::{pluralize, thousands};
 use freeboard_util::text::decode_lossy;
 use regex::bytes::Regex;
-use saphyr_parser::{Event, Parser, ScalarStyle};
+use saphyr_parser::{Event, ScalarStyle};
 
 use super::markdown;
-use crate::shapes::common::{JsonProjection, Source, pattern};
-use crate::text::numbered;
+use crate::shapes::common::{JsonProjection, Sample, Source, pattern};
+use crate::text::{Line, numbered};
+use events::Stop;
 
-/// Anything larger is read as text: the parser may hold many times its input.
+/// Anything larger is read as text, which takes much less time.
 const MAX_LEN: usize = 32 << 20;
 const MAX_DEPTH: usize = 200;
 /// What aliases may add: this much, and as much again as the input.
@@ -23,6 +27,11 @@ const UNEXPANDED: &[u8] = br#""(an alias, not expanded)""#;
 static OPENING: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r#"^\s*( --- | %YAML | -(\s|$) | ([\w$./@-]+ | "[^"]*" | '[^']*' | [\x80-\xff]+):(\s|$) )"#)
 });
+
+/// Whether nearly each line has a key or a dash, so that its commas are those of flow lists and not of a table.
+pub(super) fn is_likely(sample: &Sample) -> bool {
+    sample.percent(|line| OPENING.is_match(line)) >= 80
+}
 
 pub(super) fn read(text: &[u8]) -> Option<JsonProjection<'static>> {
     let mut lines =
@@ -36,12 +45,20 @@ pub(super) fn read(text: &[u8]) -> Option<JsonProjection<'static>> {
     if !OPENING.is_match(first.bytes) {
         return None;
     }
-    let mut builder = JsonBuilder { bytes_left: MAX_EXPANSION + text.len(), ..JsonBuilder::default() };
-    for event in Parser::new_from_str(simdutf8::basic::from_utf8(body).ok()?) {
-        builder.take(event.ok()?.0)?;
+    let body = simdutf8::basic::from_utf8(body).ok()?;
+    let new_builder = || JsonBuilder { bytes_left: MAX_EXPANSION + text.len(), ..JsonBuilder::default() };
+    let mut builder = new_builder();
+    if let Err(stop) = events::in_pieces(body, &mut |event| builder.take(event)) {
+        // An alias in one piece cannot reach an anchor in another.
+        let may_be_valid = stop == Stop::Misjudged || (builder.has_anchors && body.contains('*'));
+        builder = may_be_valid.then(new_builder)?;
+        events::whole(body, &mut |event| builder.take(event)).ok()?;
     }
-    // Prose with colons and lists of words are valid YAML too.
-    if builder.wordy_keys * 2 >= builder.keys
+    // Prose with colons and lists of words are valid YAML too, but have no flow collections.
+    let has_flow = |line: &Line| matches!(line.bytes.trim_ascii_end(), [.., b']' | b'}']);
+    let is_mostly_flow = builder.deepest >= 2 && lines.take(20).filter(has_flow).count() >= 15;
+    if !is_mostly_flow
+        && builder.wordy_keys * 2 >= builder.keys
         && (builder.deepest < 3 || builder.wordy_keys * 10 >= builder.keys * 9)
     {
         return None;
@@ -85,6 +102,7 @@ struct JsonBuilder {
     deepest: usize,
     unexpanded: usize,
     has_tags: bool,
+    has_anchors: bool,
 }
 
 #[derive(Default)]
@@ -92,8 +110,8 @@ struct OpenCollection {
     start: usize,
     anchor: usize,
     entries: usize,
-    /// `None` in a sequence. Each is quoted.
-    keys: Option<HashSet<String>>,
+    /// `None` in a sequence. Hashes, since the keys themselves would take many times their text.
+    keys: Option<HashSet<u64>>,
     /// A key has been read, and its value is next.
     has_key: bool,
     /// That key is `<<`.
@@ -173,6 +191,7 @@ impl JsonBuilder {
     }
 
     fn end_value(&mut self, start: usize, anchor: usize) {
+        self.has_anchors |= anchor != 0;
         if anchor != 0
             && let Some(bytes_left) = self.bytes_left.checked_sub(self.json.len() - start)
         {
@@ -212,7 +231,8 @@ impl OpenCollection {
     /// Writes `quoted`, unless the mapping has it already.
     fn add_key(&mut self, quoted: String, json: &mut Vec<u8>) -> bool {
         let keys = self.keys.get_or_insert_default();
-        if keys.contains(&quoted) {
+        let hash = BuildHasherDefault::<DefaultHasher>::default().hash_one(&quoted);
+        if keys.contains(&hash) {
             return false;
         }
         if !keys.is_empty() {
@@ -220,7 +240,7 @@ impl OpenCollection {
         }
         json.extend_from_slice(quoted.as_bytes());
         json.push(b':');
-        keys.insert(quoted)
+        keys.insert(hash)
     }
 }
 

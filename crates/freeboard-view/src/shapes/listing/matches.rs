@@ -117,8 +117,10 @@ pub(super) fn detect(text: &[u8], is_like_table: bool) -> Option<Strays<'_>> {
         (count < 1000 || unlike * 2 < count).then_some(())
     })?;
     let has_folders = files.iter().any(|file| file.contains(&b'/'));
+    // Any other line may be a table's header.
+    let is_message = |line: &Line| memchr::memmem::find(line.bytes, b": ").is_some();
     let is_sure = if numbered * 10 >= count * 9 {
-        (has_folders || with_extension * 2 > count) && (!is_like_table || strays.0.is_empty())
+        (has_folders || with_extension * 2 > count) && (!is_like_table || strays.0.iter().all(is_message))
     } else {
         has_folders && with_extension * 10 >= count * 7 && !is_like_table
     };

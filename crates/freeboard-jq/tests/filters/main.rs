@@ -27,7 +27,7 @@ fn check(runner: &Runner, (input, filter, expected): &cases::Case) -> Result<(),
     let outputs = outputs.map(|outputs| decode_lossy(&outputs).into_owned());
     match (&outputs, expected.strip_prefix("error: ")) {
         (Ok(outputs), None) if *outputs == format!("[{expected}]") => Ok(()),
-        (Err(message), Some(part)) if message.contains(part) => Ok(()),
+        (Err(message), Some(part)) if message.to_string().contains(part) => Ok(()),
         _ => Err(format!("{input} | {filter}\n  expected {expected}\n  got {outputs:?}")),
     }
 }

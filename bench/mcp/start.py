@@ -47,7 +47,7 @@ def run(context: Context) -> Iterator[Finding]:
         "Time added by `env`", milliseconds(env_time - direct), ratio(env_time - direct, theirs - direct)
     )
     bounds.add(
-        "freeboard without its guard",
+        "freeboard without its watchdog",
         megabytes(without_guard.total),
         ratio(without_guard.total, idle[1].total),
     )

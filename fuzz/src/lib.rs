@@ -28,7 +28,10 @@ pub fn expanded(input: &[u8], times: usize) -> Vec<u8> {
 }
 
 /// The arguments of each call that `notice` suggests, with the words before it.
-pub fn suggested_calls<'a>(notice: &'a str, handle: &'a str) -> impl Iterator<Item = (&'a str, serde_json::Value)> {
+pub fn suggested_calls<'a>(
+    notice: &'a str,
+    handle: &'a str,
+) -> impl Iterator<Item = (&'a str, serde_json::Value)> {
     let calls = notice.lines().filter_map(|line| line.split_once("freeboard_read "));
     let calls = calls.filter_map(|(label, arguments)| {
         Some((label, serde_json::from_str::<serde_json::Value>(arguments).ok()?))

@@ -4,8 +4,8 @@
 
 use std::cell::RefCell;
 
-use freeboard_fuzz::{suggested_calls, budget, expanded, fits, scratch};
 use freeboard_engine::{Engine, ImageLimits, Policies, Policy};
+use freeboard_fuzz::{budget, expanded, fits, scratch, suggested_calls};
 use freeboard_jq::Runner;
 use freeboard_json::Json;
 use freeboard_mcp::{Executor, Output, Peer, ServerKind, Sniffer};
@@ -59,7 +59,8 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
             .ok()
             .filter(|value| value.to_string().len() == line.trim_ascii().len())
     };
-    let Some(request) = plain(asked).filter(|value| value["method"].is_string() && value["id"].is_u64()) else {
+    let Some(request) = plain(asked).filter(|value| value["method"].is_string() && value["id"].is_u64())
+    else {
         return;
     };
     assert!(!to_client.borrow().is_empty(), "no answer");
@@ -80,9 +81,11 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     if texts(&sent) != texts(&original) {
         let notice = texts(&sent)[0];
         assert!(notice.starts_with("[freeboard] "), "silent");
-        let handles = suggested_calls(notice, "").filter_map(|(_, call)| Handle::parse(call["handle"].as_str()?));
-        let stored =
-            Vec::from_iter(handles.filter_map(|handle| store.get(handle).ok()).flat_map(|stored| stored.content));
+        let handles =
+            suggested_calls(notice, "").filter_map(|(_, call)| Handle::parse(call["handle"].as_str()?));
+        let stored = Vec::from_iter(
+            handles.filter_map(|handle| store.get(handle).ok()).flat_map(|stored| stored.content),
+        );
         if let ([text], 1) =
             (&texts(&original)[..], original["result"]["content"].as_array().map_or(0, Vec::len))
         {

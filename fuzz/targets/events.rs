@@ -14,7 +14,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let events = in_pieces(stream, usize::from(piece_len) + 1);
     assert_eq!(events, at_once(stream));
     assert_eq!(
-        in_pieces(&Vec::from_iter(events.iter().flat_map(Event::written)), usize::MAX),
+        in_pieces(&Vec::from_iter(events.iter().flat_map(Event::to_bytes)), usize::MAX),
         events,
         "lost on its way"
     );

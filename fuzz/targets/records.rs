@@ -2,14 +2,13 @@
 
 #![no_main]
 
-use std::{fs};
+use std::fs;
 
-use freeboard_fit::{Fitter, FitContext, Target};
+use freeboard_fit::{FitContext, Fitter, Target};
 use freeboard_fuzz::{MemoryArchive, expanded, scratch};
+use freeboard_store::stats::Category;
 use freeboard_store::{Origin, Store};
-use freeboard_store::stats::{Category};
-use freeboard_util::sync::{lock};
-
+use freeboard_util::sync::lock;
 
 const REQUEST: &[u8] = include_bytes!("../seeds/request/chat");
 const MAX_SIZE: u64 = 80_000;
@@ -63,14 +62,16 @@ fn damage_records(damaged: &dyn Fn(&[u8]) -> Vec<u8>) {
     fitter.settings.window = Some(500);
     fitter.settings.reserve = Some(0);
     let fit = || {
-        fitter.fit(&body, &Target::default(), None, FitContext { archive: &memory, summarizer: None }).unwrap()
+        fitter
+            .fit(&body, &Target::default(), None, FitContext { archive: &memory, summarizer: None })
+            .unwrap()
     };
     let mut usage = freeboard_fit::Usage::default();
     usage.read(freeboard_fit::Api::Chat, br#"{"usage":{"prompt_tokens":480}}"#);
     fit().feedback.record_usage(&usage, false, &memory);
     for record in lock(&memory.records).values_mut() {
-*record = damaged(record);
-}
+        *record = damaged(record);
+    }
     let fitted = fit();
     let sent = fitted.body.as_deref().unwrap_or(&body);
     serde_json::from_slice::<serde_json::Value>(sent).expect("well-formed");

@@ -2,10 +2,10 @@
 
 #![no_main]
 
-use freeboard_fit::{Api, Fitter, FitContext, Target};
+use freeboard_fit::{Api, FitContext, Fitter, Target};
 use freeboard_fuzz::{MemoryArchive, expanded};
-use freeboard_util::sync::{lock};
-use serde_json::{Value};
+use freeboard_util::sync::lock;
+use serde_json::Value;
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let Some((&choice, body)) = input.split_first() else { return };
@@ -39,7 +39,9 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let sent: Value = serde_json::from_slice(sent).expect("well-formed");
     let stored = Vec::from_iter(lock(&memory.content).values().flatten().copied());
     let everything = text.to_string() + &String::from_utf8_lossy(&stored);
-    for result in strings(&asked, &["text", "content", "output"]).into_iter().filter(|value| value.len() > 300) {
+    for result in
+        strings(&asked, &["text", "content", "output"]).into_iter().filter(|value| value.len() > 300)
+    {
         let is_plain = result.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b' ');
         assert!(!is_plain || everything.contains(result), "lost: {result:.40}");
     }

@@ -11,6 +11,9 @@ mod platform {
 
     use rustix::process::{Pid, Signal, kill_process_group, test_kill_process_group};
 
+    /// The time between SIGTERM and SIGKILL. The watchdog's script has the same.
+    const SIGKILL_DELAY: Duration = Duration::from_secs(1);
+
     /// Waits for its input to end, which happens only if this process is killed outright.
     const WATCHDOG_SCRIPT: &str =
         "read -r _; sleep 1; kill -s TERM -- \"-$1\" && sleep 1 && kill -s KILL -- \"-$1\"";
@@ -25,7 +28,7 @@ mod platform {
             let child = command.process_group(0).spawn()?;
             let mut watchdog = Command::new("/bin/sh");
             watchdog
-                .args(["-c", WATCHDOG_SCRIPT, "freeboard-guard", &child.id().to_string()])
+                .args(["-c", WATCHDOG_SCRIPT, "freeboard-watchdog", &child.id().to_string()])
                 .process_group(0);
             let watchdog =
                 watchdog.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().ok();
@@ -33,11 +36,11 @@ mod platform {
             Ok((child, group))
         }
 
-        /// Asks the group to end, and gives it a second.
+        /// Sends SIGTERM and waits for the group to end. Dropping it sends SIGKILL.
         pub(crate) fn terminate(&self) {
             let started = Instant::now();
             kill_process_group(self.id, Signal::TERM).ok();
-            while test_kill_process_group(self.id).is_ok() && started.elapsed() < Duration::from_secs(1) {
+            while test_kill_process_group(self.id).is_ok() && started.elapsed() < SIGKILL_DELAY {
                 std::thread::sleep(Duration::from_millis(5));
             }
         }

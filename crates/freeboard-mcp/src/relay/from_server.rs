@@ -23,7 +23,7 @@ pub struct ServerMessages<'a> {
     line: &'a [u8],
     json: Json<'a>,
     /// One for each message.
-    treatments: Vec<Treatment>,
+    outcomes: Vec<MessageOutcome>,
     /// The split batches that these messages answer a part of.
     batches: Vec<Arc<SplitBatch>>,
     /// Those of the tool calls that these messages end.
@@ -34,12 +34,12 @@ pub struct ServerMessages<'a> {
 #[derive(Debug)]
 pub struct Delivered<'a> {
     json: Json<'a>,
-    treatments: Vec<Treatment>,
+    outcomes: Vec<MessageOutcome>,
 }
 
 /// What becomes of one message.
 #[derive(Debug, Default)]
-struct Treatment {
+struct MessageOutcome {
     replacement: Option<Vec<u8>>,
     /// Where it carries a result, and where that comes from.
     result: Option<(Carrier, Source)>,
@@ -83,7 +83,7 @@ impl Relay {
             parsed => return self.on_server_garbage(line, parsed.err().map_or(0, |error| error.offset)),
         };
         let mut actions = Vec::new();
-        let mut treatments = Vec::new();
+        let mut outcomes = Vec::new();
         let mut batches = Vec::new();
         let mut guards = Vec::new();
         for message in Message::all_in(json.root()) {
@@ -108,17 +108,17 @@ impl Relay {
             guards.extend(self.guard_ended_by(&message, request.as_mut()));
             batches.extend(request.as_mut().and_then(|request| request.batch.take()));
             let expected = request.map(|request| request.expected);
-            let treatment = catch_unwind(AssertUnwindSafe(|| self.treatment(&message, expected)));
-            treatments.push(treatment.unwrap_or_else(|_| Treatment {
+            let outcome = catch_unwind(AssertUnwindSafe(|| self.outcome(&message, expected)));
+            outcomes.push(outcome.unwrap_or_else(|_| MessageOutcome {
                 replacement: message.response_id().as_ref().map(panic_response),
-                ..Treatment::default()
+                ..MessageOutcome::default()
             }));
         }
         if let Some(warning) = self.catalog.take_warning() {
             actions.push(Action::Log(warning.into_bytes().into()));
         }
-        let messages = ServerMessages { line, json, treatments, batches, guards };
-        if messages.treatments.iter().any(|treatment| treatment.needs_engine) {
+        let messages = ServerMessages { line, json, outcomes, batches, guards };
+        if messages.outcomes.iter().any(|outcome| outcome.needs_engine) {
             actions.push(Action::Run(Job::Cap(messages)));
         } else {
             messages.deliver(&mut actions);
@@ -127,7 +127,7 @@ impl Relay {
     }
 
     /// `expected` is `None` for a message that answers no request which is known here.
-    fn treatment(&self, message: &Message, expected: Option<Expected>) -> Treatment {
+    fn outcome(&self, message: &Message, expected: Option<Expected>) -> MessageOutcome {
         let (carrier, source, is_counted) = match expected {
             None if message.has_method("notifications/tasks") => {
                 let source = lock(&self.tasks).source(task_id_in(message.params).as_ref());
@@ -144,15 +144,15 @@ impl Relay {
                 message.result.is_some_and(|state| state.get("result").is_some()),
             ),
             Some(expected) => {
-                return Treatment {
+                return MessageOutcome {
                     replacement: self.with_local_tools(message, &expected),
-                    ..Treatment::default()
+                    ..MessageOutcome::default()
                 };
             }
         };
         let needs_engine =
             carrier.payloads(message).any(|payload| results::needs_engine(payload, &source, &self.policies));
-        Treatment { replacement: None, result: Some((carrier, source)), needs_engine, is_counted }
+        MessageOutcome { replacement: None, result: Some((carrier, source)), needs_engine, is_counted }
     }
 
     /// `response` with freeboard's tools listed or announced in it. `None` if that changes nothing.
@@ -205,8 +205,8 @@ impl Relay {
 impl<'a> ServerMessages<'a> {
     /// Does the work of [`Job::Cap`], and returns the steps that follow it.
     pub(crate) fn cap(mut self, engine: &Engine) -> Vec<Action<'a>> {
-        for (message, treatment) in Message::all_in(self.json.root()).zip(&mut self.treatments) {
-            let Treatment { needs_engine: true, result: Some((carrier, source)), .. } = treatment else {
+        for (message, outcome) in Message::all_in(self.json.root()).zip(&mut self.outcomes) {
+            let MessageOutcome { needs_engine: true, result: Some((carrier, source)), .. } = outcome else {
                 continue;
             };
             let cap = || {
@@ -216,7 +216,7 @@ impl<'a> ServerMessages<'a> {
                 }
                 (!splice.is_empty()).then(|| splice.finish())
             };
-            treatment.replacement = catch_unwind(AssertUnwindSafe(cap))
+            outcome.replacement = catch_unwind(AssertUnwindSafe(cap))
                 .unwrap_or_else(|_| message.response_id().as_ref().map(panic_response));
         }
         let mut actions = Vec::new();
@@ -227,8 +227,8 @@ impl<'a> ServerMessages<'a> {
     /// Adds the steps that bring the messages to the client.
     fn deliver(self, actions: &mut Vec<Action<'a>>) {
         let changed = self.with_replacements();
-        let Self { line, json, treatments, mut batches, guards } = self;
-        let needs_record = !guards.is_empty() || treatments.iter().any(|treatment| treatment.is_counted);
+        let Self { line, json, outcomes, mut batches, guards } = self;
+        let needs_record = !guards.is_empty() || outcomes.iter().any(|outcome| outcome.is_counted);
         if !guards.is_empty() {
             actions.push(Action::Run(Job::EndCalls(guards)));
         }
@@ -243,18 +243,18 @@ impl<'a> ServerMessages<'a> {
         }
         actions.extend(batches.iter().filter_map(|batch| batch.release()));
         if needs_record {
-            actions.push(Action::Run(Job::Record(Delivered { json, treatments })));
+            actions.push(Action::Run(Job::Record(Delivered { json, outcomes })));
         }
     }
 
     /// `None` if no message is replaced.
     fn with_replacements(&self) -> Option<Vec<u8>> {
-        if self.treatments.iter().all(|treatment| treatment.replacement.is_none()) {
+        if self.outcomes.iter().all(|outcome| outcome.replacement.is_none()) {
             return None;
         }
         let mut splice = Splice::new(self.json.root());
-        for (message, treatment) in Message::all_in(self.json.root()).zip(&self.treatments) {
-            if let Some(replacement) = &treatment.replacement {
+        for (message, outcome) in Message::all_in(self.json.root()).zip(&self.outcomes) {
+            if let Some(replacement) = &outcome.replacement {
                 splice.replace(message.whole, replacement.as_slice());
             }
         }
@@ -264,8 +264,8 @@ impl<'a> ServerMessages<'a> {
 
 impl Delivered<'_> {
     pub(crate) fn count(&self, usage: &UsageStats) {
-        for (message, treatment) in Message::all_in(self.json.root()).zip(&self.treatments) {
-            if let Treatment { is_counted: true, result: Some((_, source)), replacement, .. } = treatment {
+        for (message, outcome) in Message::all_in(self.json.root()).zip(&self.outcomes) {
+            if let MessageOutcome { is_counted: true, result: Some((_, source)), replacement, .. } = outcome {
                 stats::record(usage, source, &message, replacement.as_deref());
             }
         }

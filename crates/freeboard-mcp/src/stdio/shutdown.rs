@@ -11,7 +11,7 @@ use crate::ServerExit;
 use crate::child::ChildServer;
 
 /// All is over this long after the client left.
-const SHUTDOWN_TIMEOUT: Duration = Duration::from_millis(4500);
+const SESSION_SHUTDOWN_TIMEOUT: Duration = Duration::from_millis(4500);
 /// How long to stay after the server has ended. One that fails at once is gone before the first request, which
 /// should still learn why.
 const LINGER_TIMEOUT: Duration = Duration::from_secs(1);
@@ -44,7 +44,7 @@ pub(super) fn wait_for_end(
 ) -> Option<ExitStatus> {
     let mut seen = SeenEvents { events, is_client_gone: false, is_signalled: false, exit: None };
     seen.wait_until(Duration::MAX, |seen| seen.is_client_gone || seen.exit.is_some());
-    let deadline = Instant::now() + SHUTDOWN_TIMEOUT;
+    let deadline = Instant::now() + SESSION_SHUTDOWN_TIMEOUT;
     let time_left = || deadline.saturating_duration_since(Instant::now());
     if let Some(child) = child {
         stop_child(driver, child, &mut seen, deadline);

@@ -181,7 +181,7 @@ impl<'a> Shape<'a> {
                     || log.is_output_of_a_run(|_| false)
             }
             // `grep` and `find` fail if one file cannot be read, and say so on a line that the view shows.
-            Self::Listing(listing) if listing.has_strays() => {
+            Self::Listing(listing) if listing.has_unparsed_lines() => {
                 log.is_output_of_a_run(self.quotation_test(text))
             }
             Self::Markdown | Self::Code | Self::Tree | Self::Table(_) | Self::Listing(_) => {

@@ -8,7 +8,7 @@ use freeboard_util::format::{pluralize, span};
 use freeboard_util::text::decode_lossy;
 use regex::bytes::Regex;
 
-use super::Strays;
+use super::UnparsedLines;
 use crate::digest::{Digest, Section, SectionKind};
 use crate::outline::Outline;
 use crate::shapes::common::pattern;
@@ -76,16 +76,16 @@ fn entries(text: &[u8]) -> impl Iterator<Item = Entry<'_>> {
     })
 }
 
-pub(super) fn detect(text: &[u8], is_like_log: bool) -> Option<Strays<'_>> {
+pub(super) fn detect(text: &[u8], is_like_log: bool) -> Option<UnparsedLines<'_>> {
     let pattern = heading_pattern(text)?;
     let is_one_line = pattern.as_str() == ONE_LINE.as_str();
-    let mut strays = Strays::default();
+    let mut unparsed = UnparsedLines::default();
     let mut count = 0;
     for line in numbered(text).filter(|line| !line.is_blank()) {
         if pattern.is_match(line.bytes) {
             count += 1;
         } else if !DETAIL.is_match(line.bytes) && !line.bytes.iter().all(|byte| br"|\/_ ".contains(byte)) {
-            strays.add(line, count)?;
+            unparsed.add(line, count)?;
         }
     }
     // Offsets, counters, and the hashes of `git blame` start lines too, but are not random.
@@ -97,7 +97,7 @@ pub(super) fn detect(text: &[u8], is_like_log: bool) -> Option<Strays<'_>> {
             && hashes.iter().filter(|hash| hash.iter().any(u8::is_ascii_alphabetic)).count() * 2
                 > hashes.len()
     };
-    (count >= 2 && (!is_one_line || (!is_like_log && are_hashes()))).then_some(strays)
+    (count >= 2 && (!is_one_line || (!is_like_log && are_hashes()))).then_some(unparsed)
 }
 
 impl<'a> Entry<'a> {

@@ -8,7 +8,7 @@ use freeboard_util::format::{pluralize, thousands};
 use freeboard_util::text::decode_lossy;
 use regex::bytes::Regex;
 
-use super::{COUNTS_LEN, Strays, by_folder, count_section, extension};
+use super::{COUNTS_LEN, UnparsedLines, by_folder, count_section, extension};
 use crate::Query;
 use crate::digest::Digest;
 use crate::shapes::common::pattern;
@@ -69,10 +69,10 @@ fn is_context(line: &[u8]) -> bool {
 }
 
 /// Visits each match until `visit` gives `None`. Returns the other lines, or `None` if they are too many.
-fn scan<'a>(text: &'a [u8], mut visit: impl FnMut(Match<'a>) -> Option<()>) -> Option<Strays<'a>> {
+fn scan<'a>(text: &'a [u8], mut visit: impl FnMut(Match<'a>) -> Option<()>) -> Option<UnparsedLines<'a>> {
     let is_numbered =
         |line: Line| leading_number(line.bytes, b':').or(leading_number(line.bytes, b'-')).is_some();
-    let mut strays = Strays::default();
+    let mut unparsed = UnparsedLines::default();
     let mut heading = None;
     let mut count = 0;
     for line in numbered(text).filter(|line| !line.is_blank() && line.bytes != b"--") {
@@ -88,13 +88,13 @@ fn scan<'a>(text: &'a [u8], mut visit: impl FnMut(Match<'a>) -> Option<()>) -> O
         } else if is_file(bytes, true) && line.following(text).next().is_some_and(is_numbered) {
             heading = Some(bytes);
         } else {
-            strays.add(line, count)?;
+            unparsed.add(line, count)?;
         }
     }
-    Some(strays)
+    Some(unparsed)
 }
 
-pub(super) fn detect(text: &[u8], is_like_table: bool) -> Option<Strays<'_>> {
+pub(super) fn detect(text: &[u8], is_like_table: bool) -> Option<UnparsedLines<'_>> {
     let mut count = 0;
     let mut numbered = 0;
     let mut with_extension = 0;
@@ -102,7 +102,7 @@ pub(super) fn detect(text: &[u8], is_like_table: bool) -> Option<Strays<'_>> {
     let mut out_of_order = 0;
     let mut files = HashSet::new();
     let mut previous = (&b""[..], None);
-    let strays = scan(text, |found| {
+    let unparsed = scan(text, |found| {
         count += 1;
         numbered += usize::from(found.line.is_some());
         with_extension += usize::from(extension(found.file).is_some());
@@ -120,11 +120,11 @@ pub(super) fn detect(text: &[u8], is_like_table: bool) -> Option<Strays<'_>> {
     // Any other line may be a table's header.
     let is_message = |line: &Line| memchr::memmem::find(line.bytes, b": ").is_some();
     let is_sure = if numbered * 10 >= count * 9 {
-        (has_folders || with_extension * 2 > count) && (!is_like_table || strays.0.iter().all(is_message))
+        (has_folders || with_extension * 2 > count) && (!is_like_table || unparsed.0.iter().all(is_message))
     } else {
         has_folders && with_extension * 10 >= count * 7 && !is_like_table
     };
-    (is_sure && count >= 10 && unlike * 4 < count && out_of_order * 10 <= count).then_some(strays)
+    (is_sure && count >= 10 && unlike * 4 < count && out_of_order * 10 <= count).then_some(unparsed)
 }
 
 pub(super) fn digest(text: &[u8]) -> Digest {

@@ -27,14 +27,14 @@ enum Kind {
 pub(crate) struct Listing<'a> {
     kind: Kind,
     text: &'a [u8],
-    strays: Strays<'a>,
+    unparsed: UnparsedLines<'a>,
 }
 
 /// The lines that are no part of any item, such as a tool's warnings.
 #[derive(Debug, Default)]
-struct Strays<'a>(Vec<Line<'a>>);
+struct UnparsedLines<'a>(Vec<Line<'a>>);
 
-impl<'a> Strays<'a> {
+impl<'a> UnparsedLines<'a> {
     /// `None` if that is too many among this many `items`.
     fn add(&mut self, line: Line<'a>, items: usize) -> Option<()> {
         self.0.push(line);
@@ -45,17 +45,17 @@ impl<'a> Strays<'a> {
 impl<'a> Listing<'a> {
     /// The output of `git log`. If it `is_like_log`, a hash at the start of each line is not enough.
     pub(super) fn commits(text: &'a [u8], is_like_log: bool) -> Option<Self> {
-        Some(Self { kind: Kind::Commits, text, strays: commits::detect(text, is_like_log)? })
+        Some(Self { kind: Kind::Commits, text, unparsed: commits::detect(text, is_like_log)? })
     }
 
     /// The output of `grep` or `rg`. If it `is_like_table`, each line needs a file and a number.
     pub(super) fn matches(text: &'a [u8], is_like_table: bool) -> Option<Self> {
-        Some(Self { kind: Kind::Matches, text, strays: matches::detect(text, is_like_table)? })
+        Some(Self { kind: Kind::Matches, text, unparsed: matches::detect(text, is_like_table)? })
     }
 
     /// The output of `find`.
     pub(super) fn paths(text: &'a [u8]) -> Option<Self> {
-        Some(Self { kind: Kind::Paths, text, strays: paths::detect(text)? })
+        Some(Self { kind: Kind::Paths, text, unparsed: paths::detect(text)? })
     }
 
     pub(super) fn digest(&self) -> Digest {
@@ -64,9 +64,9 @@ impl<'a> Listing<'a> {
             Kind::Matches => matches::digest(self.text),
             Kind::Paths => paths::digest(self.text),
         };
-        if self.has_strays() {
+        if self.has_unparsed_lines() {
             let lines = self
-                .strays
+                .unparsed
                 .0
                 .iter()
                 .map(|line| format!("{}: {}", line.number, display::shown(line.bytes, 200)));
@@ -92,8 +92,8 @@ impl<'a> Listing<'a> {
     }
 
     pub(super) fn caveat(&self) -> String {
-        let Some(first) = self.strays.0.first() else { return String::new() };
-        let count = pluralize(self.strays.0.len(), "other line");
+        let Some(first) = self.unparsed.0.first() else { return String::new() };
+        let count = pluralize(self.unparsed.0.len(), "other line");
         format!(
             "The records leave out {count}, from line {}: {}\n",
             first.number,
@@ -109,14 +109,14 @@ impl<'a> Listing<'a> {
         self.kind == Kind::Commits
     }
 
-    pub(super) fn has_strays(&self) -> bool {
-        !self.strays.0.is_empty()
+    pub(super) fn has_unparsed_lines(&self) -> bool {
+        !self.unparsed.0.is_empty()
     }
 
     /// Whether `line` only quotes a file or a commit, and so reports no failure whatever its words.
     pub(super) fn quotes(&self, line: Line) -> bool {
         self.kind != Kind::Paths
-            && self.strays.0.binary_search_by_key(&line.number, |stray| stray.number).is_err()
+            && self.unparsed.0.binary_search_by_key(&line.number, |stray| stray.number).is_err()
     }
 }
 

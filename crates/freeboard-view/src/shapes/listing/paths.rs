@@ -6,7 +6,7 @@ use freeboard_json::quote;
 use freeboard_util::format::{pluralize, thousands};
 use freeboard_util::text::decode_lossy;
 
-use super::{COUNTS_LEN, Strays, by_folder, count_section, extension};
+use super::{COUNTS_LEN, UnparsedLines, by_folder, count_section, extension};
 use crate::Query;
 use crate::digest::Digest;
 use crate::text::{ends, numbered};
@@ -36,8 +36,8 @@ fn paths(text: &[u8]) -> impl Iterator<Item = &[u8]> + Clone {
     numbered(text).map(|line| line.bytes).filter(|line| is_path(line))
 }
 
-pub(super) fn detect(text: &[u8]) -> Option<Strays<'_>> {
-    let mut strays = Strays::default();
+pub(super) fn detect(text: &[u8]) -> Option<UnparsedLines<'_>> {
+    let mut unparsed = UnparsedLines::default();
     let mut count = 0;
     let mut plain = 0;
     let mut related = 0;
@@ -45,7 +45,7 @@ pub(super) fn detect(text: &[u8]) -> Option<Strays<'_>> {
     for line in numbered(text).filter(|line| !line.is_blank()) {
         let path = line.bytes;
         if !is_path(path) {
-            strays.add(line, count)?;
+            unparsed.add(line, count)?;
             continue;
         }
         count += 1;
@@ -59,7 +59,7 @@ pub(super) fn detect(text: &[u8]) -> Option<Strays<'_>> {
             return None;
         }
     }
-    (count >= 10 && plain * 10 >= count * 7 && related * 2 > count).then_some(strays)
+    (count >= 10 && plain * 10 >= count * 7 && related * 2 > count).then_some(unparsed)
 }
 
 pub(super) fn digest(text: &[u8]) -> Digest {

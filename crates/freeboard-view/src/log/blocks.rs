@@ -22,9 +22,9 @@ const DIFF_DECAY: f32 = 0.985;
 const MESSAGE_DECAY: f32 = 0.96;
 const INDENTED_DECAY: f32 = 0.96;
 const REPORT_DECAY: f32 = 0.96;
-const USER_FRAME_DECAY: f32 = 0.9;
+const USER_FRAME_DECAY: f32 = 0.95;
 const UNINDENTED_DECAY: f32 = 0.85;
-const ABOVE_DECAY: f32 = 0.8;
+const ABOVE_DECAY: f32 = 0.85;
 const AFTER_GAP_DECAY: f32 = 0.75;
 const LOG_RECORD_DECAY: f32 = 0.5;
 /// The least share of a failed test's weight that one of its messages has.
@@ -175,6 +175,10 @@ impl<'s, 'a> Picks<'s, 'a> {
         while let Some(above) = lines.next() {
             let mark = above.judgement.mark;
             if mark == Mark::Routine || mark >= Mark::FailedTest || value < self.min_value {
+                break;
+            }
+            // An earlier finding has its own block, or is counted in another's.
+            if mark == Mark::Error && above.judgement.is_diagnostic && head.judgement.is_diagnostic {
                 break;
             }
             holds_message &= above.indent > head.indent;

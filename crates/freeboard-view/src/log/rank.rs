@@ -18,6 +18,7 @@ const WARNING_WEIGHT: f32 = 0.3;
 /// What is left of a weight in each of these places.
 const IN_LATER_FAILED_STEP: f32 = 0.8;
 const OUTSIDE_FAILED_STEPS: f32 = 0.3;
+const BEFORE_UNFINISHED_STEP: f32 = 0.7;
 const IN_TEST_REPORT: f32 = 0.5;
 const BESIDE_KNOWN_CAUSE: f32 = 0.5;
 const FAR_FROM_END: f32 = 0.6;
@@ -101,6 +102,8 @@ impl Scan<'_> {
                 if start(step) == start(first) { 1.0 } else { IN_LATER_FAILED_STEP },
                 step.line.number - line,
             ),
+            // No line says that the last step failed: the log just ends in it.
+            None if first.mark == Mark::Plain => (BEFORE_UNFINISHED_STEP, first.line.number.abs_diff(line)),
             None => (OUTSIDE_FAILED_STEPS, first.line.number.abs_diff(line)),
         }
     }

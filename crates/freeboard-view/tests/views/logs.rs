@@ -203,6 +203,15 @@ fn a_noisy_error_early_in_a_job_is_not_its_cause() {
 }
 
 #[test]
+fn a_job_that_ends_without_a_verdict_may_have_failed_before_its_last_step() {
+    let dump = lines(3000, |index| format!("the report of {} goes on", name(index)));
+    let view = first_view(format!(
+        "##[group]Run ./check\n##[endgroup]\nError: unit tests failed\n  the index lacks testApp\n##[group]Run cat report\n##[endgroup]\n{dump}"
+    ));
+    assert_has(&view, &["Error: unit tests failed\n  the index lacks testApp\n"]);
+}
+
+#[test]
 fn a_run_that_passed_is_brief_and_claims_no_error() {
     let warnings = lines(40, |index| format!("cpu.c:{index}:17: warning: unused variable"));
     let view = first_view(format!("{warnings}{}PASS\nok  \tshop/cart\t0.1s\n", go_passes(1200)));

@@ -93,7 +93,7 @@ fn an_error_is_found_however_it_is_marked_and_whatever_is_around_it() {
 
 #[test]
 fn an_http_status_is_an_error_from_500() {
-    assert_view_says_up_to(499, "It is a log.\n", |status| {
+    assert_view_says_up_to(499, "Here are its start and its end", |status| {
         let line = |index: usize| {
             let status = if index == 700 { status } else { 200 };
             format!("10.0.0.1 - - [01/Mar/2026:10:00:00 +0000] \"GET /a/{index} HTTP/1.1\" {status} 12\n")

@@ -4,11 +4,11 @@
 
 use std::num::NonZeroUsize;
 
-use freeboard_fuzz::{suggested_calls, budget, expanded, fits};
-use freeboard_view::{
-    CallSyntax, ViewOptions, Data, Document, StorageStatus, Part, Query, READ_TOOL, View, ViewError, view,
-};
+use freeboard_fuzz::{budget, expanded, fits, suggested_calls};
 use freeboard_json::jq::{Jq, JqInput, JqOutcome};
+use freeboard_view::{
+    CallSyntax, Data, Document, Part, Query, READ_TOOL, StorageStatus, View, ViewError, ViewOptions, view,
+};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
@@ -37,8 +37,13 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         storage: StorageStatus::Stored(HANDLE.into()),
     };
     let ask = |query: &Query| {
-        let answer =
-            view(&part, &[], query, &ViewOptions { budget: &budget, call_syntax: &call_syntax, measure: None }, &NoJq)?;
+        let answer = view(
+            &part,
+            &[],
+            query,
+            &ViewOptions { budget: &budget, call_syntax: &call_syntax, measure: None },
+            &NoJq,
+        )?;
         assert!(fits(Vec::from_iter(answer.texts()).into_iter(), &budget), "over: {answer:?}");
         if let Some(Data::Json(values)) = &answer.data {
             assert!(
@@ -101,6 +106,7 @@ fn query(arguments: &Value) -> Query {
         lines: text("lines").map(|lines| lines.parse().unwrap()),
         grep: text("grep"),
         context: number("context"),
+        output: text("output").and_then(|output| output.parse().ok()),
         search: text("search"),
         max_depth: number("max_depth").and_then(NonZeroUsize::new),
         limit: number("limit").and_then(NonZeroUsize::new),

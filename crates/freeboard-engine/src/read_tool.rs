@@ -7,8 +7,8 @@ use freeboard_util::format::{closest_matches, truncate};
 use freeboard_util::text::decode_lossy;
 use freeboard_view::{Query, ViewError};
 
-const ARGUMENTS: [&str; 9] =
-    ["handle", "jq", "lines", "grep", "context", "search", "max_depth", "limit", "offset"];
+const ARGUMENTS: [&str; 10] =
+    ["handle", "jq", "lines", "grep", "context", "output", "search", "max_depth", "limit", "offset"];
 
 /// For MCP's `tools/list`, as compact JSON.
 pub fn definition() -> String {
@@ -42,8 +42,13 @@ impl<'a> Arguments<'a> {
             jq: self.text("jq")?,
             lines: self.text("lines")?.map(|lines| lines.parse()).transpose()?,
             grep: self.text("grep")?,
-            // Without grep it means nothing, and would make a first view into a query.
+            // Without grep these mean nothing, and would make a first view into a query.
             context: self.number("context")?.filter(|_| self.get("grep").is_some()),
+            output: self
+                .text("output")?
+                .filter(|_| self.get("grep").is_some())
+                .map(|output| output.parse())
+                .transpose()?,
             search: self.text("search")?,
             max_depth: self.number("max_depth")?.and_then(NonZeroUsize::new),
             limit: self.number("limit")?.and_then(NonZeroUsize::new),

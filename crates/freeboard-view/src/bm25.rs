@@ -1,5 +1,9 @@
 //! Ranks texts by BM25, in one pass and with no index.
 
+use std::borrow::Cow;
+
+use rust_stemmers::{Algorithm, Stemmer};
+
 /// BM25's parameters: how soon more of one word stops counting, and how much a text's length counts against it: the usual values.
 const K1: f32 = 1.2;
 const B: f32 = 0.75;
@@ -23,9 +27,10 @@ impl<T> Ranking<T> {
     /// `None` if `query` has no words.
     pub fn new(query: &str) -> Option<Self> {
         let mut terms = Vec::new();
-        for_each_term(query, |term| {
-            if terms.len() < MAX_TERMS && !terms.iter().any(|known| known == term) {
-                terms.push(term.into());
+        for_each_term(query, |word| {
+            let term = stem(word).into_owned();
+            if terms.len() < MAX_TERMS && !terms.contains(&term) {
+                terms.push(term);
             }
         });
         let document_frequency = vec![0; terms.len()];
@@ -48,9 +53,13 @@ impl<T> Ranking<T> {
     pub(crate) fn add_with(&mut self, key: impl FnOnce() -> T, parts: &[&str]) {
         let start = self.counts.len();
         let mut words = 0;
-        let mut count = |term: &str| {
+        let mut count = |word: &str| {
             words += 1;
-            let Some(index) = self.terms.iter().position(|known| known == term) else { return };
+            if !self.terms.iter().any(|term| may_stem_to(word, term)) {
+                return;
+            }
+            let term = stem(word);
+            let Some(index) = self.terms.iter().position(|known| *known == term) else { return };
             match self.counts[start..].iter_mut().find(|(known, _)| usize::from(*known) == index) {
                 Some((_, count)) => *count += 1,
                 None => {
@@ -95,7 +104,7 @@ impl<T> Ranking<T> {
     }
 }
 
-/// Words in lower case without their endings, with `camelCase` split. Chinese, Japanese and Korean put no spaces
+/// Words in lower case, with `camelCase` split. Chinese, Japanese and Korean put no spaces
 /// between words, so there each character and each pair is a term.
 fn for_each_term(text: &str, mut visit: impl FnMut(&str)) {
     let mut word = String::new();
@@ -103,7 +112,7 @@ fn for_each_term(text: &str, mut visit: impl FnMut(&str)) {
     for (at, character) in text.char_indices().chain([(text.len(), ' ')]) {
         let is_in_word = character.is_alphanumeric() && !is_unspaced(character);
         if !word.is_empty() && (!is_in_word || (character.is_uppercase() && previous.1.is_lowercase())) {
-            visit(stem(&word));
+            visit(&word);
             word.clear();
         }
         if character.is_ascii_alphanumeric() {
@@ -125,17 +134,12 @@ fn is_unspaced(character: char) -> bool {
     matches!(character, '\u{3041}'..='\u{30ff}' | '\u{3400}'..='\u{9fff}' | '\u{ac00}'..='\u{d7af}' | '\u{20000}'..='\u{2ffff}')
 }
 
-/// Enough of English for `trimmed` to find `trim`, and `entries` to find `entry`.
-fn stem(word: &str) -> &str {
-    let without = |word, endings: &[&str]| -> &str {
-        endings
-            .iter()
-            .find_map(|ending| str::strip_suffix(word, ending).filter(|rest| rest.len() >= 3))
-            .unwrap_or(word)
-    };
-    let word = without(without(word, &["ing", "ed", "s"]), &["ie", "e", "y", "i"]);
-    match word.as_bytes() {
-        [_, _, .., a, b] if a == b && a.is_ascii_lowercase() => &word[..word.len() - 1],
-        _ => word,
-    }
+/// Whether `word` may have the stem `term`. Snowball changes at most the last two letters of what it keeps, so this
+/// spares nearly every word of a text the stemmer.
+fn may_stem_to(word: &str, term: &str) -> bool {
+    word.as_bytes().starts_with(&term.as_bytes()[..term.len().saturating_sub(2).max(1)])
+}
+
+fn stem(word: &str) -> Cow<'_, str> {
+    Stemmer::create(Algorithm::English).stem(word)
 }

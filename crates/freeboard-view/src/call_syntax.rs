@@ -29,6 +29,7 @@ impl CallSyntax {
             ("jq", query.jq.clone()),
             ("lines", query.lines.map(|lines| lines.to_string())),
             ("grep", query.grep.clone()),
+            ("output", query.output.map(|output| output.name().into())),
             ("search", query.search.clone()),
         ];
         let numbers = [

@@ -28,7 +28,7 @@ pub use call_syntax::{CallSyntax, READ_TOOL};
 pub use document::{Document, IndexCache, Part};
 pub use error::ViewError;
 pub use json::path::path_below;
-pub use query::{Lines, Query};
+pub use query::{GrepOutput, Lines, Query};
 pub use status::RunStatus;
 pub use storage::StorageStatus;
 pub use text::base64::from_base64;

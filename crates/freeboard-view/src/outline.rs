@@ -7,7 +7,7 @@ use crate::{Lines, Query};
 
 /// Bounds the memory. Parts after this many are counted only.
 const MAX_PARTS: usize = 100_000;
-const SHARE: usize = 4600;
+const SHARE: usize = 2000;
 
 #[derive(Debug)]
 pub(crate) struct OutlineEntry {
@@ -68,7 +68,7 @@ impl Outline {
         let entries =
             levels.map(|part| (part.first, format!("{}: {}", span(part.first, part.last), part.name)));
         // A list that cannot be whole is only a guide, and need not be long.
-        let share = if self.count > 200 { SHARE / 2 } else { SHARE };
+        let share = if self.count > 200 { SHARE * 2 / 3 } else { SHARE };
         Section::new(title, SectionKind::List(self.count), share).of(entries)
     }
 

@@ -19,6 +19,8 @@ pub struct Query {
     pub grep: Option<String>,
     /// How many lines to show on each side of a match of `grep`.
     pub context: Option<usize>,
+    /// What `grep` gives in place of the lines that match.
+    pub output: Option<GrepOutput>,
     /// Words, by which records, lines or passages are ranked.
     pub search: Option<String>,
     /// Asks for a map of this depth.
@@ -45,6 +47,37 @@ impl Query {
 
     pub(crate) fn page_len(&self) -> usize {
         self.limit.map_or(usize::MAX, NonZeroUsize::get)
+    }
+}
+
+/// A shorter answer to `grep` than the lines that match.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum GrepOutput {
+    /// How many matches there are.
+    Count,
+    /// The text that matched, once for each different one, with its count.
+    Matches,
+}
+
+impl GrepOutput {
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Count => "count",
+            Self::Matches => "matches",
+        }
+    }
+}
+
+impl FromStr for GrepOutput {
+    type Err = ViewError;
+
+    fn from_str(text: &str) -> Result<Self, ViewError> {
+        [Self::Count, Self::Matches].into_iter().find(|output| output.name() == text).ok_or_else(|| {
+            let given = truncate(text, 40);
+            ViewError::BadQuery(format!(
+                "output is count or matches, not {given:?}. For whole lines, leave it out."
+            ))
+        })
     }
 }
 

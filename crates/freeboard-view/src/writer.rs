@@ -75,13 +75,22 @@ pub(crate) struct ViewWriter<'a> {
     /// The share of the budget that may be used.
     share_of_budget: f64,
     max_notice_len: usize,
+    /// For the notice without its appendix.
+    max_notice_tokens: Option<usize>,
     /// Lines that end every notice.
     appendix: String,
 }
 
 impl<'a> ViewWriter<'a> {
     pub(crate) fn new(options: &'a ViewOptions<'a>, storage: &'a StorageStatus) -> Self {
-        Self { options, storage, share_of_budget: 1.0, max_notice_len: usize::MAX, appendix: String::new() }
+        Self {
+            options,
+            storage,
+            share_of_budget: 1.0,
+            max_notice_len: usize::MAX,
+            max_notice_tokens: None,
+            appendix: String::new(),
+        }
     }
 
     pub(crate) fn budget(&self) -> &'a Budget {
@@ -95,6 +104,10 @@ impl<'a> ViewWriter<'a> {
             _ => usize::MAX,
         };
         Self { max_notice_len, ..self.clone() }
+    }
+
+    pub(crate) fn with_max_tokens(&self, tokens: usize) -> Self {
+        Self { max_notice_tokens: Some(tokens), ..self.clone() }
     }
 
     pub(crate) fn with_share(&self, share: f64) -> Self {
@@ -232,6 +245,11 @@ impl<'a> ViewWriter<'a> {
     }
 
     fn length_fullness(&self, view: &View) -> f64 {
-        view.notice.as_ref().map_or(0, String::len) as f64 / self.max_notice_len as f64
+        let notice = view.notice.as_deref().unwrap_or_default();
+        let by_tokens = self.max_notice_tokens.map_or(0.0, |max| {
+            let own = notice.strip_suffix(&self.appendix).unwrap_or(notice);
+            self.budget().tokenizer().count(own) as f64 / max as f64
+        });
+        by_tokens.max(notice.len() as f64 / self.max_notice_len as f64)
     }
 }

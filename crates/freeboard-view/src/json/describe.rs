@@ -13,7 +13,34 @@ const WHOLE_SCALAR_LEN: usize = 400;
 const WHOLE_CONTAINER_LEN: usize = 100;
 const SAMPLE_LEN: usize = 60;
 /// Up to this many different values are each listed, if they are short.
-const MAX_LISTED: usize = 8;
+pub(super) const MAX_LISTED: usize = 8;
+
+/// Nobody wants the sum of identifiers, codes or coordinates.
+const UNSUMMED_WORDS: [&str; 23] = [
+    "id",
+    "pid",
+    "uid",
+    "gid",
+    "number",
+    "index",
+    "year",
+    "code",
+    "status",
+    "port",
+    "line",
+    "version",
+    "zip",
+    "tz",
+    "x",
+    "y",
+    "z",
+    "lat",
+    "latitude",
+    "lon",
+    "lng",
+    "longitude",
+    "rank",
+];
 
 /// The value itself, if there is just one at this path and it is small.
 pub(crate) fn whole(node: &Node) -> Option<String> {
@@ -111,16 +138,20 @@ fn numbers(node: &Node, key: &[u8]) -> String {
     let min = sample(&numbers.min.1);
     let max = sample(&numbers.max.1);
     let range = if min == max { min } else { format!("{min} to {max}") };
-    // Nobody wants the sum of identifiers, times or codes.
-    let last_word = key.iter().rposition(|byte| !byte.is_ascii_lowercase()).unwrap_or(0);
-    let last_word = if key.ends_with(b"ID") { b"id".into() } else { key[last_word..].to_ascii_lowercase() };
-    let last_word = decode_lossy(&last_word);
-    let is_label = ["id", "pid", "uid", "gid", "number", "index", "year", "code", "status", "port", "line"]
-        .contains(&last_word.trim_start_matches(|mark: char| !mark.is_ascii_alphabetic()));
+    let is_label = UNSUMMED_WORDS.contains(&last_word(key).as_str());
     let sum =
         numbers.sum().filter(|_| !is_label && !key.is_empty() && numbers.count > 1 && numbers.max.0 < 1e9);
     let sum = sum.map(|sum| format!(", sum {sum}")).unwrap_or_default();
     format!("{kind}, {range}{sum}")
+}
+
+/// The last word of a key in `snake_case` or `camelCase`, in lower case.
+pub(super) fn last_word(key: &[u8]) -> String {
+    let is_shouted = !key.iter().any(u8::is_ascii_lowercase);
+    let start =
+        key.iter().rposition(|byte| !(byte.is_ascii_lowercase() || is_shouted && byte.is_ascii_uppercase()));
+    let word = if key.ends_with(b"ID") && !is_shouted { b"id" } else { &key[start.unwrap_or(0)..] };
+    decode_lossy(word).trim_start_matches(|mark: char| !mark.is_ascii_alphabetic()).to_ascii_lowercase()
 }
 
 fn strings(node: &Node) -> String {

@@ -7,8 +7,10 @@ use std::num::NonZeroUsize;
 use freeboard_json::Value;
 use freeboard_util::format::{pluralize, thousands};
 
+use super::brief::BriefMap;
 use super::path::BasePath;
 use super::profile::{DEFAULT_DEPTH, Profile};
+use super::rare::RareValues;
 use super::rows::Rows;
 use super::suggestions;
 use crate::writer::{Heading, ViewWriter};
@@ -18,6 +20,12 @@ use crate::{Query, View, ViewError};
 const MIN_USEFUL_ROWS: usize = 10;
 /// More rows than this never fit.
 const MAX_ROWS: usize = 500;
+/// The size that a map has unless it was asked for, and the size that it may reach for what it must tell.
+const BRIEF_TOKENS: usize = 530;
+const MAX_BRIEF_TOKENS: usize = 990;
+/// More rows than this never fit in that size.
+const MAX_BRIEF_ROWS: usize = 30;
+const TABLE_HEADER: &str = "\n| path | contents | bytes |\n";
 
 /// What the map is of, and what was asked.
 #[derive(Default)]
@@ -86,6 +94,57 @@ pub(crate) fn render(
     writer: &ViewWriter,
 ) -> Result<View, ViewError> {
     let writer = writer.for_first_view();
+    let Query { max_depth, limit, offset, .. } = request.query;
+    if max_depth.is_some() || limit.is_some() || offset.is_some() || !writer.can_suggest() {
+        return render_rows(profile, heading, request, &writer, false);
+    }
+    render_rows(profile, heading, request, &writer.with_max_tokens(BRIEF_TOKENS), true)
+        .or_else(|_| render_brief(profile, heading, request, &writer))
+        .or_else(|_| render_rows(profile, heading, request, &writer.with_max_tokens(MAX_BRIEF_TOKENS), false))
+}
+
+fn render_brief(
+    profile: &Profile,
+    heading: &Heading,
+    request: &MapRequest,
+    writer: &ViewWriter,
+) -> Result<View, ViewError> {
+    let base = &request.base;
+    let rows = Rows::all(&profile.root);
+    let map = BriefMap::of(&rows, profile.json, base, writer.budget().tokenizer());
+    let mut calls = suggestions::for_map(&rows, profile, base);
+    calls.retain(|(_, query)| query.offset.is_none());
+    calls.truncate(2);
+    let jq = Some(base.leading_to("")).filter(|filter| filter != ".");
+    calls.push((
+        "The full map".into(),
+        Query { jq, max_depth: NonZeroUsize::new(profile.max_depth), ..Query::default() },
+    ));
+    let calls = String::from_iter(calls.iter().map(|(label, query)| writer.suggestion(label, query)));
+    let view = |count: usize| {
+        let rows = map.written(count);
+        writer.notice(format!(
+            "{}A brief map: a snapshot, not to write back.\n{TABLE_HEADER}{rows}\n{calls}",
+            heading.full
+        ))
+    };
+    // A wide record's names may fill the usual size, and a few of its values are still worth telling.
+    let useful = map.len().min(map.required + 4);
+    let with_size = |tokens: usize, min: usize, max: usize| {
+        writer.with_max_tokens(tokens).largest_that_fits(min, max, view)
+    };
+    with_size(BRIEF_TOKENS, useful, map.len())
+        .or_else(|_| with_size(MAX_BRIEF_TOKENS, map.required.max(1).min(useful), useful))
+}
+
+/// With `needs_every_row`, a map that would leave a path out is an error.
+fn render_rows(
+    profile: &Profile,
+    heading: &Heading,
+    request: &MapRequest,
+    writer: &ViewWriter,
+    needs_every_row: bool,
+) -> Result<View, ViewError> {
     let skipped = request.query.offset.unwrap_or(0);
     let rows = Rows::of(&profile.root, skipped..skipped.saturating_add(request.query.page_len()));
     if skipped > 0 && skipped >= rows.entries {
@@ -95,29 +154,30 @@ pub(crate) fn render(
             "With max_depth, offset skips keys at the top of the map: {skipped} is past its {entries}. For a page of data, leave max_depth out."
         )));
     }
+    if needs_every_row && rows.rows.len() > MAX_BRIEF_ROWS {
+        return Err(writer.budget_too_small());
+    }
+    let rare = RareValues::of(&rows.rows, profile.json);
     let mut order = rows.by_priority();
     order.truncate(MAX_ROWS);
     let written = order
         .iter()
-        .map(|&index| (index, rows.rows[index].written(&request.base.shown(&rows.rows[index].path))))
+        .map(|&index| {
+            (index, rows.rows[index].written(&request.base.shown(&rows.rows[index].path), rare.note(index)))
+        })
         .collect();
     let for_map = suggestions::for_map(&rows.rows, profile, &request.base);
-    let map = Map {
-        profile,
-        request,
-        rows,
-        order,
-        written,
-        for_map,
-        queries_into: RefCell::default(),
-        writer: &writer,
-    };
+    let map =
+        Map { profile, request, rows, order, written, for_map, queries_into: RefCell::default(), writer };
 
     let max = map.order.len();
     let min_useful = map.order.len().min(MIN_USEFUL_ROWS);
     let full =
         format!("{}This is a map of it: a snapshot, not the data, nor text to write back.\n", heading.full);
     let terse = format!("{}A map: a snapshot, not to write back.\n", heading.terse);
+    if needs_every_row {
+        return writer.largest_that_fits(max, max, |count| map.view(&full, count, usize::MAX));
+    }
     [(&full, usize::MAX, min_useful), (&terse, 2, min_useful.min(4)), (&terse, 1, 0)]
         .into_iter()
         .find_map(|(opening, calls, min)| {
@@ -152,7 +212,7 @@ impl Map<'_> {
 
         let mut notice = opening.to_owned();
         if count > 0 {
-            notice += "\n| path | contents | bytes |\n";
+            notice += TABLE_HEADER;
             notice.extend(shown().map(|index| self.written[&index].as_str()));
             notice.push('\n');
         }

@@ -1,5 +1,6 @@
 //! JSON: its map, its pages, and paths into it.
 
+mod brief;
 pub(crate) mod describe;
 pub(crate) mod logs;
 pub(crate) mod map;
@@ -7,6 +8,7 @@ pub(crate) mod missing;
 pub(crate) mod pages;
 pub(crate) mod path;
 pub(crate) mod profile;
+pub(crate) mod rare;
 pub(crate) mod rows;
 pub(crate) mod stats;
 pub(crate) mod suggestions;

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::collections::HashMap;
 
-use freeboard_json::{Cursor, Kind, SyntaxError};
+use freeboard_json::{Cursor, Kind, SyntaxError, unescape};
 
 use super::stats::{IntoStored, NumberStats, SizeStats, StringStats, ValueCounts, is_same};
 
@@ -43,7 +43,10 @@ pub(crate) struct Node<'a> {
     pub(crate) each: Option<Box<Node<'a>>>,
     /// By key, still escaped, in the order of first sight.
     pub(crate) fields: Vec<(&'a [u8], Node<'a>)>,
-    field_index: HashMap<&'a [u8], usize>,
+    /// By the key's text, however it is escaped.
+    field_index: HashMap<Cow<'a, [u8]>, usize>,
+    /// Which of its parent's objects had it last, from 1.
+    last_seen_in: usize,
     /// Its objects' keys are names of things, not of fields.
     pub(crate) is_keyed: bool,
     /// It has entries that were not looked into.
@@ -54,13 +57,16 @@ impl<'a> Profile<'a> {
     /// Checks `json` on the way. With `list_top`, the top object's keys stay apart if there are few enough.
     pub(crate) fn of(json: &'a [u8], max_depth: usize, list_top: bool) -> Result<Self, SyntaxError> {
         let mut root = Node::default();
+        let mut skips_overwritten = false;
         for pass in 1..=MAX_PASSES {
+            let nodes_left = MAX_NODES - root.size().min(MAX_NODES);
             let mut scan =
-                Scan { cursor: Cursor::new(json), nodes_left: MAX_NODES - root.size().min(MAX_NODES) };
+                Scan { cursor: Cursor::new(json), nodes_left, has_repeated_key: false, skips_overwritten };
             scan.value(&mut root, Level { depth_left: max_depth, nesting: 0, is_item: false })?;
             scan.cursor.finish()?;
-            // An object shows itself as keyed only once it has been read, so it is read again.
-            if pass == MAX_PASSES || !root.mark_keyed(list_top) {
+            skips_overwritten |= scan.has_repeated_key;
+            // An object shows itself as keyed, or as repeating a key, only once it has been read, so it is read again.
+            if pass == MAX_PASSES || !(root.mark_keyed(list_top) || scan.has_repeated_key) {
                 break;
             }
             root.clear();
@@ -106,7 +112,7 @@ impl<'a> Node<'a> {
     ) {
         // The counts of numbers are shown only if there are few.
         if kind == Kind::String || (kind == Kind::Number && !self.distinct.overflowed) {
-            self.distinct.add(written, keep);
+            self.distinct.add(written, start, keep);
         }
         if written.len() > self.largest.len() {
             self.largest = keep(written);
@@ -203,6 +209,9 @@ impl Level {
 struct Scan<'a> {
     cursor: Cursor<'a>,
     nodes_left: usize,
+    has_repeated_key: bool,
+    /// Of the values of one key in one object, only the last counts, as in jq. That takes a second look at each object.
+    skips_overwritten: bool,
 }
 
 impl<'a> Scan<'a> {
@@ -225,9 +234,20 @@ impl<'a> Scan<'a> {
         let below = level.below(is_list);
         let mut entries = 0;
         let mut expected = 0;
+        let last_places =
+            if self.skips_overwritten && kind == Kind::Object { Some(self.last_places()?) } else { None };
         let mut more = self.cursor.enter(kind);
         while more {
             let key = if kind == Kind::Object { self.cursor.key()? } else { &[] };
+
+            if last_places
+                .as_ref()
+                .is_some_and(|places| places.get(&unescape(key)) != Some(&self.cursor.position()))
+            {
+                self.cursor.value()?;
+                more = self.cursor.more(kind)?;
+                continue;
+            }
             let child = match below {
                 None => None,
                 Some(_) if is_list => self.each(node, level),
@@ -246,6 +266,20 @@ impl<'a> Scan<'a> {
         let sizes = if kind == Kind::Array { &mut node.arrays } else { &mut node.objects };
         sizes.add(entries);
         Ok(())
+    }
+
+    /// Where the last value of each key starts, in the object that comes next.
+    #[cold]
+    fn last_places(&self) -> Result<HashMap<Cow<'a, [u8]>, usize>, SyntaxError> {
+        let mut cursor = self.cursor.clone();
+        let mut places = HashMap::new();
+        let mut more = cursor.enter(Kind::Object);
+        while more {
+            places.insert(unescape(cursor.key()?), cursor.position());
+            cursor.value()?;
+            more = cursor.more(Kind::Object)?;
+        }
+        Ok(places)
     }
 
     #[inline]
@@ -267,17 +301,20 @@ impl<'a> Scan<'a> {
     ) -> Option<&'n mut Node<'a>> {
         let index = if node.fields.get(*expected).is_some_and(|(known, _)| is_same(known, key)) {
             *expected
-        } else if let Some(&index) = node.field_index.get(key) {
+        } else if let Some(&index) = node.field_index.get(&unescape(key)) {
             index
         } else if node.fields.len() < MAX_FIELDS && self.may_add_node(level) {
-            node.field_index.insert(key, node.fields.len());
+            node.field_index.insert(unescape(key), node.fields.len());
             node.fields.push((key, Node::default()));
             node.fields.len() - 1
         } else {
             return None;
         };
         *expected = index + 1;
-        Some(&mut node.fields[index].1)
+        let field = &mut node.fields[index].1;
+        let object = node.objects.count + 1;
+        self.has_repeated_key |= std::mem::replace(&mut field.last_seen_in, object) == object;
+        Some(field)
     }
 
     /// The top is always described: a cursor tends to come last.

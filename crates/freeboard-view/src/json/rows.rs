@@ -24,9 +24,9 @@ pub(crate) struct Row<'a> {
     pub(crate) parent: Option<usize>,
     /// Its contents are shown whole.
     pub(crate) is_whole: bool,
-    key: &'a [u8],
+    pub(crate) key: &'a [u8],
     /// In how many of how many objects it is present.
-    presence: (usize, usize),
+    pub(crate) presence: (usize, usize),
     /// Further fields of the same records that are links too, and have no rows of their own.
     more_links: Vec<&'a [u8]>,
     /// Rows of a lower level are kept longer.
@@ -34,12 +34,12 @@ pub(crate) struct Row<'a> {
 }
 
 impl Row<'_> {
-    pub(crate) fn written(&self, shown_path: &str) -> String {
+    /// `rare` says where its rare values are.
+    pub(crate) fn written(&self, shown_path: &str, rare: Option<&str>) -> String {
         let whole = self.is_whole.then(|| describe::whole(self.node)).flatten();
         let mut text = whole.unwrap_or_else(|| describe::describe(self.node, self.key));
-        if self.presence.0 < self.presence.1 {
-            text += &format!("; in {} of {}", thousands(self.presence.0), thousands(self.presence.1));
-        }
+        text += &self.presence_note();
+        text.extend(rare.map(|rare| format!("; {rare}")));
         if !self.more_links.is_empty() {
             let names: Vec<_> = self.more_links.iter().map(|key| Step::Key(key).written()).collect();
             text += &format!("; links too: {}", names.join(" "));
@@ -57,6 +57,16 @@ impl Row<'_> {
         format!("| {shown_path} | {text} | {size}|\n")
     }
 
+    /// Empty if every object has it.
+    pub(crate) fn presence_note(&self) -> String {
+        let (count, objects) = self.presence;
+        if count < objects {
+            format!("; in {} of {}", thousands(count), thousands(objects))
+        } else {
+            String::new()
+        }
+    }
+
     pub(crate) fn is_unopened(&self) -> bool {
         self.node.is_unopened && !self.is_whole
     }
@@ -70,12 +80,23 @@ pub(crate) struct Rows<'a> {
     /// How many paths are too long to show.
     pub(crate) too_long_paths: usize,
     window: std::ops::Range<usize>,
+    /// Links share a row, and an object that its fields' rows describe has none.
+    is_condensed: bool,
 }
 
 impl<'a> Rows<'a> {
     /// Only the entries in `window` get rows.
     pub(crate) fn of(root: &'a Node<'a>, window: std::ops::Range<usize>) -> Self {
-        let mut rows = Self { rows: Vec::new(), entries: 0, too_long_paths: 0, window };
+        Self::lay_out(root, window, true)
+    }
+
+    /// One row for each path.
+    pub(crate) fn all(root: &'a Node<'a>) -> Vec<Row<'a>> {
+        Self::lay_out(root, 0..usize::MAX, false).rows
+    }
+
+    fn lay_out(root: &'a Node<'a>, window: std::ops::Range<usize>, is_condensed: bool) -> Self {
+        let mut rows = Self { rows: Vec::new(), entries: 0, too_long_paths: 0, window, is_condensed };
         let top = Row {
             node: root,
             path: String::new(),
@@ -116,7 +137,8 @@ impl<'a> Rows<'a> {
             && !node.is_unopened
             && !node.fields.is_empty()
             && row.presence.0 >= row.presence.1;
-        let has_row = row.is_whole || !is_plain || !(is_implied || node.fields.len() <= 2);
+        let has_row =
+            !self.is_condensed || row.is_whole || !is_plain || !(is_implied || node.fields.len() <= 2);
         let path = row.path.clone();
         let is_repeated = row.is_repeated;
         let entry = row.entry;
@@ -166,7 +188,7 @@ impl<'a> Rows<'a> {
             .map(|(key, _)| *key)
             .take(MAX_FOLDED_LINKS)
             .collect();
-        let links = if is_repeated && links.len() > 3 { links } else { Vec::new() };
+        let links = if self.is_condensed && is_repeated && links.len() > 3 { links } else { Vec::new() };
         fields.retain(|(key, _)| !links.iter().skip(1).any(|link| link == key));
         for (key, field) in fields {
             let entry = entry.unwrap_or_else(|| {
@@ -203,7 +225,7 @@ fn is_low_value(field: &Node, objects: usize) -> bool {
     is_link(field) || field.nulls == field.count || field.count * 20 < objects
 }
 
-fn is_link(field: &Node) -> bool {
+pub(super) fn is_link(field: &Node) -> bool {
     let scheme = field.largest.strip_prefix(b"\"http").map(|rest| rest.strip_prefix(b"s").unwrap_or(rest));
     scheme.is_some_and(|rest| rest.starts_with(b":/") || rest.starts_with(b":\\/"))
 }

@@ -1,7 +1,9 @@
 //! Running figures on the plain values at one path, in constant memory.
 
 use std::borrow::Cow;
+use std::cmp::Ordering;
 
+use freeboard_json::unescape;
 use freeboard_util::format::group_digits;
 
 /// Makes a value last as long as the statistics: JSON's are borrowed, and a table's are copied.
@@ -15,10 +17,15 @@ const SUM_DECIMALS: u32 = 4;
 /// How many different values are told apart.
 pub(crate) const MAX_DISTINCT: usize = 64;
 
-/// Counts of the first values seen, by their spelling. Each count is exact.
+/// How many places of each value are kept.
+const MAX_PLACES: usize = 5;
+
+/// Counts of the first values seen. Each count is exact.
 #[derive(Debug, Default)]
 pub(crate) struct ValueCounts<'a> {
     counts: Vec<(Cow<'a, [u8]>, usize)>,
+    /// An index into `counts`, and where one of the first few of that value starts.
+    places: Vec<(usize, usize)>,
     /// An open-addressed index into `counts`, from 1.
     slots: Vec<u8>,
     /// There were more values than it tells apart.
@@ -29,13 +36,13 @@ pub(crate) struct ValueCounts<'a> {
 
 impl<'a> ValueCounts<'a> {
     #[inline]
-    pub(crate) fn add<'v>(&mut self, value: &'v [u8], keep: impl IntoStored<'v, 'a>) {
+    pub(crate) fn add<'v>(&mut self, value: &'v [u8], start: usize, keep: impl IntoStored<'v, 'a>) {
         if !self.abandoned {
-            self.count(value, keep);
+            self.count(value, start, keep);
         }
     }
 
-    fn count<'v>(&mut self, value: &'v [u8], keep: impl IntoStored<'v, 'a>) {
+    fn count<'v>(&mut self, value: &'v [u8], start: usize, keep: impl IntoStored<'v, 'a>) {
         if self.slots.is_empty() {
             self.slots = vec![0; 256];
         }
@@ -48,11 +55,15 @@ impl<'a> ValueCounts<'a> {
             let (known, count) = &mut self.counts[usize::from(index)];
             if is_same(known, value) {
                 *count += 1;
+                if *count <= MAX_PLACES {
+                    self.places.push((index.into(), start));
+                }
                 return;
             }
             slot = slot.wrapping_add(1);
         }
         if self.counts.len() < MAX_DISTINCT {
+            self.places.push((self.counts.len(), start));
             self.counts.push((keep(value), 1));
             self.slots[usize::from(slot)] = self.counts.len() as u8;
         } else if !self.overflowed {
@@ -64,8 +75,26 @@ impl<'a> ValueCounts<'a> {
     /// The most common first; of equals, the earliest.
     pub(crate) fn by_count(&self) -> Vec<(&[u8], usize)> {
         let mut counts = Vec::from_iter(self.counts.iter().map(|(value, count)| (&**value, *count)));
+        if counts.iter().any(|(value, _)| value.contains(&b'\\')) {
+            // A string can be escaped in more than one way.
+            let texts = Vec::from_iter(counts.iter().map(|(value, _)| unescape(value)));
+            for index in (0..counts.len()).rev() {
+                if let Some(first) = texts[..index].iter().position(|text| *text == texts[index]) {
+                    counts[first].1 += counts.remove(index).1;
+                }
+            }
+        }
         counts.sort_by_key(|(_, count)| std::cmp::Reverse(*count));
         counts
+    }
+
+    /// Where the first few that are spelt as `value` start.
+    pub(crate) fn places(&self, value: &[u8]) -> Vec<usize> {
+        self.places
+            .iter()
+            .filter(|(index, _)| *self.counts[*index].0 == *value)
+            .map(|(_, start)| *start)
+            .collect()
     }
 }
 
@@ -213,7 +242,7 @@ pub(crate) fn short_decimal(written: &[u8]) -> Option<(i64, u32)> {
 pub(crate) struct StringStats<'a> {
     /// Their lengths in bytes, as written.
     pub(crate) lengths: SizeStats,
-    /// The earliest and the latest, for as long as all are dates, which sort as text.
+    /// The earliest and the latest, for as long as all are dates that can be compared.
     pub(crate) dates: Option<[Cow<'a, [u8]>; 2]>,
 }
 
@@ -230,14 +259,38 @@ impl<'a> StringStats<'a> {
                     [_, b'1' | b'2', _, _, _, b'-', _, _, b'-', _, _, b'"']
                         | [_, b'1' | b'2', _, _, _, b'-', _, _, b'-', _, _, b'T' | b' ', _, _, b':', ..]
                 );
-            if !is_date {
-                self.dates = None;
-            } else if written > &**latest {
-                *latest = keep(written);
-            } else if written < &**earliest {
-                *earliest = keep(written);
+            match is_date
+                .then(|| compare_dates(written, earliest).zip(compare_dates(written, latest)))
+                .flatten()
+            {
+                None => self.dates = None,
+                Some((Ordering::Less, _)) => *earliest = keep(written),
+                Some((_, Ordering::Greater)) => *latest = keep(written),
+                Some(_) => {}
             }
         }
         self.lengths.add(written.len() - 2);
+    }
+}
+
+/// Compares two quoted dates or times. `None` if only one of them says what time zone it is in.
+#[inline]
+fn compare_dates(one: &[u8], other: &[u8]) -> Option<Ordering> {
+    fn zone(written: &[u8]) -> Option<&[u8]> {
+        let time = written.get(15..)?;
+        Some(&time[time.iter().position(|byte| matches!(byte, b'Z' | b'+' | b'-'))?..])
+    }
+    let instant = |written: &[u8]| {
+        str::from_utf8(&written[1..written.len() - 1])
+            .ok()?
+            .replace(" +", "+")
+            .replace(" -", "-")
+            .parse::<jiff::Timestamp>()
+            .ok()
+    };
+    match (zone(one), zone(other)) {
+        (None, None) => Some(one.cmp(other)),
+        (zone, other_zone) if zone == other_zone && one.len() == other.len() => Some(one.cmp(other)),
+        _ => Some(instant(one)?.cmp(&instant(other)?)),
     }
 }

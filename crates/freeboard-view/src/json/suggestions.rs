@@ -20,7 +20,8 @@ const CATEGORY_KEYS: [&[u8]; 8] =
 
 /// The written steps to the largest of a row's values.
 pub(crate) fn path_to_largest(row: &Row, profile: &Profile) -> String {
-    let found = row.is_repeated.then(|| walk::path_to(profile.json, row.node.largest_at)).flatten();
+    let at = row.node.largest_at;
+    let found = row.is_repeated.then(|| walk::paths_to(profile.json, vec![at]).remove(&at)).flatten();
     found.unwrap_or_else(|| row.path.clone())
 }
 

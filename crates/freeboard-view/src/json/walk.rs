@@ -1,5 +1,7 @@
 //! Visits every value of a valid document in order, knowing the path to each.
 
+use std::cmp::Reverse;
+use std::collections::HashMap;
 use std::ops::ControlFlow;
 
 use freeboard_json::{Cursor, Kind};
@@ -62,9 +64,15 @@ pub(crate) fn walk<'json, T>(
     }
 }
 
-/// The written steps to the value that starts at `offset`.
-pub(crate) fn path_to(json: &[u8], offset: usize) -> Option<String> {
+/// The written steps to the values that start at `offsets`, in one pass.
+pub(crate) fn paths_to(json: &[u8], mut offsets: Vec<usize>) -> HashMap<usize, String> {
+    offsets.sort_unstable_by_key(|&offset| Reverse(offset));
+    let mut paths = HashMap::new();
     walk(json, |place| {
-        if place.offset == offset { ControlFlow::Break(place.path()) } else { ControlFlow::Continue(()) }
-    })
+        while let Some(offset) = offsets.pop_if(|offset| *offset <= place.offset) {
+            paths.insert(offset, place.path());
+        }
+        if offsets.is_empty() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    });
+    paths
 }

@@ -25,7 +25,7 @@ pub(super) fn digest_with_base64(text: &[u8]) -> Option<Digest> {
     let ends = [head(text, EXCERPT_LEN), &text[text.len().saturating_sub(EXCERPT_LEN)..]];
     ends.into_iter().any(has_base64).then(|| Digest {
         summary: "It has base64, which is described and not shown.\n".into(),
-        sections: ends::both(text, 3000).into(),
+        sections: ends::both(text, 700).into(),
         ..Digest::default()
     })
 }

@@ -70,12 +70,12 @@ pub(super) fn digest(text: &[u8]) -> Digest {
     // In minified code, the few definitions that start a line are no outline.
     let is_minified = (bytecount::count(text, b' ') + bytecount::count(text, b'\t')) * 20 < text.len();
     if is_minified || outline.count == 0 {
-        let sections = ends::both(text, 1200).into();
+        let sections = ends::both(text, 700).into();
         return Digest { summary: "It is source code.\n".into(), sections, ..Digest::default() };
     }
     Digest {
         summary: format!("It is source code, with {} found.\n", pluralize(outline.count, "definition")),
-        sections: vec![ends::opening(numbered(text), 1000), outline.section("definitions")],
+        sections: vec![ends::opening(numbered(text), 400), outline.section("definitions")],
         calls: outline.example("One definition", None).into_iter().chain(outline.search()).collect(),
         ..Digest::default()
     }

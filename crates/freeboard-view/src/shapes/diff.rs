@@ -61,7 +61,7 @@ pub(super) fn digest(text: &[u8]) -> Option<Digest> {
         String::new()
     };
     // A list that cannot be whole is only a guide, and need not be long.
-    let share = if files.len() > MANY_FILES { 3600 } else { 6500 };
+    let share = if files.len() > MANY_FILES { 2400 } else { 4000 };
     Some(Digest {
         summary: format!(
             "It is a diff of {}{repeats}: {added} added, {removed} removed.\n",

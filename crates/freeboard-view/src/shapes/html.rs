@@ -95,7 +95,7 @@ pub(super) fn digest(html: &[u8]) -> Option<Digest> {
             pluralize(line_count(text), "line")
         ),
         sections: vec![
-            ends::opening(content, if outline.count > 5 { 2000 } else { 5000 }),
+            ends::opening(content, if outline.count > 5 { 700 } else { 2000 }),
             outline.section("headings"),
             ends::ending(text, ends::SHORT_END_LEN, 0),
         ],

@@ -45,7 +45,7 @@ pub(super) fn digest(text: &[u8]) -> Digest {
     let outline = outline(text);
     Digest {
         summary: format!("It is Markdown with {}.\n", pluralize(outline.count, "heading")),
-        sections: vec![ends::opening(visible(text).map(|(line, _)| line), 1200), outline.section("headings")],
+        sections: vec![ends::opening(visible(text).map(|(line, _)| line), 500), outline.section("headings")],
         calls: outline.example("One section", None).into_iter().chain(outline.search()).collect(),
         ..Digest::default()
     }

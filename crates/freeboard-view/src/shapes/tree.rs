@@ -112,7 +112,7 @@ pub(super) fn digest(text: &[u8]) -> Option<Digest> {
             pluralize(nodes.len(), "node")
         ),
         sections: vec![
-            Section::new("nodes, with the lines that they span", SectionKind::List(nodes.len()), 6000)
+            Section::new("nodes, with the lines that they span", SectionKind::List(nodes.len()), 2400)
                 .of(entries),
         ],
         calls: vec![(

@@ -9,11 +9,13 @@ use crate::{Lines, Query, View, ViewError};
 
 /// With less than this to show, the heading is shortened.
 const MIN_USEFUL_LEN: usize = 600;
+/// If the rest can be asked for, a few lines show its form.
+const STORED_LEN: usize = 1400;
 
 pub(crate) fn render(text: &[u8], heading: &Heading, writer: &ViewWriter) -> Result<View, ViewError> {
     let writer = writer.for_first_view();
     let lines = line_count(text);
-    let max = writer.max_notice_bytes().min(text.len());
+    let max = if writer.can_suggest() { STORED_LEN } else { writer.max_notice_bytes() }.min(text.len());
     let render = |opening: &str, len: usize| {
         let head = &text[..head_end(text, len / 2)];
         let tail = &text[tail_start(text, len / 2)..];

@@ -2,6 +2,7 @@
 
 mod first_views;
 mod logs;
+mod maps;
 mod queries;
 mod records;
 mod support;

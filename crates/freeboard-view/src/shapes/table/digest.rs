@@ -12,6 +12,7 @@ use super::{Table, cells, dialect};
 use crate::Query;
 use crate::digest::{Digest, Section, SectionKind};
 use crate::json::path::{self, Step};
+use crate::json::rare::{RARITY, is_status_name};
 use crate::json::{describe, suggestions};
 use crate::text::line_breaks;
 
@@ -21,14 +22,10 @@ const NAMES_LEN: usize = 1200;
 const RARE_ROWS_LEN: usize = 620;
 const ROW_LEN: usize = 140;
 
-/// A value is rare if at most one row in this many has it.
-const RARITY: usize = 50;
 const MAX_RARE_VALUES: usize = 8;
 const MAX_ROWS_PER_VALUE: usize = 5;
 /// A column with more values than this is no status, unless its name says so.
 const MAX_STATUSES: usize = 6;
-const STATUS_WORDS: [&str; 9] =
-    ["stat", "phase", "result", "level", "severity", "health", "outcome", "conclusion", "reason"];
 
 struct RareValue {
     column: usize,
@@ -140,8 +137,7 @@ impl Table<'_> {
         let mut values = Vec::new();
         for (index, (column, name)) in self.columns.iter().zip(&self.layout.names).enumerate() {
             let counts = column.distinct.by_count();
-            let name = name.to_lowercase();
-            let is_named = STATUS_WORDS.iter().any(|word| name.contains(word));
+            let is_named = is_status_name(name.as_bytes());
             let rare = || counts.iter().filter(|(_, count)| count * RARITY <= self.rows);
             let has_few_values = !column.distinct.overflowed
                 && counts.len() <= if is_named { 4 * MAX_STATUSES } else { MAX_STATUSES }

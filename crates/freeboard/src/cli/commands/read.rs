@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 
 use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 use freeboard_engine::ReadError;
-use freeboard_view::{Lines, Query};
+use freeboard_view::{GrepOutput, Lines, Query};
 
 use crate::failure::{Failure, Outcome};
 use crate::settings::Settings;
@@ -31,6 +31,9 @@ pub(super) fn define(command: Command) -> Command {
         query("context", "N", "Lines on each side of a match, if not a few where matches are few")
             .value_parser(value_parser!(usize))
             .requires("grep"),
+        query("output", "FORM", "With --grep: count, or matches for the matching text alone")
+            .value_parser(|text: &str| text.parse::<GrepOutput>())
+            .requires("grep"),
         query("search", "WORDS", "The records, lines or passages that match best, first"),
         query("max-depth", "N", "A map of JSON, this deep").value_parser(value_parser!(NonZeroUsize)),
         query("limit", "N", "The most items, lines or matches, or keys at the top of a map")
@@ -55,6 +58,7 @@ pub(super) fn run(arguments: &ArgMatches, settings: &Settings) -> Outcome {
         lines: arguments.get_one("lines").copied(),
         grep: arguments.get_one("grep").cloned(),
         context: arguments.get_one("context").copied(),
+        output: arguments.get_one("output").copied(),
         search: arguments.get_one("search").cloned(),
         max_depth: arguments.get_one("max-depth").copied(),
         limit: arguments.get_one("limit").copied(),

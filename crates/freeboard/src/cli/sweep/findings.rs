@@ -55,14 +55,23 @@ pub(crate) fn of_result(
     findings
 }
 
-/// The words around the first place where JavaScript has printed what it had no value for.
+/// The words around the first place where JavaScript or Python has printed something in place of a value.
 fn suspicious(text: &str) -> Option<String> {
+    // Python's default for an object, and the rows or columns that pandas leaves out of a table or a series.
+    static PYTHON: LazyLock<Regex> = LazyLock::new(|| {
+        let object = r"<[\w.<> ]+ at 0x[0-9a-fA-F]{6,}>";
+        let elided = r"(?s)\s\.\.\. .*?(\[\d+ rows x \d+ columns\]|Length: \d+, dtype)|\s\.\.\.(\n|\\n).*?\[\d+ rows x \d+ columns\]";
+        Regex::new(&format!("{object}|{elided}")).expect("it is tested")
+    });
     let as_value = |word: &str| {
         text.match_indices(word)
             .find(|(at, _)| is_value(&text[..*at], &text[at + word.len()..]))
             .map(|(at, _)| at)
     };
-    let at = text.find("[object Object]").or_else(|| as_value("undefined")).or_else(|| as_value("NaN"))?;
+    let at = text
+        .find("[object Object]")
+        .or_else(|| PYTHON.find(text).map(|found| found.start()))
+        .or_else(|| ["undefined", "NaN", "nan"].into_iter().find_map(as_value))?;
     Some(
         text[text.floor_char_boundary(at.saturating_sub(30))..text.ceil_char_boundary(at + 40)].trim().into(),
     )
@@ -140,8 +149,14 @@ mod tests {
             "p = NaN",
             "<td>undefined</td>",
             "a\tundefined\tb",
+            "Owner: <shop.models.User object at 0x7f3a2c1b9d50>",
+            "[<generator object rows at 0x10a2b3c40>]",
+            "{'price': nan, 'id': 4}",
+            "Mean: nan",
+            "0    1  ...  9\n..  ..  ... ..\n\n[900 rows x 40 columns]",
+            "1     7\n     ... \n899   3\nName: n, Length: 900, dtype: int64",
         ];
-        assert_eq!(values.map(|text| suspicious(text).is_some()), [true; 16]);
+        assert_eq!(values.map(|text| suspicious(text).is_some()), [true; 22]);
         let prose = [
             "It is undefined.",
             "Note: undefined behaviour",
@@ -154,8 +169,11 @@ mod tests {
             "It will be `undefined`.",
             "call(undefined, 1)",
             "The result is\nundefined.",
+            "Fruit: banana, finance: nano",
+            "Wait ... it has [3 rows]",
+            "0  1\n1  2\n\n[2 rows x 1 columns]",
         ];
-        assert_eq!(prose.map(suspicious), [const { None }; 11]);
+        assert_eq!(prose.map(suspicious), [const { None }; 14]);
     }
 
     #[test]

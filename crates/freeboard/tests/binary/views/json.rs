@@ -92,13 +92,12 @@ fn max_depth_and_limit_say_where_they_stopped_and_how_to_continue() {
     let tree = Value::from_iter(
         (0..20).map(|n| (format!("top{n}"), json!({"two": {"three": {"four": orders(60 - n)}}}))),
     );
+    let brief = proxy.call_returning_text(tree).assert_says(&["A brief map", "top19"]);
     let view = proxy
-        .call_returning_text(tree)
+        .call_read_tool(brief.suggestions().last().unwrap())
         .assert_says(&["| .top0.two.three | object of 1 key; not opened |", "max_depth 3"]);
     assert!(!view.notice.contains("four"));
-    proxy
-        .call_read_tool(view.suggestions().last().unwrap())
-        .assert_says(&[".top0.two.three.four.page.orders[].id"]);
+    proxy.call_read_tool(&view.suggestions()[0]).assert_says(&[".top0.two.three.four.page.orders[].id"]);
 
     let pages = proxy.read_all_pages(&view.handle(), json!({"max_depth": 1, "limit": 8}));
     assert_contains(&pages[0].notice, &["It shows 8 of the 20 keys at its top, which is the limit"]);
@@ -116,7 +115,7 @@ fn a_wide_record_stays_within_8000_bytes_and_all_its_fields_can_be_reached() {
         |n: usize| Value::from_iter((0..400).map(|field| (format!("measurement_{field}"), json!(n * field))));
     let view = proxy
         .call_returning_text(json!({"rows": (0..50).map(record).collect::<Value>(), "next": "c2"}))
-        .assert_says(&["No room for", "| .next | \"c2\" |"]);
+        .assert_says(&["measurement_0", " more", "| .next | \"c2\" |"]);
     assert!(view.notice.len() <= 8000);
     let pages = proxy.read_all_pages(&view.handle(), json!({"jq": ".rows", "max_depth": 1}));
     assert_eq!(pages.iter().flat_map(paths).collect::<std::collections::HashSet<_>>().len(), 401);

@@ -1,5 +1,7 @@
 //! Finds a regular expression: in text by line, in JSON by path.
 
+mod tally;
+
 use std::borrow::Cow;
 use std::ops::ControlFlow;
 
@@ -8,18 +10,22 @@ use freeboard_util::format::{pluralize, thousands, truncate};
 use freeboard_util::text::{char_start, decode_lossy};
 use regex::bytes::{Regex, RegexBuilder};
 
+use self::tally::Tally;
 use crate::json::path::BasePath;
 use crate::json::walk;
 use crate::shapes::common::Sample;
 use crate::shapes::tree;
 use crate::text::{Line, NOT_UTF8, head, line_breaks, line_count, line_start};
 use crate::writer::ViewWriter;
-use crate::{Data, Query, View, ViewError};
+use crate::{Data, GrepOutput, Query, View, ViewError};
 
 /// With at most this many matches, each has this many lines around it unasked.
 const DEFAULT_CONTEXTS: [(usize, usize); 2] = [(3, 3), (12, 1)];
 const MAX_CONTEXT: usize = 200;
 const CONTEXT_LINE_LEN: usize = 240;
+/// How many different lines are folded, and how many different matches are told apart.
+const MAX_FOLDED_LINES: usize = 1000;
+const MAX_DIFFERENT_MATCHES: usize = 50_000;
 
 pub(crate) struct Grep<'a> {
     regex: Regex,
@@ -27,7 +33,12 @@ pub(crate) struct Grep<'a> {
     writer: &'a ViewWriter<'a>,
     /// How much of a long line is shown around a match.
     window_len: usize,
+    /// The entries of the answer: short lines or values, and windows of long ones.
     found: usize,
+    /// As `found`, but with every match in a long line. For an `output`, with every match in any line.
+    matches: usize,
+    /// What matched, for an `output` of matches. Else the lines, while they may be folded.
+    tally: Option<Tally>,
     /// The matches that may be on this page, and their length together.
     listed: Vec<String>,
     listed_len: usize,
@@ -49,15 +60,36 @@ impl<'a> Grep<'a> {
             ))
         })?;
         let window_len = (writer.budget().safe_len() / 4).clamp(100, 1000);
-        Ok(Self { regex, query, writer, window_len, found: 0, listed: Vec::new(), listed_len: 0 })
+        let tally = (query.output == Some(GrepOutput::Matches)).then(|| Tally::new(MAX_DIFFERENT_MATCHES));
+        Ok(Self {
+            regex,
+            query,
+            writer,
+            window_len,
+            found: 0,
+            matches: 0,
+            tally,
+            listed: Vec::new(),
+            listed_len: 0,
+        })
     }
 
     pub(crate) fn in_text(mut self, text: &[u8], first_line: usize) -> Result<View, ViewError> {
+        if matches!(
+            self.query,
+            Query { output: None, context: None | Some(0), limit: None, offset: None, .. }
+        ) {
+            self.tally = Some(Tally::new(MAX_FOLDED_LINES));
+        }
         let lines = self.scan_lines(text, first_line, &|line| line.to_string());
         let usual =
             DEFAULT_CONTEXTS.iter().find(|(max, _)| self.found <= *max).map_or(0, |(_, lines)| *lines);
         let context = self.query.context.unwrap_or(usual).min(MAX_CONTEXT);
         let has_ancestors = self.query.context != Some(0) && tree::detect(&Sample::of(text));
+        let searched = pluralize(line_count(text), "line");
+        if let Some(view) = self.folded(&searched).filter(|_| context == 0 && !has_ancestors) {
+            return Ok(view);
+        }
         let bare = std::mem::take(&mut self.listed);
         let mut floor = first_line - 1;
         let mut len = 0;
@@ -89,7 +121,24 @@ impl<'a> Grep<'a> {
                 break;
             }
         }
-        self.finish(&pluralize(line_count(text), "line"), bare.first())
+        self.finish(&searched, bare.first())
+    }
+
+    /// The whole answer with equal lines shown once, if that halves it and fits.
+    fn folded(&self, searched: &str) -> Option<View> {
+        let tally = self
+            .tally
+            .as_ref()
+            .filter(|tally| self.query.output.is_none() && 2 * tally.len() <= self.found)?;
+        let data = String::from_iter(tally.lines().map(|line| line + "\n"));
+        let notice = format!(
+            "{} in {searched}. Equal lines are shown once.\n{}{}",
+            pluralize(self.found, "match"),
+            if data.contains(char::REPLACEMENT_CHARACTER) { NOT_UTF8 } else { "" },
+            self.writer.suggestion("Each of them", &self.query.continued(0))
+        );
+        Some(self.writer.view(notice, Some(Data::Text(data))))
+            .filter(|view| self.found > 0 && self.writer.fits(view))
     }
 
     /// For `json` that is part of `text`, with words around it.
@@ -139,6 +188,11 @@ impl<'a> Grep<'a> {
             };
             let matches = |key| self.regex.is_match(&unescape(key)) || (has_colon && is_member(key));
             if self.found == before && place.key().is_some_and(matches) {
+                if self.query.output.is_some() {
+                    self.count(&unescape(place.key().unwrap_or_default()), &path);
+                    return ControlFlow::Continue(());
+                }
+                self.matches += 1;
                 let bytes_left = self.window_len;
                 let value = || place.leaf.and_then(|raw| compact_within(tokens(raw), bytes_left));
                 let kind = if place.kind == Kind::String { "long string" } else { place.kind.name() };
@@ -190,15 +244,25 @@ impl<'a> Grep<'a> {
         lines
     }
 
-    /// A short line is one match. A long one has a match for each window.
+    /// A short line is one entry. A long one has an entry for each window.
     #[inline]
     fn scan_line(&mut self, line: &[u8], label: &dyn Fn() -> String) {
-        if line.len() <= self.window_len {
-            if self.regex.is_match(line) {
-                self.record(|| format!("{}: {}", label(), decode_lossy(line)));
+        if line.len() <= self.window_len || self.query.output.is_some() {
+            if !self.regex.is_match(line) {
+                return;
             }
+            if self.query.output.is_some() {
+                return self.count(line, label);
+            }
+            self.matches += 1;
+            self.record(|| format!("{}: {}", label(), decode_lossy(line)));
+            if let Some(tally) = &mut self.tally {
+                tally.add(line, label);
+            }
+            self.tally.take_if(|tally| tally.overflowed);
             return;
         }
+        let found_before = self.found;
         let mut from = 0;
         // Stopping at the earliest end of a match keeps the whole search linear.
         while from < line.len()
@@ -211,6 +275,23 @@ impl<'a> Grep<'a> {
             let shown = || decode_lossy(&line[start..from]);
             self.record(|| format!("{} at byte {start}: {before}{}{after}", label(), shown()));
         }
+        if self.found > found_before {
+            self.matches += tally::matches(&self.regex, line).count().max(1);
+            self.tally = None;
+        }
+    }
+
+    /// For an `output`, takes a line or a value that matches.
+    fn count(&mut self, line: &[u8], label: &dyn Fn() -> String) {
+        let mut count = 0;
+        for text in tally::matches(&self.regex, line) {
+            count += 1;
+            if let Some(tally) = &mut self.tally {
+                tally.add(text, label);
+            }
+        }
+        self.found += 1;
+        self.matches += count.max(1);
     }
 
     fn record(&mut self, line: impl FnOnce() -> String) {
@@ -225,7 +306,7 @@ impl<'a> Grep<'a> {
     }
 
     /// `bare` is the first match without the lines around it, for a page that cannot hold those.
-    fn finish(&self, searched: &str, bare: Option<&String>) -> Result<View, ViewError> {
+    fn finish(mut self, searched: &str, bare: Option<&String>) -> Result<View, ViewError> {
         let writer = self.writer;
         let skipped = self.query.offset.unwrap_or(0);
         let pattern = quote(&truncate(self.regex.as_str(), self.window_len / 2));
@@ -235,7 +316,26 @@ impl<'a> Grep<'a> {
             );
             return writer.largest_that_fits(0, 0, |_| writer.notice(notice.clone()));
         }
-        let found = pluralize(self.found, "match");
+        let matches = pluralize(self.matches, "match");
+        let mut total = format!("{matches} in {} of {searched}.\n", thousands(self.found));
+        if self.query.output.is_some() {
+            let Some(tally) = self.tally.take().filter(|tally| tally.len() > 0) else {
+                return writer.largest_that_fits(0, 0, |_| writer.notice(total.clone()));
+            };
+            if tally.overflowed {
+                total += &format!("Only the first {} different ones are listed.\n", thousands(tally.len()));
+            }
+            self.found = 0;
+            tally.lines().for_each(|line| self.record(|| line));
+        } else if self.matches != self.found {
+            total = format!(
+                "{matches} in {searched}. In a long line, an entry is a window with all its matches.\n"
+            );
+        } else {
+            total.clear();
+        }
+        let entries = if total.is_empty() { "Matches" } else { "Entries" };
+        let found = pluralize(self.found, if total.is_empty() { "match" } else { "item" });
         let Some(first) = bare.or(self.listed.first()) else {
             return Err(ViewError::BadQuery(format!(
                 "offset {} is past the end: {found} for {pattern}.",
@@ -243,12 +343,14 @@ impl<'a> Grep<'a> {
             )));
         };
         let render = |count: usize, data: Cow<str>| {
-            let mut notice = if count == self.found {
+            let mut notice = if count == self.found && total.is_empty() {
                 format!("{found} in {searched}.\n")
+            } else if count == self.found {
+                total.clone()
             } else {
                 let [first, last, all, left] =
                     [skipped + 1, skipped + count, self.found, self.found - skipped - count].map(thousands);
-                format!("Matches {first}-{last} of {all}; {left} more follow.\n")
+                format!("{total}{entries} {first}-{last} of {all}; {left} more follow.\n")
             };
             if data.contains(char::REPLACEMENT_CHARACTER) {
                 notice += NOT_UTF8;

@@ -7,7 +7,20 @@ import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from bench import catalog, counting, disk, gateway, jq_builtins, llm, questions, render, summing, views
+from bench import (
+    catalog,
+    counting,
+    disk,
+    failures,
+    first_views,
+    gateway,
+    jq_builtins,
+    llm,
+    questions,
+    render,
+    summing,
+    views,
+)
 from bench.kit import install, machine, performance_doc
 from bench.kit.context import Context
 from bench.kit.findings import Finding
@@ -32,6 +45,8 @@ DEFAULT_BENCHMARKS: dict[str, Benchmark] = {
 SLOW_BENCHMARKS: dict[str, Benchmark] = {
     "catalog": catalog.run,
     "disk": disk.run,
+    "failures": failures.run,
+    "first-views": first_views.run,
     "gateway": gateway.run,
     "jq": jq_builtins.run,
     "llm": llm.defects,
@@ -60,7 +75,7 @@ def parse_arguments() -> argparse.Namespace:
         "--inputs",
         type=Path,
         metavar="FOLDER",
-        help="for questions: each file here, in place of generated ones",
+        help="for questions and first-views: these files, in place of generated ones; for failures: its logs",
     )
     parser.add_argument(
         "--brief",

@@ -34,7 +34,7 @@ class Context:
     versions: list[str]
     # A folder of saved lists of tools, for the benchmark of catalogues.
     catalogs: Path | None = None
-    # A folder of saved results of tools, for the benchmark of questions.
+    # A folder of saved results of tools, or of labelled logs.
     inputs: Path | None = None
     # Whether the benchmark only has to show that it works.
     is_brief: bool = False

@@ -11,6 +11,17 @@ from bench.kit.context import Context, run_once
 CRATES = {"tiktoken": "4.1.2", "toktok-rs": "0.3.0", "bpe-openai": "0.3.2"}
 
 
+class TokenCounter:
+    def __init__(self, context: Context) -> None:
+        self._freeboard = context.freeboard
+        self._environment = context.new_environment()
+        self._file = context.new_folder() / "text"
+
+    def __call__(self, text: str) -> int:
+        self._file.write_bytes(text.encode())
+        return int(run_once([self._freeboard, "count", self._file], self._environment)[1])
+
+
 def one_pass(context: Context, file: Path, rounds: int) -> tuple[int, dict[str, float]]:
     """The tokens, on which the program has found all to agree, and each counter's median seconds."""
     names = ["freeboard", *CRATES]

@@ -6,7 +6,6 @@
 
 import json
 import random
-import re
 import statistics
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -15,13 +14,13 @@ from typing import Any
 
 from bench.kit import shapes
 from bench.kit.client import Client
-from bench.kit.context import Context, run_once
+from bench.kit.context import Context
 from bench.kit.report import Table, Target
+from bench.kit.tokenizing import TokenCounter
 from bench.questions import generator, reader
 from bench.questions.generator.question import Question
 from bench.questions.reader.session import Session
 from testkit.errors import require
-from testkit.freeboard import DEFAULT_MAX_CHARS, DEFAULT_MAX_TOKENS
 from testkit.mcp.protocol import result_texts
 
 MAX_TOKENS_SPENT = 3000
@@ -55,8 +54,6 @@ class Outcome:
     answer: object
     calls: int
     tokens: int
-    survives_truncation: bool
-    truncated_tokens: int
 
     @property
     def is_right(self) -> bool:
@@ -65,17 +62,6 @@ class Outcome:
     @property
     def is_right_and_cheap(self) -> bool:
         return self.is_right and self.tokens <= MAX_TOKENS_SPENT
-
-
-class TokenCounter:
-    def __init__(self, context: Context) -> None:
-        self._freeboard = context.freeboard
-        self._environment = context.new_environment()
-        self._file = context.new_folder() / "text"
-
-    def __call__(self, text: str) -> int:
-        self._file.write_bytes(text.encode())
-        return int(run_once([self._freeboard, "count", self._file], self._environment)[1])
 
 
 def run(context: Context) -> Iterator[Table]:
@@ -119,37 +105,15 @@ def ask_questions_about(
     view = text_of(client.request("tools/call", name="records", arguments={"path": str(file)})[1])
     if view == text:
         return
-    kept = head_and_tail(text, tokens)
-    kept_tokens = tokens(kept)
     for question in generator.questions_about(file, random.Random(file.name)):
         session = Session(tool, view, call)
         answer = reader.answer(question.text, session)
-        survives = question.evidence is not None and all(
-            re.search(pattern, kept) for pattern in question.evidence
-        )
         spent = tokens("\n".join(session.transcript))
-        yield Outcome(file.name, question, answer, session.calls, spent, survives, kept_tokens)
+        yield Outcome(file.name, question, answer, session.calls, spent)
 
 
 def text_of(result: Any) -> str:
     return "\n".join(result_texts(result))
-
-
-def head_and_tail(text: str, tokens: TokenCounter) -> str:
-    """As much of both ends as the default budget holds."""
-
-    def ends(length: int) -> str:
-        return f"{text[:length]}\n…\n{text[-length:]}"
-
-    fits = 1
-    too_long = min(len(text), DEFAULT_MAX_CHARS - 3) // 2 + 1
-    while too_long - fits > 1:
-        middle = (fits + too_long) // 2
-        if tokens(ends(middle)) <= DEFAULT_MAX_TOKENS:
-            fits = middle
-        else:
-            too_long = middle
-    return ends(fits)
 
 
 def summary_table(outcomes: list[Outcome]) -> Table:
@@ -157,7 +121,7 @@ def summary_table(outcomes: list[Outcome]) -> Table:
     table = Table(
         f"{len(outcomes)} questions on {n_files} files. No model took part: a "
         "script read the views. Tokens are the median of the first view, the calls and their answers, in "
-        "o200k. Head and tail gets the default budget, and is credited if the passage asked about is kept.",
+        "o200k.",
         [
             "",
             "questions",
@@ -165,8 +129,6 @@ def summary_table(outcomes: list[Outcome]) -> Table:
             "two calls",
             f"and {MAX_TOKENS_SPENT:,} tokens",
             "tokens",
-            "head and tail",
-            "its tokens",
         ],
     )
     for kind in sorted({outcome.question.kind for outcome in outcomes}):
@@ -187,8 +149,6 @@ def summary_cells(outcomes: list[Outcome]) -> list[str]:
         f"{statistics.mean(outcome.is_right for outcome in outcomes):.1%}",
         f"{statistics.mean(outcome.is_right_and_cheap for outcome in outcomes):.1%}",
         f"{statistics.median(outcome.tokens for outcome in outcomes):,.0f}",
-        f"{statistics.mean(outcome.survives_truncation for outcome in outcomes):.1%}",
-        f"{statistics.median(outcome.truncated_tokens for outcome in outcomes):,.0f}",
     ]
 
 

@@ -12,10 +12,8 @@ from xml.etree import ElementTree
 from bench.questions.generator.question import (
     Question,
     has_words_of,
-    mention,
     quoted,
     sample_up_to,
-    stated_total,
 )
 
 # A long word, or a run of ideographs or of katakana.
@@ -77,7 +75,7 @@ def about_html(text: str, rng: random.Random) -> Iterator[Question]:
     page = Page()
     page.feed(text)
     if page.title:
-        yield Question("single value", "What is the page's title?", page.title, ["<title"])
+        yield Question("single value", "What is the page's title?", page.title)
     yield from _about_prose(page.outline, rng)
 
 
@@ -98,11 +96,11 @@ def about_xml(text: str, rng: random.Random) -> Iterator[Question]:
     commonest = counts.most_common(1)[0][0]
     for tag in sample_up_to(rng, [tag for tag in counts if counts[tag] > 1], 2):
         asked = f"How many {quoted(tag)} elements are there?"
-        yield Question("count", asked, counts[tag], stated_total(counts[tag]))
+        yield Question("count", asked, counts[tag])
     if failed := sorted(
         {element.get("name", "") for element in elements if element.find("failure") is not None}
     ):
-        yield Question("failing test", "Which tests failed?", failed, mention(*failed))
+        yield Question("failing test", "Which tests failed?", failed)
 
     records = [element.attrib for element in elements if element.tag == commonest]
     names = Counter(attributes.get("name") for attributes in records)
@@ -113,7 +111,7 @@ def about_xml(text: str, rng: random.Random) -> Iterator[Question]:
     ):
         for field in sample_up_to(rng, [key for key in record if key != "name" and record[key]], 1):
             asked = f"What is the {quoted(field)} of the {quoted(commonest)} named {quoted(record['name'])}?"
-            yield Question("record by key", asked, record[field], mention(record["name"]))
+            yield Question("record by key", asked, record[field])
     numeric = [
         key
         for key in records[0]
@@ -137,13 +135,13 @@ def _about_prose(outline: Outline, rng: random.Random) -> Iterator[Question]:
             facts.append((paragraph, sentence, terms))
     for _, sentence, terms in facts[:4]:
         asked = f"What does it say about {quoted(' '.join(terms))}?"
-        yield Question("fact in a section", asked, sentence, _near(sentence, terms), has_words_of)
-    for paragraph, sentence, terms in facts[4:6]:
+        yield Question("fact in a section", asked, sentence, has_words_of)
+    for paragraph, _, terms in facts[4:6]:
         unique_headings = [heading for heading in paragraph.headings if outline.headings[heading] == 1]
         if unique_headings:
             heading = unique_headings[-1]
             asked = f"Which section is about {quoted(' '.join(terms))}?"
-            yield Question("section", asked, heading, _near(sentence, terms), has_words_of)
+            yield Question("section", asked, heading, has_words_of)
 
     openings: dict[str, str] = {}
     for paragraph in outline.paragraphs:
@@ -152,9 +150,4 @@ def _about_prose(outline: Outline, rng: random.Random) -> Iterator[Question]:
     for heading in sample_up_to(rng, [title for title in openings if outline.headings[title] == 1], 2):
         opening = " ".join(openings[heading].split()[:12])
         asked = f"How does the section {quoted(heading)} begin?"
-        yield Question("section", asked, opening, _near(opening, TERM.findall(opening)), has_words_of)
-
-
-def _near(sentence: str, terms: list[str]) -> list[str]:
-    """The terms in the sentence's order, allowing for markup between them."""
-    return ["(?s)" + ".{0,300}?".join(sorted(terms, key=sentence.find))]
+        yield Question("section", asked, opening, has_words_of)

@@ -33,8 +33,6 @@ class Question:
     kind: str
     text: str
     answer: Any
-    # Patterns that an excerpt must hold to give the answer. None if it takes the whole file.
-    evidence: list[str] | None = None
     validator: Callable[[Any, Any], bool] = equals
 
     def accepts(self, given: object) -> bool:
@@ -43,14 +41,6 @@ class Question:
 
 def quoted(value: object) -> str:
     return json.dumps(value, ensure_ascii=False)
-
-
-def mention(*texts: object) -> list[str]:
-    return [rf"(?<![A-Za-z0-9]){re.escape(str(text))}(?![A-Za-z0-9])" for text in texts]
-
-
-def stated_total(count: int) -> list[str]:
-    return [rf"(?i)(count|total\w*|tests)\W{{1,4}}{count}\b"]
 
 
 def sample_up_to(rng: random.Random, choices: Iterable[T], count: int) -> list[T]:

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from bench.questions.generator.question import Question, mention, quoted, sample_up_to, stated_total
+from bench.questions.generator.question import Question, quoted, sample_up_to
 
 Keys = tuple[str, ...]
 # A field's values, by the position of their record.
@@ -24,7 +24,7 @@ def questions(data: Any, rng: random.Random) -> Iterator[Question]:
         place, members = found
         among = f"the {quoted(place[-1])}" if place else "the records"
         count = len(members)
-        yield Question("count", f"Among {among}, how many are there?", count, stated_total(count))
+        yield Question("count", f"Among {among}, how many are there?", count)
         yield from _about_records(among, members, rng)
     else:
         place = ()
@@ -35,7 +35,7 @@ def questions(data: Any, rng: random.Random) -> Iterator[Question]:
     for keys, value in sample_up_to(
         rng, [scalar for scalar in outside if len(scalar[0]) <= 2 and _is_short(scalar[1])], 1
     ):
-        yield Question("single value", f"What is its {_field_words(keys)}?", value, mention(keys[-1], value))
+        yield Question("single value", f"What is its {_field_words(keys)}?", value)
 
 
 def _about_records(
@@ -48,8 +48,8 @@ def _about_records(
         identities, key=lambda name: max(len(str(cell)) for cell in columns[name].values()), default=None
     )
 
-    def ask(kind: str, text: str, answer: object, evidence: list[str] | None = None) -> Question:
-        return Question(kind, f"Among {among}, {text}?", answer, evidence)
+    def ask(kind: str, text: str, answer: object) -> Question:
+        return Question(kind, f"Among {among}, {text}?", answer)
 
     for field in sample_up_to(rng, [name for name in columns if name != key], 3):
         known = [index for index, value in columns[field].items() if _is_short(value)]
@@ -58,16 +58,12 @@ def _about_records(
             start = f"what is the {field} of"
             if isinstance(members, dict):
                 name = list(members)[index]
-                yield ask("record by key", f"{start} the one named {quoted(name)}", value, mention(name))
+                yield ask("record by key", f"{start} the one named {quoted(name)}", value)
             elif key:
                 which = f"the one whose {key} is {quoted(columns[key][index])}"
-                yield ask("record by key", f"{start} {which}", value, mention(columns[key][index], value))
+                yield ask("record by key", f"{start} {which}", value)
             elif is_ordered:
-                cells = [
-                    re.split(r"[^ -~]|[\"\\]", str(cell))[0][:40] for _, cell in _scalars(records[index])
-                ]
-                evidence = [".{1,200}?".join(map(re.escape, cells[:4]))]
-                yield ask("record by position", f"{start} number {index + 1}", value, evidence)
+                yield ask("record by position", f"{start} number {index + 1}", value)
 
     categories = [name for name, column in columns.items() if _is_category(column)]
     for field in sample_up_to(rng, categories, 2):

@@ -6,7 +6,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
-from bench.questions.generator.question import Question, mention, quoted, sample_up_to, starts_as_one_of
+from bench.questions.generator.question import Question, quoted, sample_up_to, starts_as_one_of
 
 LEVELS = {"error": r"\b(ERROR|FATAL)\b|\berror: ", "warning": r"\bWARN(ING)?\b|\bwarning: "}
 MAGIC = {b"\x89PNG": "PNG", b"\xff\xd8\xff": "JPEG", b"GIF8": "GIF", b"%PDF": "PDF"}
@@ -29,7 +29,7 @@ def about_log(text: str, rng: random.Random) -> Iterator[Question]:
         yield _line("error or warning", f"What is the first {level}?", [marked[0][0]])
         yield Question("count", f"How many lines report {level}s?", len(marked))
     if failed := sorted(set(re.findall(r"(\S+::\S+) FAILED", text))):
-        yield Question("failing test", "Which tests failed?", failed, mention(*failed))
+        yield Question("failing test", "Which tests failed?", failed)
     yield _line("line", "What is the last line?", lines[-1:])
     yield from _about_rare_words(lines, rng)
 
@@ -41,8 +41,7 @@ def about_code(text: str, rng: random.Random) -> Iterator[Question]:
         for name in re.findall(r"\b(?:def|fn|func|function|class) (\w+)(?= ?[({:<]| extends)", line):
             places[name].append(number)
     for name in sample_up_to(rng, [name for name, numbers in places.items() if len(numbers) == 1], 3):
-        evidence = [rf"(def|fn|func|function|class) {name}\b"]
-        yield Question("definition", f"On which line is {quoted(name)} defined?", places[name][0], evidence)
+        yield Question("definition", f"On which line is {quoted(name)} defined?", places[name][0])
     yield from _about_rare_words(lines, rng)
 
 
@@ -56,36 +55,36 @@ def about_diff(text: str, rng: random.Random) -> Iterator[Question]:
     yield Question("count", "How many files are changed?", len(added))
     most = max(map(len, added.values()))
     largest = [path for path, lines in added.items() if len(lines) == most]
-    yield Question("changed file", "Which file gains the most lines?", largest, None, starts_as_one_of)
+    yield Question("changed file", "Which file gains the most lines?", largest, starts_as_one_of)
     for path in sample_up_to(rng, added, 2):
         asked = f"How many lines are added to {quoted(path)}?"
-        yield Question("changed file", asked, len(added[path]), [re.escape(f"b/{path}")])
+        yield Question("changed file", asked, len(added[path]))
     candidates = [
         (path, line.strip()) for path in added for line in added[path] if 30 <= len(line.strip()) <= 90
     ]
     for path, line in [
         candidate for candidate in sample_up_to(rng, candidates, 50) if text.count(candidate[1]) == 1
     ][:3]:
-        yield Question("changed file", f"Which file gains {quoted(line)}?", path, [re.escape(line)])
+        yield Question("changed file", f"Which file gains {quoted(line)}?", path)
 
 
 def about_snapshot(text: str, rng: random.Random) -> Iterator[Question]:
     links = re.findall(r'- link "([^"\\\n]+)" \[ref=(\w+)\].*\n\s*- /url: ([^"\s]+)$', text, re.M)
     unique = [link for link in links if text.count(f'link "{link[0]}"') == 1]
     for name, ref, _ in sample_up_to(rng, unique, 2):
-        yield Question("element", f"What is the ref of the link {quoted(name)}?", ref, mention(f"ref={ref}"))
-    for name, ref, url in sample_up_to(rng, unique, 2):
-        yield Question("element", f"Where does the link {quoted(name)} lead?", url, mention(f"ref={ref}"))
+        yield Question("element", f"What is the ref of the link {quoted(name)}?", ref)
+    for name, _, url in sample_up_to(rng, unique, 2):
+        yield Question("element", f"Where does the link {quoted(name)} lead?", url)
     yield Question("count", "How many links are there?", len(re.findall(r"^\s*- '?link\b", text, re.M)))
     if title := re.search(r"Page Title: (.+)", text):
-        yield Question("single value", "What is the page's title?", title[1], mention(title[1]))
+        yield Question("single value", "What is the page's title?", title[1])
 
 
 def about_base64(text: str) -> Iterator[Question]:
     start = base64.b64decode(text[:16])
     for magic, kind in MAGIC.items():
         if start.startswith(magic):
-            yield Question("single value", "What kind of file is this?", kind, [])
+            yield Question("single value", "What kind of file is this?", kind)
 
 
 def _about_rare_words(lines: list[str], rng: random.Random) -> Iterator[Question]:
@@ -98,8 +97,8 @@ def _about_rare_words(lines: list[str], rng: random.Random) -> Iterator[Question
         if counts[word] == 1 and re.fullmatch(r"[A-Za-z_]{6,40}", word)
     ]
     for word, number in sample_up_to(rng, rare, 2):
-        yield Question("line", f"Which line mentions {quoted(word)}?", number, mention(word))
+        yield Question("line", f"Which line mentions {quoted(word)}?", number)
 
 
 def _line(kind: str, text: str, right: list[str]) -> Question:
-    return Question(kind, text, right, ["|".join(re.escape(line[:150]) for line in right)], starts_as_one_of)
+    return Question(kind, text, right, starts_as_one_of)

@@ -139,6 +139,9 @@ def _rows(view: str) -> dict[Steps, str]:
     for path, contents in rows:
         for link in "".join(re.findall(r"; links too: ([^;]*)", contents)).split():
             descriptions[_steps(path)[:-1] + _steps(link)] = ""
+        names = "".join(re.findall(r"\bfields: ([^;]*?)(?: and [\d,]+ more)?(?:;|$)", contents))
+        for name, key in re.findall(rf"(\w+)|\[({QUOTED})\]", names):
+            descriptions.setdefault((*_steps(path), name or json.loads(key)), "")
     return descriptions | {(None, *_steps(path)): contents for path, contents in columns}
 
 

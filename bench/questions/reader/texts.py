@@ -13,12 +13,12 @@ PASSAGES = 3
 
 
 def rarest(session: Session, level: str) -> object:
-    return _first(numbered(session.part(f"{level}s, rarest first")))[1]
+    shown = re.findall(r"^\d+(?: \(×([\d,]+)[^)]*\))?: (.*)", session.part("excerpt"), re.M)
+    counted = [(number(count or "1"), line) for count, line in shown if re.search(WORDS_FOR[level], line)]
+    return _first(sorted(counted))[1]
 
 
 def first(session: Session, level: str) -> object:
-    if f"--- {level}s, rarest first ---" in session.view:
-        return _first(sorted(numbered(session.part(f"{level}s, rarest first"))))[1]
     return _first(numbered(session.read(grep=WORDS_FOR[level], limit=1, context=0)))[1]
 
 

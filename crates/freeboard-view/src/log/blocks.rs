@@ -24,7 +24,7 @@ const INDENTED_DECAY: f32 = 0.96;
 const REPORT_DECAY: f32 = 0.96;
 const USER_FRAME_DECAY: f32 = 0.95;
 const UNINDENTED_DECAY: f32 = 0.85;
-const ABOVE_DECAY: f32 = 0.85;
+const ABOVE_DECAY: f32 = 0.8;
 const AFTER_GAP_DECAY: f32 = 0.75;
 const LOG_RECORD_DECAY: f32 = 0.5;
 /// The least share of a failed test's weight that one of its messages has.

@@ -28,7 +28,7 @@ const MIN_LONG_LINE_VALUE: f32 = 0.4;
 const USUAL_LINE_LEN: f32 = 200.0;
 /// A line that is worth less is not shown. The less sure the cause, the more of what is near it is worth showing.
 const MIN_VALUE_IF_SURE: f32 = 0.11;
-const MIN_VALUE_IF_UNSURE: f32 = 0.04;
+const MIN_VALUE_IF_UNSURE: f32 = 0.05;
 /// The weight of the lines that lead up to the end of a failed run, and the bytes in which it falls to a third.
 const LEAD_UP: (f32, f32) = (0.9, 6000.0);
 /// The same where a test or a compiler has said what failed.

@@ -20,7 +20,7 @@ const CAP: [&str; 5] = ["cap", "--store-max-size", "6MiB", "--tokenizer", "chars
 
 /// Long lines make the view quick, so that more of the kills hit the store.
 fn content(process: usize, round: usize) -> String {
-    format!("{process} {round}{}\n", " word".repeat(200)).repeat(300 + round % 7 * 120)
+    format!("{process} {round}\n") + &("word ".repeat(200) + "\n").repeat(300 + round % 7 * 120)
 }
 
 /// Returns how many kills left the eviction index dirty, which means that they hit a write or an eviction.

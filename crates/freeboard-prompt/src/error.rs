@@ -21,7 +21,7 @@ pub enum RenderError {
          window of {window}; ask for a shorter reply or offer fewer tools"
     )]
     #[non_exhaustive]
-    BudgetTooSmall {
+    NoRoom {
         /// The whole window.
         window: usize,
         /// The tokens kept for the reply.

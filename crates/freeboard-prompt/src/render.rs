@@ -25,7 +25,7 @@ fn render_nodes<'a>(
     let tools = sum(tools.chain([window.overhead.request]));
     let reply = window.reply;
     let room = window.tokens.checked_sub(sum([tools, reply]));
-    let room = room.ok_or(RenderError::BudgetTooSmall { window: window.tokens, reply, tools })?;
+    let room = room.ok_or(RenderError::NoRoom { window: window.tokens, reply, tools })?;
 
     let mut tree = Tree::new(counter, window.overhead);
     let limits = sizing::size(&mut tree, prompt, room)?;

@@ -213,10 +213,7 @@ fn tools_and_the_reply_come_out_of_the_window() {
     assert_eq!(rendered.tokens(), tool_len + 3 + 4 + 5);
     assert!(render(user("hello"), &window(rendered.tokens() + 50), &chars).is_ok());
     assert!(render(user("hello"), &window(rendered.tokens() + 49), &chars).is_err());
-    assert!(matches!(
-        render(user("hello"), &window(60), &chars),
-        Err(RenderError::BudgetTooSmall { reply: 50, .. })
-    ));
+    assert!(matches!(render(user("hello"), &window(60), &chars), Err(RenderError::NoRoom { reply: 50, .. })));
 }
 
 #[test]

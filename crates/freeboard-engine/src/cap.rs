@@ -2,11 +2,9 @@
 
 use std::thread;
 
-use freeboard_view::{
-    CallSyntax, Document, Measure, Part, RunStatus, StorageStatus, View, ViewError, ViewOptions,
-};
+use freeboard_view::{CallSyntax, Document, Part, StorageStatus, View, ViewError, ViewOptions};
 
-use crate::{Policy, ResultPart, ToolResult};
+use crate::{Policy, ResultPart, TextResult, ToolResult};
 
 /// From this size on, storing on a second thread saves more than it costs.
 const PARALLEL_LEN: usize = 128 << 10;
@@ -43,10 +41,10 @@ pub fn cap(
 ) -> Result<CapOutcome, ViewError> {
     let Some(oversized_field) = oversized_field(result, policy) else { return Ok(CapOutcome::Unchanged) };
     let parts = result.parts(oversized_field);
-    let Some((main, others)) = parts.split_first() else { return Ok(CapOutcome::Unchanged) };
-    let measure = |view: &View| result.measure(view);
-    store_and_view(main, others, result.status(), policy, call_syntax, store, Some(&measure))
-        .map(CapOutcome::Capped)
+    if parts.is_empty() {
+        return Ok(CapOutcome::Unchanged);
+    }
+    store_and_view(result, &parts, policy, call_syntax, store).map(CapOutcome::Capped)
 }
 
 fn oversized_field(result: &impl ToolResult, policy: &Policy) -> Option<usize> {
@@ -62,41 +60,45 @@ fn oversized_field(result: &impl ToolResult, policy: &Policy) -> Option<usize> {
 
 /// The second half of [`cap`], for content that has to shrink because the context window is full.
 pub fn first_view(
-    part: &ResultPart,
+    part: ResultPart,
+    is_file_read: bool,
     policy: &Policy,
     call_syntax: &CallSyntax,
     store: StoreParts,
 ) -> Result<Capped, ViewError> {
-    store_and_view(part, &[], None, policy, call_syntax, store, None)
+    let result = TextResult::new(vec![part]).with_file_read(is_file_read);
+    store_and_view(&result, &result.parts(0), policy, call_syntax, store)
 }
 
+/// `parts` are those of `result`, and there is at least one.
 fn store_and_view(
-    main: &ResultPart,
-    others: &[ResultPart],
-    status: Option<RunStatus>,
+    result: &impl ToolResult,
+    parts: &[ResultPart],
     policy: &Policy,
     call_syntax: &CallSyntax,
     store: StoreParts,
-    measure: Option<Measure>,
 ) -> Result<Capped, ViewError> {
-    let all_parts = || std::iter::once(main).chain(others);
-    let contents: Vec<&[u8]> = all_parts().map(|part| &*part.bytes).collect();
-    let documents: Vec<_> = contents.iter().map(|bytes| Document::new(bytes).with_status(status)).collect();
+    let contents: Vec<&[u8]> = parts.iter().map(|part| &*part.bytes).collect();
+    let document =
+        |bytes| Document::new(bytes).with_status(result.status()).with_file_read(result.is_file_read());
+    let documents: Vec<_> = contents.iter().copied().map(document).collect();
     let store_all = || policy.store_if_allowed(&contents, store);
     let statuses = thread::scope(|scope| {
-        let is_large = main.bytes.len() >= PARALLEL_LEN;
+        let is_large = contents[0].len() >= PARALLEL_LEN;
         let storing = is_large.then(|| thread::Builder::new().spawn_scoped(scope, store_all).ok()).flatten();
         for document in &documents {
             document.analyze();
         }
         storing.and_then(|thread| thread.join().ok()).unwrap_or_else(store_all)
     });
-    let parts: Vec<_> = all_parts()
+    let parts: Vec<_> = parts
+        .iter()
         .zip(documents)
         .zip(statuses)
         .map(|((part, document), storage)| Part { label: part.label.clone(), document, storage })
         .collect();
-    let options = ViewOptions { budget: &policy.budget, call_syntax, measure };
+    let measure = |view: &View| result.measure(view);
+    let options = ViewOptions { budget: &policy.budget, call_syntax, measure: Some(&measure) };
     let view = freeboard_view::first_view(&parts[0], &parts[1..], &options)?;
     Ok(Capped { view, handle: parts[0].storage.handle().map(String::from) })
 }

@@ -37,6 +37,11 @@ pub trait ToolResult {
         None
     }
 
+    /// Whether it is a file that the model chose to read. That gets its first page, not an outline.
+    fn is_file_read(&self) -> bool {
+        false
+    }
+
     /// False if some of the result is gone already. The model must then be told, however small the rest is.
     fn is_complete(&self) -> bool {
         true
@@ -49,12 +54,13 @@ pub struct TextResult<'a> {
     measure: Option<Measure<'a>>,
     status: Option<RunStatus>,
     is_complete: bool,
+    is_file_read: bool,
 }
 
 impl<'a> TextResult<'a> {
     /// The first of `parts` is the main one.
     pub fn new(parts: Vec<ResultPart<'a>>) -> Self {
-        Self { parts, measure: None, status: None, is_complete: true }
+        Self { parts, measure: None, status: None, is_complete: true, is_file_read: false }
     }
 
     /// For a view that is sent with more than its own texts.
@@ -73,6 +79,12 @@ impl<'a> TextResult<'a> {
     #[must_use]
     pub fn with_complete(self, is_complete: bool) -> Self {
         Self { is_complete, ..self }
+    }
+
+    /// See [`ToolResult::is_file_read`].
+    #[must_use]
+    pub fn with_file_read(self, is_file_read: bool) -> Self {
+        Self { is_file_read, ..self }
     }
 }
 
@@ -104,5 +116,9 @@ impl ToolResult for TextResult<'_> {
 
     fn is_complete(&self) -> bool {
         self.is_complete
+    }
+
+    fn is_file_read(&self) -> bool {
+        self.is_file_read
     }
 }

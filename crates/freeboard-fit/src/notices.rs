@@ -20,6 +20,8 @@ use crate::write;
 
 /// Stands for a handle while a cut is planned. Few real ones take as many tokens.
 const DRAFT_HANDLE: &str = "q2x7z4j6k3v5w2y7b4g6";
+/// The built-in tools with which Claude Code, OpenCode, Gemini CLI and Copilot CLI read a file.
+const FILE_READ_TOOLS: [&str; 4] = ["Read", "read", "read_file", "view"];
 const TRANSCRIPT_SOURCE: &str = "earlier turns";
 const THINKING_SOURCE: &str = "earlier thinking";
 
@@ -45,7 +47,7 @@ impl NoticeWriter<'_> {
             return None;
         }
         let store = self.store_for(piece);
-        let result = TextResult::new(vec![result_part(piece)]);
+        let result = TextResult::new(vec![result_part(piece)]).with_file_read(is_file_read(piece));
         let store_parts = |contents: &[&[u8]]| store.store_unless_view(contents);
         match freeboard_engine::cap(&result, &policy, &self.view_call_syntax(), &store_parts) {
             Ok(CapOutcome::Unchanged) => {
@@ -82,7 +84,13 @@ impl NoticeWriter<'_> {
         let store = self.store_for(piece);
         let store_parts = |contents: &[&[u8]]| store.store_unless_view(contents);
         let call_syntax = self.view_call_syntax();
-        match freeboard_engine::first_view(&result_part(piece), &policy, &call_syntax, &store_parts) {
+        match freeboard_engine::first_view(
+            result_part(piece),
+            is_file_read(piece),
+            &policy,
+            &call_syntax,
+            &store_parts,
+        ) {
             Ok(capped) => view_replacement(position, capped),
             Err(_) => self.stub(position, piece),
         }
@@ -253,6 +261,10 @@ fn result_part<'a>(piece: &Piece<'a>) -> ResultPart<'a> {
     let label =
         if piece.result.is_some() { format!("{} returned", piece.source()) } else { "The user wrote".into() };
     ResultPart { label, bytes: piece.content() }
+}
+
+fn is_file_read(piece: &Piece) -> bool {
+    piece.tool_name().is_some_and(|tool| FILE_READ_TOOLS.contains(&&*tool))
 }
 
 fn view_replacement(position: Position, Capped { view, handle }: Capped) -> Replacement {

@@ -8,8 +8,10 @@ use freeboard_tokens::Tokenizer;
 use freeboard_util::text::{char_start, decode_lossy};
 
 use crate::digest::Digest;
+use crate::frame::Frame;
 use crate::json::profile::{DEFAULT_DEPTH, Profile};
 use crate::shapes::Shape;
+use crate::shapes::common::Source;
 use crate::{RunStatus, StorageStatus};
 
 /// One document of a result.
@@ -30,6 +32,7 @@ pub struct Document<'a> {
     analysis: OnceCell<Analysis<'a>>,
     index_cache: Option<&'a IndexCache>,
     status: Option<RunStatus>,
+    is_file_read: bool,
 }
 
 /// The JSON index that one query builds, kept for the next query on the same content.
@@ -39,6 +42,7 @@ pub struct IndexCache(OnceLock<Result<Index, SyntaxError>>);
 #[derive(Debug)]
 pub(crate) struct Analysis<'a> {
     pub(crate) is_utf8: bool,
+    pub(crate) frame: Option<Frame>,
     pub(crate) content: Content<'a>,
 }
 
@@ -56,7 +60,7 @@ pub(crate) enum Content<'a> {
 impl<'a> Document<'a> {
     /// Wraps `bytes`. They are analyzed when a view needs that.
     pub fn new(bytes: &'a [u8]) -> Self {
-        Self { bytes, analysis: OnceCell::new(), index_cache: None, status: None }
+        Self { bytes, analysis: OnceCell::new(), index_cache: None, status: None, is_file_read: false }
     }
 
     /// Like [`Self::new`], with a cache that must never have been used with other bytes.
@@ -68,6 +72,33 @@ impl<'a> Document<'a> {
     #[must_use]
     pub fn with_status(self, status: Option<RunStatus>) -> Self {
         Self { status, ..self }
+    }
+
+    /// Says that it is a file that the model chose to read, and so wants the lines of.
+    #[must_use]
+    pub fn with_file_read(self, is_file_read: bool) -> Self {
+        Self { is_file_read, ..self }
+    }
+
+    /// Other bytes from the same call.
+    pub(crate) fn with_bytes<'b>(&self, bytes: &'b [u8]) -> Document<'b> {
+        Document::new(bytes).with_status(self.status).with_file_read(self.is_file_read)
+    }
+
+    /// Whether its first view is its first page. Data keeps its map, and a log its failures.
+    pub(crate) fn is_shown_as_page(&self) -> bool {
+        let Analysis { content: Content::Other { shape, .. }, frame, .. } = self.analysis() else {
+            return false;
+        };
+        match shape {
+            _ if *frame == Some(Frame::NumberedFile) => true,
+            _ if !self.is_file_read => false,
+            Shape::Binary => false,
+            Shape::Data(projection) => matches!(projection.source, Source::Yaml),
+            Shape::Table(table) if table.is_delimited() => false,
+            Shape::Code | Shape::Markdown => true,
+            _ => !self.has_failures(),
+        }
     }
 
     pub(crate) fn status(&self) -> Option<RunStatus> {
@@ -98,10 +129,12 @@ impl<'a> Document<'a> {
         self.analysis.get_or_init(|| {
             let json = without_bom(self.bytes);
             let may_be_json = matches!(Cursor::new(json).kind(), Kind::Array | Kind::Object | Kind::String);
+            let mut frame = None;
             let content = match may_be_json.then(|| Profile::of(json, DEFAULT_DEPTH, false)) {
                 Some(Ok(profile)) => Content::Json(Box::new(profile)),
                 failed => {
-                    let shape = Shape::of(self.bytes);
+                    frame = Frame::of(json, self.is_file_read);
+                    let shape = Shape::within(self.bytes, frame);
                     let error = failed.and_then(Result::err);
                     let json_error_at = error.map(|error| error.offset).filter(|&at| at > json.len() / 2);
                     match shape {
@@ -121,7 +154,7 @@ impl<'a> Document<'a> {
                     }
                 }
             };
-            Analysis { is_utf8: freeboard_util::text::is_utf8(self.bytes), content }
+            Analysis { is_utf8: freeboard_util::text::is_utf8(self.bytes), frame, content }
         })
     }
 

@@ -6,11 +6,12 @@ use freeboard_util::format::{pluralize, thousands, truncate};
 
 use crate::digest::Digest;
 use crate::document::Content;
+use crate::frame::Frame;
 use crate::json::profile::{DEFAULT_DEPTH, Profile};
 use crate::json::{logs, map, unstored};
 use crate::shapes::common::JsonProjection;
 use crate::shapes::{Shape, embedded, html};
-use crate::text::{self, NOT_UTF8, excerpt};
+use crate::text::{self, NOT_UTF8, excerpt, lines};
 use crate::writer::{Heading, UNSTORED_SUMMARY_SHARE, ViewWriter};
 use crate::{Data, Lines, Part, Query, RunStatus, StorageStatus, View, ViewError};
 
@@ -48,6 +49,13 @@ fn describe(part: &Part, writer: &ViewWriter, is_main: bool) -> Result<View, Vie
     let analysis = part.document.analysis();
     let heading = heading(part, writer, is_main);
     let status = part.document.status();
+    if is_main
+        && writer.can_suggest()
+        && part.document.is_shown_as_page()
+        && let Ok(page) = lines::page(bytes, &Query::default(), &writer.with_appendix(&heading.full))
+    {
+        return Ok(page);
+    }
     let as_excerpt = |_| excerpt::render(bytes, &heading, writer);
     match &analysis.content {
         Content::Json(profile) => match in_string(profile) {
@@ -190,6 +198,7 @@ fn heading(part: &Part, writer: &ViewWriter, is_main: bool) -> Heading {
     if !analysis.is_utf8 && !matches!(analysis.content, Content::Other { shape: Shape::Binary, .. }) {
         notes += NOT_UTF8;
     }
+    notes += analysis.frame.map_or("", Frame::note);
     notes += &match &part.storage {
         StorageStatus::Stored(_) => String::new(),
         StorageStatus::Unreadable(handle) => {

@@ -10,6 +10,7 @@ mod digest;
 mod document;
 mod error;
 mod first_view;
+mod frame;
 mod grep;
 mod json;
 mod log;
@@ -61,7 +62,7 @@ pub fn view(
     };
     let decoded = Part {
         label: part.label.clone(),
-        document: Document::new(text.as_bytes()).with_status(part.document.status()),
+        document: part.document.with_bytes(text.as_bytes()),
         storage: part.storage.clone(),
     };
     view_of(&decoded, &writer.with_appendix("It is stored as UTF-16, and shown as UTF-8.\n"))

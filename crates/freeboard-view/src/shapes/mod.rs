@@ -21,6 +21,7 @@ use std::borrow::Cow;
 use freeboard_json::without_bom;
 
 use crate::digest::Digest;
+use crate::frame::Frame;
 use crate::log::Log;
 use crate::outline::Outline;
 use crate::text::{Line, display, ends, file_type};
@@ -90,6 +91,19 @@ impl<'a> Shape<'a> {
             Self::Tree
         } else {
             Self::Text
+        }
+    }
+
+    /// In an agent's `frame`, only a shape whose figures stay true.
+    pub(crate) fn within(bytes: &'a [u8], frame: Option<Frame>) -> Self {
+        match (frame, Self::of(bytes)) {
+            (None, shape) | (Some(_), shape @ (Self::Binary | Self::Log)) => shape,
+            (Some(Frame::Wrapped), Self::Data(projection))
+                if matches!(projection.source, Source::Text { .. } | Source::JsonLines { .. }) =>
+            {
+                Self::Data(projection)
+            }
+            (Some(_), _) => Self::Text,
         }
     }
 

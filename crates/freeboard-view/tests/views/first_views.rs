@@ -54,3 +54,36 @@ fn utf16_is_shown_as_utf8() {
     let utf16 = Vec::from_iter(format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes));
     assert_has(&first_view(utf16), &["## Café 0", "stored as UTF-16"]);
 }
+
+#[test]
+fn output_in_an_agents_frame_gets_no_figure_that_the_frame_makes_false() {
+    let file = |number| {
+        format!(
+            "diff --git a/f{number} b/f{number}\n--- a/f{number}\n+++ b/f{number}\n@@ -0,0 +1,3000 @@\n{}",
+            lines(3000, |line| format!("+line {line}"))
+        )
+    };
+    let diff = String::from_iter((0..3).map(file));
+    assert_has(&first_view(&diff), &["diff of 3 files"]);
+    let tail = &diff[diff.len() / 2..];
+    let truncated = [
+        format!("...output truncated...\n\nFull output saved to: /tmp/a\n\n{tail}"),
+        format!(
+            "Output too large. Showing first 8,000 and last 32,000 characters. For full output see: /tmp/a\n{tail}"
+        ),
+        format!(
+            "Chunk ID: 1\nWall time: 0 seconds\nOutput:\nWarning: truncated output (original token count: 9)\n{tail}"
+        ),
+    ];
+    for text in truncated {
+        let view = first_view(text);
+        assert!(view.contains("this is a fragment") && !view.contains("diff of"), "{view}");
+    }
+    assert!(
+        !first_view(format!("<untrusted_context>\nOutput: {diff}</untrusted_context>")).contains("It is")
+    );
+
+    let numbered = lines(3000, |line| format!("{line}: 12:00:00 INFO served <a> in 3 ms"));
+    let view = first_view(format!("<path>/a.log</path>\n<type>file</type>\n<content>\n{numbered}</content>"));
+    assert!(view.contains("verbatim") && !view.contains("XML"), "{view}");
+}

@@ -99,7 +99,7 @@ impl<'a> Table<'a> {
     }
 
     /// Whether it is CSV or the like. A filter sees any other table as text first.
-    pub(super) fn is_delimited(&self) -> bool {
+    pub(crate) fn is_delimited(&self) -> bool {
         self.layout.delimiter != grid::DELIMITER
     }
 

@@ -14,6 +14,7 @@ from bench import (
     failures,
     first_views,
     gateway,
+    hooks,
     jq_builtins,
     llm,
     questions,
@@ -40,6 +41,7 @@ DEFAULT_BENCHMARKS: dict[str, Benchmark] = {
     "counting": counting.run,
     "turn": llm.turn,
     "render": render.run,
+    "hooks": hooks.run,
 }
 # Those that take minutes go here, and run only when they are named.
 SLOW_BENCHMARKS: dict[str, Benchmark] = {

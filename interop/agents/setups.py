@@ -1,4 +1,4 @@
-"""Configures each agent with one MCP server, and without prompts or telemetry.
+"""Configures each agent with one MCP server or none, and without prompts or telemetry.
 
 None is told where its model is: that is the job of `freeboard llm`.
 """
@@ -31,6 +31,9 @@ class AgentConfig(NamedTuple):
     def server_entry(self) -> Json:
         return {"command": self.server[0], "args": self.server[1:]}
 
+    def servers(self, entry: Callable[[], Json]) -> Json:
+        return {SERVER_NAME: entry()} if self.server else {}
+
 
 class Launch(NamedTuple):
     command: list[str]
@@ -41,7 +44,8 @@ Setup = Callable[[AgentConfig], Launch]
 
 
 def claude_code(agent_config: AgentConfig) -> Launch:
-    agent_config.write(".claude.json", json.dumps({"mcpServers": {SERVER_NAME: agent_config.server_entry}}))
+    servers = agent_config.servers(lambda: agent_config.server_entry)
+    agent_config.write(".claude.json", json.dumps({"mcpServers": servers}))
     command = [
         *(
             _installed("@anthropic-ai/claude-code-linux-x64/claude"),
@@ -67,11 +71,14 @@ def codex(agent_config: AgentConfig) -> Launch:
         "analytics.enabled = false",
         "feedback.enabled = false",
         "features.plugins = false",
-        f"[mcp_servers.{SERVER_NAME}]",
-        "required = true",
-        'default_tools_approval_mode = "approve"',
-        *(f"{key} = {json.dumps(value)}" for key, value in agent_config.server_entry.items()),
     ]
+    if agent_config.server:
+        settings += [
+            f"[mcp_servers.{SERVER_NAME}]",
+            "required = true",
+            'default_tools_approval_mode = "approve"',
+            *(f"{key} = {json.dumps(value)}" for key, value in agent_config.server_entry.items()),
+        ]
     agent_config.write(".codex/config.toml", "\n".join(settings))
     program = _installed("@openai/codex-linux-x64/vendor/x86_64-unknown-linux-musl/bin/codex")
     command = [program, "exec", "--skip-git-repo-check", "--model", agent_config.model, agent_config.task]
@@ -81,7 +88,7 @@ def codex(agent_config: AgentConfig) -> Launch:
 def gemini_cli(agent_config: AgentConfig) -> Launch:
     settings = {
         "general": {"enableAutoUpdate": False},
-        "mcpServers": {SERVER_NAME: agent_config.server_entry | {"trust": True}},
+        "mcpServers": agent_config.servers(lambda: agent_config.server_entry | {"trust": True}),
         # Its own request to look for loops starts with a call, which Gemini's rules forbid.
         "model": {"disableLoopDetection": True},
         "privacy": {"usageStatisticsEnabled": False},
@@ -101,7 +108,7 @@ def opencode(agent_config: AgentConfig) -> Launch:
     }
     settings = {
         "provider": {"mock": provider},
-        "mcp": {SERVER_NAME: {"type": "local", "command": agent_config.server}},
+        "mcp": agent_config.servers(lambda: {"type": "local", "command": agent_config.server}),
     }
     agent_config.write(".config/opencode/opencode.json", json.dumps(settings))
     command = [
@@ -112,7 +119,20 @@ def opencode(agent_config: AgentConfig) -> Launch:
         agent_config.task,
     ]
     env_flags = ["AUTOUPDATE", "DEFAULT_PLUGINS", "LSP_DOWNLOAD", "MODELS_FETCH"]
-    return Launch(command, {f"OPENCODE_DISABLE_{switch}": "1" for switch in env_flags})
+    # With a plugin it installs packages for that, which cannot be had here.
+    no_retries = {"npm_config_fetch_retries": "0"}
+    return Launch(command, {f"OPENCODE_DISABLE_{switch}": "1" for switch in env_flags} | no_retries)
+
+
+def copilot(agent_config: AgentConfig) -> Launch:
+    agent_config.write(".copilot/config.json", "{}")
+    env = {
+        "COPILOT_AUTO_UPDATE": "false",
+        "COPILOT_MODEL": agent_config.model,
+        "COPILOT_OFFLINE": "true",
+        "COPILOT_PROVIDER_API_KEY": API_KEY,
+    }
+    return Launch([_installed("@github/copilot-linux-x64/copilot"), "-p", agent_config.task], env)
 
 
 def _installed(path: str) -> str:

@@ -6,7 +6,11 @@ from collections.abc import Iterator
 from testkit.provider.conversation import Json, Prompt, Turn, canonical, digest, reject_unless, split_in_two
 from testkit.provider.events import data_event
 
-ROUTE = r"/v1(?:beta)?/models/(?P<model>[^/:]+):(?:generateContent|(?P<stream>streamGenerateContent))"
+# Vertex AI has the second form.
+ROUTE = (
+    r"/(?:v1|v1beta|v1beta1/publishers/google)/models/(?P<model>[^/:]+)"
+    r":(?:generateContent|(?P<stream>streamGenerateContent))"
+)
 KEY_HEADERS = ["x-goog-api-key"]
 
 MODELS_THAT_NEED_SIGNATURES = re.compile(r"gemini-[3-9]")

@@ -217,6 +217,17 @@ impl<'a> Conversation<'a> {
         number(self.reply_limit?).filter(|&limit| limit > 0)
     }
 
+    /// Whether one of its tools runs shell commands, to judge by its name or else its type.
+    pub(crate) fn has_shell(&self) -> bool {
+        self.tools.iter().any(|tool| {
+            let kind = || tool.definition.get("type").and_then(Value::text).unwrap_or_default();
+            let name = if tool.name.is_empty() { kind() } else { tool.name.clone() }.to_lowercase();
+            ["shell", "bash", "terminal"].iter().any(|word| name.contains(word))
+                || ["exec", "exec_command", "execute", "execute_command", "run_command", "sh"]
+                    .contains(&&*name)
+        })
+    }
+
     /// The read tool's name in this request. Clients put the server's name before it.
     pub(crate) fn read_tool(&self) -> Option<&str> {
         self.tools

@@ -16,7 +16,7 @@ use crate::memo::Memo;
 use crate::notices::NoticeWriter;
 use crate::overflow::Overflow;
 use crate::providers::{self, Api};
-use crate::report::Report;
+use crate::report::{Report, ResultSize};
 use crate::settings::{FitSettings, Target};
 use crate::sizes::{RequestSizer, Sizes};
 use crate::summary::{InFlight, Summarizer, SummaryJob, SummaryModel};
@@ -68,6 +68,8 @@ pub struct Fitted {
     pub overflow: Option<Overflow>,
     /// Takes the provider's answer, to learn from it.
     pub feedback: Feedback,
+    /// The results of the newest turn, if results are capped.
+    pub new_results: Vec<ResultSize>,
     /// A table with the size and fate of each part.
     pub explanation: Option<String>,
 }
@@ -185,6 +187,8 @@ impl Fitter {
         let read_tool = conversation.read_tool().map(|name| CallSyntax::Tool(name.into()));
         let call_syntax = read_tool.or_else(|| settings.shell.clone());
         let keys = self.record_keys(sizer, target, model_name, call_syntax.as_ref());
+        let call_syntax =
+            call_syntax.filter(|syntax| matches!(syntax, CallSyntax::Tool(_)) || conversation.has_shell());
 
         let learned = match hint {
             Some(hint) => hint.learned,
@@ -276,7 +280,12 @@ impl Fitter {
             unrecorded: slot.filter(|_| !is_final).map(|slot| (slot, cut.clone())),
         };
         let explanation = target.explains.then(|| explanation::table(sizer, &cut, &report));
-        FitAttempt { fitted: Fitted { body, report, overflow, feedback, explanation }, has_lost_race }
+        let new_results =
+            if settings.caps_results { ResultSize::of_newest(conversation, &cut) } else { Vec::new() };
+        FitAttempt {
+            fitted: Fitted { body, report, overflow, feedback, new_results, explanation },
+            has_lost_race,
+        }
     }
 
     fn estimator(&self, model: Model) -> TokenEstimator<'_> {

@@ -33,7 +33,7 @@ mod window;
 mod write;
 
 pub use providers::{Api, UnknownApi};
-pub use report::Report;
+pub use report::{Report, ResultSize};
 pub use sizes::Sizes;
 pub use summary::SummaryRequest;
 // `freeboard` exports only the items above. These are hidden so that `scripts/semver` lets them change.

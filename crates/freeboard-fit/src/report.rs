@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::conversation::{Conversation, PieceKind};
+use crate::conversation::{Conversation, Piece, PieceKind, Position};
 use crate::cut::Cut;
 use crate::sizes::Sizes;
 
@@ -49,6 +49,33 @@ impl Report {
             thinking: without_thinking.filter(|(_, piece)| matches!(piece.kind, PieceKind::Thinking)).count(),
             ..Self::default()
         }
+    }
+}
+
+/// The size of one tool result, for the usage counters.
+#[derive(Clone, Debug)]
+pub struct ResultSize {
+    /// The tool's name.
+    pub tool: String,
+    /// Its characters as it came.
+    pub chars_in: usize,
+    /// Those of what replaced it, if anything did.
+    pub chars_out: Option<usize>,
+}
+
+impl ResultSize {
+    /// A result comes again with every request, and is in the newest turn only once.
+    pub(crate) fn of_newest(conversation: &Conversation, cut: &Cut) -> Vec<Self> {
+        let newest = conversation.pieces(conversation.newest_start()..conversation.items.len());
+        let results = newest.filter(|(_, piece)| matches!(piece.kind, PieceKind::Result(_)));
+        let size = |(position, piece): (Position, &Piece)| Self {
+            tool: piece.source(),
+            chars_in: bytecount::num_chars(&piece.content()),
+            chars_out: cut
+                .replacement_at(position)
+                .map(|replacement| replacement.notice.text.chars().count()),
+        };
+        results.map(size).collect()
     }
 }
 

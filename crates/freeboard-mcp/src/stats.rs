@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use freeboard_json::{Json, Value, char_count};
-use freeboard_store::stats::{Counter, UsageStats};
+use freeboard_store::stats::UsageStats;
 
 use crate::message::Message;
 use crate::protocol::meta;
@@ -14,15 +14,7 @@ pub(crate) fn record(stats: &UsageStats, source: &Source, original: &Message, re
     let chars_in = chars(original, source.layout);
     let replacement = replacement.and_then(|replacement| Json::parse(replacement).ok());
     let chars_out = replacement.map(|json| chars(&Message::of(json.root()), source.layout));
-    stats.add(
-        source.origin.name(),
-        &[
-            (Counter::Calls, 1),
-            (Counter::CappedCalls, chars_out.is_some().into()),
-            (Counter::CharsIn, chars_in),
-            (Counter::CharsOut, chars_out.unwrap_or(chars_in)),
-        ],
-    );
+    stats.add_result(source.origin.name(), chars_in, chars_out);
 }
 
 /// The characters of its text or of its structured content, whichever has more: a client shows one of the two.

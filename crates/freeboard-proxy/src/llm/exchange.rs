@@ -58,6 +58,9 @@ impl Exchange<'_> {
         }
         let stats = &self.proxy.stats;
         stats.add(model, &[(Counter::Requests, 1)]);
+        for result in &fitted.new_results {
+            stats.add_result(&result.tool, result.chars_in, result.chars_out);
+        }
         let mut retries = 0;
         loop {
             if let Some(body) = overflow_error(&fitted) {

@@ -85,6 +85,19 @@ impl UsageStats {
         }
     }
 
+    /// Counts one result of `tool`. `chars_out` is the size of what replaced it, if anything did.
+    pub fn add_result(&self, tool: &str, chars_in: usize, chars_out: Option<usize>) {
+        self.add(
+            tool,
+            &[
+                (Counter::Calls, 1),
+                (Counter::CappedCalls, chars_out.is_some().into()),
+                (Counter::CharsIn, chars_in),
+                (Counter::CharsOut, chars_out.unwrap_or(chars_in)),
+            ],
+        );
+    }
+
     /// Counts one file of `len` bytes as evicted from `place`.
     pub fn add_eviction(&self, place: &str, len: u64) {
         self.add(place, &[(Counter::EvictedFiles, 1), (Counter::EvictedBytes, len as usize)]);

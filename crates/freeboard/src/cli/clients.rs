@@ -8,7 +8,9 @@ use clap::{Arg, ArgAction, ArgMatches};
 use freeboard_util::format::closest_matches;
 
 use crate::failure::{Failure, Outcome};
-use crate::install::{CLIENTS, ConfigFile, KnownClient, ParseError, ServerEntry, UserFolders, servers};
+use crate::install::{
+    CLIENTS, ConfigFile, HookedAgent, KnownClient, ParseError, ServerEntry, UserFolders, servers,
+};
 use crate::report::one_line;
 use crate::settings::home_folder;
 
@@ -35,10 +37,12 @@ pub(crate) struct Selection {
     pub(crate) project: Option<PathBuf>,
     clients: Vec<String>,
     servers: Vec<String>,
+    pub(crate) has_mcp: bool,
+    pub(crate) has_shell: bool,
 }
 
 /// The arguments that [`Selection`] reads.
-pub(crate) fn arguments() -> [Arg; 3] {
+pub(crate) fn arguments() -> [Arg; 4] {
     let many = |name: &'static str| Arg::new(name).long(name).value_name("NAME").action(ArgAction::Append);
     [
         many("client")
@@ -46,6 +50,11 @@ pub(crate) fn arguments() -> [Arg; 3] {
             .value_delimiter(',')
             .help("Only this client. May be repeated"),
         many("server").help("Only the server of this name. May be repeated"),
+        Arg::new("only")
+            .long("only")
+            .value_name("PART")
+            .value_parser(["mcp", "shell"])
+            .help("Only the MCP servers, or only the agents' shell tools"),
         Arg::new("project")
             .long("project")
             .action(ArgAction::SetTrue)
@@ -55,11 +64,35 @@ pub(crate) fn arguments() -> [Arg; 3] {
 
 impl Selection {
     pub(crate) fn of(arguments: &ArgMatches) -> Outcome<Self> {
-        let many = |name: &str| arguments.get_many::<String>(name).into_iter().flatten().cloned().collect();
+        let many =
+            |name: &str| Vec::from_iter(arguments.get_many::<String>(name).into_iter().flatten().cloned());
         let project = arguments.get_flag("project").then(env::current_dir).transpose();
         let project =
             project.map_err(|error| Failure::new(format!("cannot find the current folder: {error}")))?;
-        Ok(Self { project, clients: many("client"), servers: many("server") })
+        let servers = many("server");
+        let only = arguments.get_one::<String>("only").map(String::as_str);
+        let is_about_servers = project.is_some() || !servers.is_empty();
+        if only == Some("shell") && is_about_servers {
+            return Err(Failure::new(
+                "shell hooks are the user's own and belong to no server. Leave out --project and --server.",
+            ));
+        }
+        let has_shell = only != Some("mcp") && !is_about_servers;
+        Ok(Self { project, clients: many("client"), servers, has_mcp: only != Some("shell"), has_shell })
+    }
+
+    /// Whether `--client` leaves `client` in.
+    pub(crate) fn includes(&self, client: &KnownClient) -> bool {
+        self.clients.is_empty() || self.names(client)
+    }
+
+    /// The agents whose shell tools are selected: those that are named, or else those that the user has.
+    pub(crate) fn agents(&self, user: &UserFolders) -> Vec<HookedAgent> {
+        let is_selected = |agent: &HookedAgent| {
+            self.has_shell
+                && (self.names(agent.client()) || (self.clients.is_empty() && agent.is_present(user)))
+        };
+        HookedAgent::ALL.into_iter().filter(is_selected).collect()
     }
 
     /// Whether `--client` names `client`.
@@ -74,12 +107,12 @@ impl Selection {
 
     /// The files that have a server that is selected, and a line for each file that cannot be read.
     pub(crate) fn find(&self) -> Outcome<(Vec<ClientConfig>, Vec<String>)> {
-        let user = UserFolders { home: home_folder()?, variable: |name| env::var_os(name) };
+        let user = user_folders()?;
         let mut found = Vec::new();
         let mut errors = Vec::new();
         // Two clients may share a file through a link.
         let mut seen = HashSet::new();
-        for client in CLIENTS.iter().filter(|client| self.clients.is_empty() || self.names(client)) {
+        for client in CLIENTS.iter().filter(|client| self.has_mcp && self.includes(client)) {
             for path in client.files(&user, self.project.as_deref()) {
                 let target = fs::canonicalize(&path).unwrap_or(path.clone());
                 match self.read(client, &path, &target) {
@@ -132,10 +165,8 @@ impl Selection {
     }
 }
 
-impl ClientConfig {
-    pub(crate) fn title(&self) -> String {
-        format!("{}: {}", self.client.title, shown(&self.file.path))
-    }
+pub(crate) fn user_folders() -> Outcome<UserFolders> {
+    Ok(UserFolders { home: home_folder()?, variable: |name| env::var_os(name) })
 }
 
 /// A server's name for the terminal, with its project if it has one.

@@ -1,12 +1,14 @@
 //! The `freeboard` program.
 
 mod agents;
+mod capture;
 mod child;
 mod clients;
 mod commands;
 mod console;
 mod failure;
 mod folders;
+mod hooks;
 mod install;
 mod listener;
 mod log;
@@ -26,6 +28,10 @@ static ALLOCATOR: freeboard_jq::Metered = freeboard_jq::Metered;
 
 fn main() -> ExitCode {
     if let Some(status) = freeboard::cap::serve_jq() {
+        return status;
+    }
+    #[cfg(unix)]
+    if let Some(status) = hooks::tee::serve() {
         return status;
     }
     // Past a limit on file size, a write should fail as it does on a full disk, not end the process.

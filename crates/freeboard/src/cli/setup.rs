@@ -1,6 +1,6 @@
 //! Builds the engine and the fitter from the settings.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{env, thread};
 
@@ -22,19 +22,25 @@ pub(crate) fn engine_for_model(settings: &Settings, store: Store) -> Outcome<Eng
 
 /// An engine whose views suggest shell commands.
 pub(crate) fn engine_for_shell(settings: &Settings) -> Outcome<Engine> {
-    engine(settings, settings.store()?, shell_call_syntax(settings))
+    let store = settings.store()?.with_stats(settings.client.map_or("shell", |client| client.id));
+    engine(settings, store, shell_call_syntax(settings))
 }
 
 /// Spells reads as shell commands that find the same program, store and budget.
 pub(crate) fn shell_call_syntax(settings: &Settings) -> CallSyntax {
-    let program = which::which("freeboard").map_or_else(|_| own_executable(), |_| "freeboard".into());
-    let command = format!("{} read", shell_quote(&program.to_string_lossy()));
-    let flags = settings
-        .flags_for_read
-        .iter()
-        .map(|(name, value)| format!(" --{name} {}", shell_quote(value)))
-        .collect();
-    CallSyntax::Shell { command, flags }
+    CallSyntax::Shell { command: read_command(&own_executable(), true), flags: flags_for_shell(settings) }
+}
+
+/// The flags that a later command needs too, quoted, each after a space.
+pub(crate) fn flags_for_shell(settings: &Settings) -> String {
+    settings.flags_for_read.iter().map(|(name, value)| format!(" --{name} {}", shell_quote(value))).collect()
+}
+
+/// `freeboard read`, with the whole path of `program` unless `may_use_path` and the PATH has one.
+pub(crate) fn read_command(program: &Path, may_use_path: bool) -> String {
+    let is_on_path = may_use_path && which::which("freeboard").is_ok();
+    let program = if is_on_path { Path::new("freeboard") } else { program };
+    format!("{} read", shell_quote(&program.to_string_lossy()))
 }
 
 fn engine(settings: &Settings, store: Store, call_syntax: CallSyntax) -> Outcome<Engine> {

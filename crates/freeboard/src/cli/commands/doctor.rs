@@ -9,12 +9,13 @@ use clap::{ArgMatches, Command};
 use freeboard_mcp::Program;
 use freeboard_store::{Origin, Store};
 use freeboard_util::format::{pluralize, thousands};
+use freeboard_util::text::decode_lossy;
 use freeboard_view::READ_TOOL;
 
 use crate::clients::{self, Selection, label, shown};
 use crate::console;
 use crate::failure::{FINDINGS, Failure, Outcome};
-use crate::install::{KnownClient, Stdio};
+use crate::install::{HookCommand, HookedAgent, KnownClient, Plan, Stdio, UserFolders, read_access};
 use crate::report::one_line;
 use crate::settings::{Settings, home_folder, human_size};
 
@@ -42,11 +43,21 @@ enum Problem {
     NotStarted(String),
     #[error("it does not list {READ_TOOL}. Run `freeboard uninstall` and `freeboard install`")]
     NoReadTool,
+    #[error(
+        "its {0} hides {READ_TOOL}, so the model cannot read what is stored. Run `freeboard install`, or edit that list"
+    )]
+    ReadToolHidden(&'static str),
+    #[error("all hooks are turned off by {0} in its settings. Take that out")]
+    HooksDisabled(&'static str),
+    #[error("{}. Run `freeboard install` again", one_line(.0, 600).trim_end_matches('.'))]
+    HookFailed(String),
+    #[error("its hook or its allow rule is missing or out of date in {0}. Run `freeboard install` again")]
+    HookOutdated(String),
 }
 
 pub(super) fn define(command: Command) -> Command {
     command
-        .about("Start each wrapped server, and check the store and the settings")
+        .about("Try each wrapped server and each hook, and check the store and the settings")
         .args(clients::arguments())
 }
 
@@ -71,7 +82,10 @@ pub(super) fn run(arguments: &ArgMatches, settings: &Settings) -> Outcome {
         for server in found.servers.iter().filter(|server| selection.has(server) && server.target.is_ok()) {
             match server.stdio() {
                 Some(stdio) if stdio.is_behind_freeboard() => {
-                    let verdict = check_server(stdio, server.scope.as_deref(), found.client, settings);
+                    let verdict = match read_access::hiding_list(server) {
+                        Some(list) => Err(Problem::ReadToolHidden(list)),
+                        None => check_server(stdio, server.scope.as_deref(), found.client, settings),
+                    };
                     report(&format!("{}, {}", found.client.title, label(server)), verdict)?;
                 }
                 Some(stdio) if stdio.is_special => {}
@@ -80,7 +94,22 @@ pub(super) fn run(arguments: &ArgMatches, settings: &Settings) -> Outcome {
             }
         }
     }
-    if unwrapped > 0 || found.is_empty() {
+    let user = clients::user_folders()?;
+    let mut unhooked = Vec::new();
+    for agent in selection.agents(&user) {
+        let Some(words) = agent.installed_words(&user) else {
+            unhooked.push(agent.client().title);
+            continue;
+        };
+        report(&format!("{}, shell", agent.client().title), check_hook(agent, &user, words))?;
+    }
+    if !unhooked.is_empty() {
+        console::print(format!(
+            "Not hooked: {}. `freeboard install` hooks their shells.\n",
+            unhooked.join(", ")
+        ))?;
+    }
+    if unwrapped > 0 || (found.is_empty() && selection.has_mcp) {
         console::print(format!(
             "{} found without freeboard. `freeboard install` wraps servers.\n",
             pluralize(unwrapped, "server")
@@ -115,6 +144,30 @@ fn check_store(store: &Store) -> Verdict {
         human_size(used),
         human_size(store.max_size())
     ))
+}
+
+/// Runs the hook that is installed as `words` on a sample, and compares the agent's files with what it needs.
+fn check_hook(agent: HookedAgent, user: &UserFolders, words: Vec<String>) -> Verdict {
+    if let Some(setting) = agent.disabling_setting(user) {
+        return Err(Problem::HooksDisabled(setting));
+    }
+    let Some((program, arguments)) = words.split_first() else {
+        return Err(Problem::ProgramMissing(String::new()));
+    };
+    let output = process::Command::new(program).args(arguments).arg("--check").output();
+    let output = output.map_err(|_| Problem::ProgramMissing(program.clone()))?;
+    if !output.status.success() {
+        return Err(Problem::HookFailed(decode_lossy(&output.stderr).into()));
+    }
+    let command = HookCommand { read_command: decode_lossy(&output.stdout).into(), words };
+    let mut plan = Plan::default();
+    agent
+        .set_hook(&mut plan, user, Some(&command))
+        .map_err(|error| Problem::ClientConfig(error.to_string()))?;
+    match plan.changes().next() {
+        Some(change) => Err(Problem::HookOutdated(shown(&change.old.path))),
+        None => Ok(format!("large output becomes a view, which suggests `{}`", command.read_command)),
+    }
 }
 
 /// `project` is where its client would start it.

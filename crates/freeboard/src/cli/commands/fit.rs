@@ -45,8 +45,14 @@ pub(super) fn run(arguments: &ArgMatches, settings: &Settings) -> Outcome {
     let fitter = Fitter::new(setup::fit_settings(settings)?);
     let body = Input::of(arguments).read_text()?;
     let target = Target { explains: arguments.get_flag("explain"), ..target(arguments) };
-    let context = FitContext { archive: &StoreArchive::new(settings.store()?), summarizer: None };
+    let store = settings.store()?;
+    let stats = store.clone().with_stats("fit").stats().clone();
+    let context = FitContext { archive: &StoreArchive::new(store), summarizer: None };
     let fitted = fitter.fit(&body, &target, None, context).map_err(not_a_request)?;
+    for result in &fitted.new_results {
+        stats.add_result(&result.tool, result.chars_in, result.chars_out);
+    }
+    stats.flush();
     if let Some(table) = &fitted.explanation {
         console::print_aside(table);
     }

@@ -7,11 +7,13 @@ use std::process::{self, ExitCode};
 use clap::{ArgMatches, Command};
 use freeboard_fit::{Fitter, StoreArchive};
 use freeboard_proxy::llm::{MAX_BODY_LEN, ModelUpstream, Proxy};
+use freeboard_store::stats::Counter;
 
+use crate::agents::Agent;
 use crate::failure::{Failure, Outcome, exit_code};
 use crate::listener::Listener;
 use crate::settings::Settings;
-use crate::{agents, child, console, log, setup};
+use crate::{child, console, log, setup};
 
 const DEFAULT_PORT: u16 = 7373;
 
@@ -28,13 +30,13 @@ pub(super) fn define(command: Command) -> Command {
 
 pub(super) fn run(arguments: &ArgMatches, settings: &Settings) -> Outcome {
     freeboard_jq::give_back_when_idle(true);
-    let agent = console::command(arguments);
-    let url = settings.upstream.clone().or_else(|| agents::default_upstream(agent.as_ref()?));
-    let url = url.ok_or_else(|| {
-        Failure::new("name the provider with --upstream, such as https://api.anthropic.com")
-    })?;
-    let upstream =
-        ModelUpstream::parse(&url).map_err(|error| Failure::new(format!("--upstream: {error}")))?;
+    let mut agent = console::command(arguments).map(|command| Agent::new(&command, settings.chosen_store()));
+    let url =
+        settings.upstream.clone().map(Ok).or_else(|| agent.as_ref()?.upstream()).ok_or_else(|| {
+            Failure::new("name the provider with --upstream, such as https://api.anthropic.com")
+        })??;
+    let source = if settings.upstream.is_some() { "--upstream" } else { "the agent's base URL" };
+    let upstream = ModelUpstream::parse(&url).map_err(|error| Failure::new(format!("{source}: {error}")))?;
 
     let default_address = SocketAddr::from(([127, 0, 0, 1], if agent.is_some() { 0 } else { DEFAULT_PORT }));
     if agent.is_some() && settings.serving.token_file.is_some() {
@@ -42,7 +44,7 @@ pub(super) fn run(arguments: &ArgMatches, settings: &Settings) -> Outcome {
             "an agent that freeboard starts sends no token. Leave out --token-file, or start the two apart.",
         ));
     }
-    let store = settings.store()?.with_stats("");
+    let store = settings.store()?.with_stats("llm");
     let mut fit_settings = setup::fit_settings(settings)?;
     let listener = Listener {
         address: settings.listen.unwrap_or(default_address),
@@ -52,24 +54,34 @@ pub(super) fn run(arguments: &ArgMatches, settings: &Settings) -> Outcome {
         stats: store.stats(),
     };
     let (http_server, address) = listener.open(settings)?;
-    let agent = agent.map(|agent| agents::through_proxy(&agent, address, &upstream)).transpose()?;
-    match agent {
-        Some(_) => fit_settings.shell = Some(setup::shell_call_syntax(settings)),
+    match &agent {
+        Some(agent) => {
+            fit_settings.shell = Some(setup::shell_call_syntax(&settings.for_shell_of(agent.client())))
+        }
         None => tracing::info!("listening on http://{address}, in front of {}", upstream.as_str()),
     }
-    // An agent draws on the terminal, so there only what needs the user's attention is said.
-    if agent.is_some() && io::stderr().is_terminal() {
-        log::warnings_only();
-    }
+    let command = agent.as_mut().map(|agent| agent.through_proxy(address, &upstream)).transpose()?;
     setup::expire_in_background(store.clone());
     let stats = store.stats().clone();
+    let shown_upstream = upstream.as_str().to_owned();
     let proxy = Proxy::new(upstream, Fitter::new(fit_settings), StoreArchive::new(store))
         .with_stats(stats.clone())
         .with_summaries(settings.fitting.summarizes.then_some(settings.fitting.summary_timeout));
-    let status = match agent {
-        Some(agent) => {
+    let status = match command {
+        Some(command) => {
             std::thread::spawn(move || proxy.serve(http_server));
-            wait_for(agent)
+            let status = if io::stderr().is_terminal() {
+                log::deferred(|| wait_for(command))
+            } else {
+                wait_for(command)
+            };
+            if status.is_ok() && stats.total(Counter::Requests) == 0 {
+                tracing::warn!(
+                    "no request for a model's reply came through the proxy in front of {shown_upstream}. If the agent made any, its own settings sent \
+                     them elsewhere: set its base URL to that of a `freeboard llm --upstream URL`"
+                );
+            }
+            status
         }
         None => {
             proxy.serve(http_server);
@@ -80,7 +92,7 @@ pub(super) fn run(arguments: &ArgMatches, settings: &Settings) -> Outcome {
     status
 }
 
-fn wait_for(mut agent: process::Command) -> Outcome<ExitCode> {
+fn wait_for(agent: &mut process::Command) -> Outcome<ExitCode> {
     let status = agent.spawn().and_then(|mut running| {
         child::forward_signals(&running)?;
         running.wait()

@@ -6,6 +6,7 @@ mod demo;
 mod doctor;
 mod fit;
 mod generate;
+mod hook;
 mod install;
 mod llm;
 mod login;
@@ -49,6 +50,7 @@ static COMMANDS: &[Subcommand] = &[
     Subcommand { name: "cap", define: cap::define, run: cap::run },
     Subcommand { name: "run", define: run::define, run: run::run },
     Subcommand { name: "read", define: read::define, run: read::run },
+    Subcommand { name: "hook", define: hook::define, run: hook::run },
     Subcommand { name: "fit", define: fit::define, run: fit::run },
     Subcommand { name: "count", define: count::define, run: count::run },
     Subcommand { name: "render", define: render::define, run: render::run },

@@ -1,14 +1,19 @@
 //! `freeboard read`
 
+use std::env;
 use std::num::NonZeroUsize;
 
 use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 use freeboard_engine::ReadError;
+use freeboard_store::Store;
 use freeboard_view::{GrepOutput, Lines, Query};
 
 use crate::failure::{Failure, Outcome};
 use crate::settings::Settings;
 use crate::{console, setup};
+
+/// What the agents that `install` gives an allow rule set for their commands.
+const AGENT_VARIABLES: [&str; 3] = ["CLAUDECODE", "GEMINI_CLI", "OPENCODE"];
 
 pub(super) fn define(command: Command) -> Command {
     let query = |name: &'static str, value: &'static str, help: &'static str| {
@@ -45,6 +50,7 @@ pub(super) fn define(command: Command) -> Command {
 
 pub(super) fn run(arguments: &ArgMatches, settings: &Settings) -> Outcome {
     let engine = setup::engine_for_shell(settings)?;
+    refuse_new_bucket_of_agent(settings, engine.store())?;
     let handle = arguments.get_one::<String>("handle").map_or("", String::as_str);
     let failed = |error: ReadError| match &error {
         ReadError::Query(cause) => Failure::of_view(cause, engine.explain(&error, handle)),
@@ -64,5 +70,22 @@ pub(super) fn run(arguments: &ArgMatches, settings: &Settings) -> Outcome {
         limit: arguments.get_one("limit").copied(),
         offset: arguments.get_one("offset").copied(),
     };
-    console::print(console::printed(&engine.read(handle, &query, Some(&console::measure)).map_err(failed)?))
+    let view = engine.read(handle, &query, Some(&console::measure)).map_err(failed)?;
+    engine.store().stats().flush();
+    console::print(console::printed(&view))
+}
+
+/// Agents run this command without asking, so it must not be a way to send words to a bucket of the model's choice.
+fn refuse_new_bucket_of_agent(settings: &Settings, store: &Store) -> Outcome<()> {
+    let is_in_agent = AGENT_VARIABLES.iter().any(|name| env::var_os(name).is_some());
+    let is_by_flag = settings.flags_for_read.iter().any(|(name, _)| matches!(*name, "store" | "config"));
+    // Each bucket has a cache folder of its own.
+    let was_used = store.root().is_dir();
+    let is_users_choice = env::var("FREEBOARD_STORE").ok() == settings.store_bucket;
+    if is_in_agent && is_by_flag && settings.store_bucket.is_some() && !was_used && !is_users_choice {
+        return Err(Failure::new(
+            "in an agent's shell, a flag cannot name a bucket that this machine has not used. Set FREEBOARD_STORE to it.",
+        ));
+    }
+    Ok(())
 }

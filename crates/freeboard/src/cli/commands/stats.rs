@@ -42,7 +42,7 @@ const BYTES: Chart =
 struct InvalidSince;
 
 pub(super) fn define(command: Command) -> Command {
-    command.about("Show what the proxies have capped, cut and evicted").args([
+    command.about("Show what has been capped, cut and evicted").args([
         Arg::new("since")
             .long("since")
             .value_name("WHEN")
@@ -84,7 +84,7 @@ pub(super) fn run(arguments: &ArgMatches, settings: &Settings) -> Outcome {
     );
     let tables = stats.tables().into_iter().filter(|(_, table)| !table.rows.is_empty());
     let empty_note =
-        if stats.totals.is_empty() { "No proxy has recorded anything here in that time.\n" } else { "" };
+        if stats.totals.is_empty() { "Nothing has been recorded here in that time.\n" } else { "" };
     console::print(match arguments.get_one::<String>("format").map(String::as_str) {
         Some("json") => {
             let mut report = stats.json();

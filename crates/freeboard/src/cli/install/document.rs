@@ -5,6 +5,7 @@ use std::ops::Range;
 use jsonc_parser::ast;
 use jsonc_parser::common::Ranged;
 use jsonc_parser::{CollectOptions, ParseOptions};
+use serde_json::Value;
 use toml::de::{DeTable, DeValue};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,6 +23,10 @@ pub(crate) struct ParseError {
 }
 
 impl ParseError {
+    pub(crate) fn of_toml(text: &str, error: &toml::de::Error) -> Self {
+        Self::new(text, error.span().map_or(0, |span| span.start), error.message())
+    }
+
     fn new(text: &str, offset: usize, cause: impl ToString) -> Self {
         let line = text.bytes().take(offset).filter(|&byte| byte == b'\n').count() + 1;
         Self { line, cause: cause.to_string() }
@@ -32,7 +37,7 @@ impl ParseError {
 #[derive(Clone, Debug)]
 pub(crate) struct Node {
     pub(crate) span: Range<usize>,
-    /// Where its key starts, if it is in a table.
+    /// Where its key starts, or it does if it has none.
     pub(crate) key_at: usize,
     pub(crate) value: NodeValue,
 }
@@ -41,6 +46,7 @@ pub(crate) struct Node {
 pub(crate) enum NodeValue {
     Text(String),
     Bool(bool),
+    Integer(i64),
     List(Vec<Node>),
     Table(Vec<(String, Node)>),
     Other,
@@ -51,9 +57,7 @@ impl Node {
         match syntax {
             Syntax::Json => Self::parse_json(text).or_else(|_| Self::parse_json(&mask_surrogates(text))),
             Syntax::Toml => {
-                let table = DeTable::parse(text).map_err(|error| {
-                    ParseError::new(text, error.span().map_or(0, |span| span.start), error.message())
-                })?;
+                let table = DeTable::parse(text).map_err(|error| ParseError::of_toml(text, &error))?;
                 Ok(Self::from_toml(&DeValue::Table(table.into_inner()), 0..text.len()))
             }
         }
@@ -71,6 +75,9 @@ impl Node {
         let value = match json {
             ast::Value::StringLit(text) => NodeValue::Text(text.value.into()),
             ast::Value::BooleanLit(flag) => NodeValue::Bool(flag.value),
+            ast::Value::NumberLit(number) => {
+                number.value.parse().map_or(NodeValue::Other, NodeValue::Integer)
+            }
             ast::Value::Array(array) => {
                 NodeValue::List(array.elements.into_iter().map(Self::from_json).collect())
             }
@@ -85,13 +92,15 @@ impl Node {
             }
             _ => NodeValue::Other,
         };
-        Self { span, key_at: 0, value }
+        Self { key_at: span.start, span, value }
     }
 
     fn from_toml(toml: &DeValue, span: Range<usize>) -> Self {
         let value = match toml {
             DeValue::String(text) => NodeValue::Text(text.to_string()),
             DeValue::Boolean(flag) => NodeValue::Bool(*flag),
+            DeValue::Integer(number) => i64::from_str_radix(number.as_str(), number.radix())
+                .map_or(NodeValue::Other, NodeValue::Integer),
             DeValue::Array(items) => NodeValue::List(
                 items.iter().map(|item| Self::from_toml(item.get_ref(), item.span())).collect(),
             ),
@@ -106,7 +115,7 @@ impl Node {
             }
             _ => NodeValue::Other,
         };
-        Self { span, key_at: 0, value }
+        Self { key_at: span.start, span, value }
     }
 
     pub(crate) fn members(&self) -> &[(String, Self)] {
@@ -116,6 +125,30 @@ impl Node {
     /// Of two with one key, clients take the last.
     pub(crate) fn get(&self, key: &str) -> Option<&Self> {
         self.members().iter().rev().find(|(name, _)| name == key).map(|(_, member)| member)
+    }
+
+    /// The value that `keys` lead to.
+    pub(crate) fn at(&self, keys: &[&str]) -> Option<&Self> {
+        keys.iter().try_fold(self, |node, key| node.get(key))
+    }
+
+    /// Its items, or its members' values.
+    pub(crate) fn children(&self) -> impl Iterator<Item = &Self> {
+        self.items().unwrap_or_default().iter().chain(self.members().iter().map(|(_, member)| member))
+    }
+
+    /// Numbers that are not whole, and dates, become null.
+    pub(crate) fn to_json(&self) -> Value {
+        match &self.value {
+            NodeValue::Text(text) => text.as_str().into(),
+            NodeValue::Bool(flag) => (*flag).into(),
+            NodeValue::Integer(number) => (*number).into(),
+            NodeValue::List(items) => items.iter().map(Self::to_json).collect(),
+            NodeValue::Table(members) => {
+                members.iter().map(|(key, member)| (key.as_str(), member.to_json())).collect()
+            }
+            NodeValue::Other => Value::Null,
+        }
     }
 
     pub(crate) fn items(&self) -> Option<&[Self]> {

@@ -5,9 +5,10 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use freeboard_util::fs::if_present;
+use serde_json::Value;
 use tempfile::NamedTempFile;
 
-use crate::install::document::Syntax;
+use crate::install::document::{Node, ParseError, Syntax};
 
 const BOM: &str = "\u{feff}";
 
@@ -19,6 +20,7 @@ pub(crate) struct ConfigFile {
     /// Without a byte-order mark.
     pub(crate) text: String,
     has_bom: bool,
+    pub(crate) exists: bool,
 }
 
 /// The folder in which files are kept as they were.
@@ -30,13 +32,28 @@ impl ConfigFile {
     pub(crate) fn read(path: &Path) -> io::Result<Option<Self>> {
         let Some(text) = if_present(fs::read_to_string(path))? else { return Ok(None) };
         let (has_bom, text) = text.strip_prefix(BOM).map_or((false, &*text), |rest| (true, rest));
-        Ok(Some(Self { path: path.into(), text: text.into(), has_bom }))
+        Ok(Some(Self { path: path.into(), text: text.into(), has_bom, exists: true }))
+    }
+
+    /// A file that is not there yet.
+    pub(crate) fn missing(path: &Path) -> Self {
+        Self { path: path.into(), text: String::new(), has_bom: false, exists: false }
+    }
+
+    /// The contents of the file at `path`, or null if it cannot be read.
+    pub(crate) fn json_at(path: &Path) -> Value {
+        let root = Self::read(path).ok().flatten().and_then(|file| file.parse().ok());
+        root.map_or(Value::Null, |root| root.to_json())
+    }
+
+    pub(crate) fn parse(&self) -> Result<Node, ParseError> {
+        Node::parse(&self.text, self.syntax())
     }
 
     /// The same file with other contents.
     #[must_use]
     pub(crate) fn with_text(&self, text: String) -> Self {
-        Self { text, path: self.path.clone(), has_bom: self.has_bom }
+        Self { text, path: self.path.clone(), has_bom: self.has_bom, exists: self.exists }
     }
 
     pub(crate) fn syntax(&self) -> Syntax {
@@ -51,10 +68,21 @@ impl ConfigFile {
         [if self.has_bom { BOM } else { "" }, &self.text].concat().into()
     }
 
-    /// Writes `new` in its place, all or nothing, after a backup. Returns the backup's path.
+    /// Writes `new` in its place, all or nothing, or removes it if `new` is empty. Returns the path of its backup.
     ///
     /// `is_original` says that freeboard has no part in the file yet.
-    pub(crate) fn replace(&self, new: &Self, is_original: bool, backups: &Backups) -> io::Result<PathBuf> {
+    pub(crate) fn replace(
+        &self,
+        new: &Self,
+        is_original: bool,
+        backups: &Backups,
+    ) -> io::Result<Option<PathBuf>> {
+        if !self.exists {
+            fs::create_dir_all(self.path.parent().unwrap_or(&self.path))?;
+            write_temporary(&self.path, |file| file.write_all(&new.bytes()))?
+                .persist_noclobber(&self.path)?;
+            return Ok(None);
+        }
         let target = fs::canonicalize(&self.path)?;
         let old = fs::metadata(&target)?;
         if old.permissions().readonly() {
@@ -80,8 +108,14 @@ impl ConfigFile {
         if fs::read(&target)? != self.bytes() {
             return Err(io::Error::other("it has changed meanwhile. Run this again"));
         }
-        replacement.persist(&target)?;
-        Ok(backup)
+        if new.text.is_empty() && !self.path.is_symlink() {
+            fs::remove_file(&target)?;
+            // Its folder was most likely made for it, if nothing else is there.
+            target.parent().map(fs::remove_dir);
+        } else {
+            replacement.persist(&target)?;
+        }
+        Ok(Some(backup))
     }
 }
 

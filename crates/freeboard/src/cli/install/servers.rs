@@ -21,7 +21,7 @@ pub(crate) struct ServerEntry {
     pub(crate) scope: Option<String>,
     /// How it is reached, or else why it cannot be wrapped.
     pub(crate) target: Result<EntryTarget, UnsupportedEntry>,
-    entry: Node,
+    pub(super) entry: Node,
 }
 
 /// Why an entry cannot be wrapped.
@@ -78,7 +78,7 @@ pub(crate) struct Stdio {
 
 /// Finds the servers in `file`, in the tables where `client` keeps them.
 pub(crate) fn servers(file: &ConfigFile, client: &KnownClient) -> Result<Vec<ServerEntry>, ParseError> {
-    let root = Node::parse(&file.text, file.syntax())?;
+    let root = file.parse()?;
     let mut servers = Vec::new();
     for keys in client.tables {
         let tables = keys.iter().fold(vec![(None, &root)], |tables, key| {

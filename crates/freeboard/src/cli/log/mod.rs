@@ -49,9 +49,14 @@ pub(crate) fn non_blocking<T>(work: impl FnOnce() -> T) -> T {
     outcome
 }
 
-/// From now on, drops events below the level of a warning, except those of the access log.
-pub(crate) fn warnings_only() {
+/// Runs `work`, during which another program draws on the terminal. Warnings and errors are written after it, and
+/// so is the access log. Other events are dropped.
+pub(crate) fn deferred<T>(work: impl FnOnce() -> T) -> T {
     WARNINGS_ONLY.store(true, Ordering::Relaxed);
+    queue::pause(true);
+    let outcome = work();
+    queue::pause(false);
+    outcome
 }
 
 struct StderrLayer {

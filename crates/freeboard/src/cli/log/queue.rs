@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::io::{self, Write};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Condvar, Mutex, Once};
 use std::time::Duration;
 
@@ -15,6 +16,7 @@ const FLUSH_TIMEOUT: Duration = Duration::from_millis(300);
 /// The first line is the one being written.
 static LINES: Mutex<VecDeque<String>> = Mutex::new(VecDeque::new());
 static CHANGED: Condvar = Condvar::new();
+static IS_PAUSED: AtomicBool = AtomicBool::new(false);
 
 /// Queues `line`. The first call starts the writer's thread.
 pub(super) fn push(line: String) {
@@ -26,6 +28,13 @@ pub(super) fn push(line: String) {
     if lines.len() < MAX_LINES {
         lines.push_back(line);
     }
+    CHANGED.notify_all();
+}
+
+/// While it is paused, lines stay in the queue.
+pub(super) fn pause(is_paused: bool) {
+    let _lines = lock(&LINES);
+    IS_PAUSED.store(is_paused, Ordering::Relaxed);
     CHANGED.notify_all();
 }
 
@@ -42,7 +51,10 @@ pub(super) fn flush() {
 
 fn write_lines() {
     loop {
-        let line = std::mem::take(&mut wait_while(&LINES, &CHANGED, |lines| lines.is_empty())[0]);
+        let line = std::mem::take(
+            &mut wait_while(&LINES, &CHANGED, |lines| lines.is_empty() || IS_PAUSED.load(Ordering::Relaxed))
+                [0],
+        );
         io::stderr().write_all(line.as_bytes()).ok();
         lock(&LINES).pop_front();
         CHANGED.notify_all();

@@ -12,6 +12,7 @@ use super::table::{self, Arity, Setting};
 use super::values::ValueError;
 use super::{OutputSettings, RawValue, Settings, ToolSettings};
 use crate::failure::{Failure, Outcome};
+use crate::install::ParseError;
 
 const TABLES: [&str; 2] = ["tools", "output"];
 
@@ -33,7 +34,8 @@ impl SettingsFile {
         let Some(bytes) = bytes.map_err(|error| file.failure(error))? else { return Ok(file) };
         let text =
             decode_file(&bytes).ok_or_else(|| file.failure("it is not Unicode text. Save it as UTF-8"))?;
-        let table = text.parse().map_err(|error| file.failure(error))?;
+        // The error quotes no line, since an agent may run `read --config FILE` without asking.
+        let table = text.parse().map_err(|error| file.failure(ParseError::of_toml(&text, &error)))?;
         let known: Vec<_> = table::settings().map(Setting::key).chain(TABLES.map(String::from)).collect();
         file.table = file.normalized(&table, &known, "")?;
         Ok(file)

@@ -9,6 +9,10 @@ use super::table::{self, Arity, Setting};
 use super::{RawValue, Settings};
 use crate::failure::{Failure, Outcome};
 
+/// How `freeboard llm` tells the servers and hooks of its agent where its store is. `install` gave them a flag, which
+/// `FREEBOARD_STORE` would not beat.
+pub(crate) const LLM_STORE_VARIABLE: &str = "FREEBOARD_LLM_STORE";
+
 impl Settings {
     /// Reads the settings of `command`. The commands that repair things go on without a TOML file that is invalid.
     pub(crate) fn load(command: &str, arguments: &ArgMatches) -> Outcome<Self> {
@@ -36,6 +40,10 @@ impl Settings {
             settings.apply(setting, command, arguments, &file)?;
         }
         file.apply_tables(&mut settings)?;
+        if let Some(client) = settings.client {
+            settings.client_limits =
+                if command == "mcp" { client.limits } else { client.shell.limits }.into();
+        }
         Ok(settings)
     }
 
@@ -50,6 +58,10 @@ impl Settings {
         let is_for_command = setting.commands.contains(&command);
         // A command may have an argument of its own with the name of another command's setting.
         let flag = if is_for_command { flag_values(arguments, setting.name) } else { None };
+        let is_installed = matches!(command, "mcp" | "hook") && self.client.is_some();
+        let of_proxy =
+            (setting.name == "store" && is_installed).then(|| variable(LLM_STORE_VARIABLE)).flatten();
+        let flag = of_proxy.map(|store| vec![store]).or(flag);
         let is_flag = flag.is_some();
         let raw = |values: Vec<OsString>| Vec::from_iter(values.into_iter().map(RawValue::here));
         let given = if let Some(values) = flag {

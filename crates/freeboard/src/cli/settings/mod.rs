@@ -18,8 +18,10 @@ use freeboard_proxy::mcp_gateway::SessionLimits;
 use freeboard_tokens::{Budget, BudgetTooSmall, Tokenizer};
 
 use crate::failure::{Failure, Outcome};
+use crate::install::{KnownClient, Limits};
 use crate::log::LogFormat;
 pub(crate) use help::{as_markdown, flags_of};
+pub(crate) use load::LLM_STORE_VARIABLE;
 pub(crate) use places::home_folder;
 pub(crate) use values::{RawValue, human_size};
 
@@ -30,8 +32,10 @@ pub(crate) struct Settings {
     max_chars: usize,
     max_bytes: Option<usize>,
     max_lines: Option<usize>,
-    /// The client's own limits, by the names of those four.
-    client_limits: &'static [(&'static str, usize)],
+    /// The client that reads the results.
+    pub(crate) client: Option<&'static KnownClient>,
+    /// Its own limits, by the names of those four.
+    client_limits: Vec<(&'static str, usize)>,
     /// What is wrong with the TOML file, for a command that goes on without it.
     pub(crate) file_error: Option<String>,
     pub(crate) tokenizer: Tokenizer,
@@ -132,6 +136,18 @@ impl Settings {
         Ok(policies)
     }
 
+    /// The same settings, with every budget also below `limits`.
+    pub(crate) fn within(&self, limits: Limits) -> Self {
+        Self { client_limits: [&self.client_limits, limits].concat(), ..self.clone() }
+    }
+
+    /// The same settings, for suggested reads whose answers must pass the shell tool of `client` uncut.
+    pub(crate) fn for_shell_of(&self, client: Option<&KnownClient>) -> Self {
+        let mut settings = self.clone();
+        settings.flags_for_read.extend(client.map(|client| ("client", client.id.into())));
+        settings
+    }
+
     fn policy(&self, tool: &ToolSettings) -> Result<Policy, BudgetTooSmall> {
         let max_tokens = self.within_client_limit("max-tokens", tool.max_tokens.or(Some(self.max_tokens)));
         let max_chars = self.within_client_limit("max-chars", tool.max_chars.or(Some(self.max_chars)));
@@ -153,7 +169,8 @@ impl Settings {
 
     /// The lower of `limit` and the client's limit for the setting `name`, where they exist.
     fn within_client_limit(&self, name: &str, limit: Option<usize>) -> Option<usize> {
-        let of_client = self.client_limits.iter().find(|(setting, _)| *setting == name).map(|&(_, max)| max);
+        let of_client =
+            self.client_limits.iter().filter(|(setting, _)| *setting == name).map(|&(_, max)| max);
         limit.into_iter().chain(of_client).min()
     }
 

@@ -1,9 +1,11 @@
 //! Where the store and the state are.
 
 use std::path::{Path, PathBuf};
+use std::{env, fs};
 
 use etcetera::BaseStrategy;
 use freeboard_store::{S3, Store};
+use freeboard_util::fs::create_private_folder;
 
 use super::Settings;
 use crate::failure::{Failure, Outcome};
@@ -18,6 +20,27 @@ impl Settings {
         self.state.clone().or_else(default).ok_or_else(|| {
             Failure::new("there is no home folder to keep state in. Name a folder with --state-dir.")
         })
+    }
+
+    /// The folder or the bucket of the store, unless it is the default one.
+    pub(crate) fn chosen_store(&self) -> Option<PathBuf> {
+        self.store_bucket.clone().map(PathBuf::from).or(self.store.clone())
+    }
+
+    /// The same settings, or if the store cannot be written, as in a sandbox, with one in the temporary folder.
+    pub(crate) fn with_writable_store(&self) -> Self {
+        let can_write =
+            |root: &Path| fs::create_dir_all(root).and_then(|()| tempfile::tempfile_in(root)).is_ok();
+        let mut settings = self.clone();
+        if self.store_bucket.is_none()
+            && !self.store().is_ok_and(|store| can_write(store.root()))
+            && let Some(root) = temporary_store()
+        {
+            settings.flags_for_read.retain(|(name, _)| *name != "store");
+            settings.flags_for_read.push(("store", root.display().to_string()));
+            settings.store = Some(root);
+        }
+        settings
     }
 
     pub(crate) fn store(&self) -> Outcome<Store> {
@@ -39,6 +62,22 @@ impl Settings {
             .with_max_age(self.store_max_age)
             .with_bucket(bucket, max_size))
     }
+}
+
+/// `None` if someone else has put a folder or a link in its place.
+fn temporary_store() -> Option<PathBuf> {
+    #[cfg(unix)]
+    let user = rustix::process::geteuid().as_raw();
+    #[cfg(not(unix))]
+    let user = "store";
+    let root = std::path::absolute(env::temp_dir()).ok()?.join(format!("freeboard-{user}"));
+    create_private_folder(&root).ok()?;
+    let found = fs::symlink_metadata(&root).ok()?;
+    #[cfg(unix)]
+    if std::os::unix::fs::MetadataExt::uid(&found) != user {
+        return None;
+    }
+    found.is_dir().then_some(root)
 }
 
 pub(crate) fn home_folder() -> Outcome<PathBuf> {

@@ -11,7 +11,7 @@ fn without_handles(text: &str) -> String {
 #[test]
 fn the_readme_shows_the_demo() {
     let shown = include_str!("../../../../../README.md").replace('\r', "");
-    let shown = shown.split_once("```text\n").unwrap().1.split_once("```").unwrap().0;
+    let shown = shown[shown.find("BEFORE: ").unwrap()..].split_once("```").unwrap().0;
     assert_eq!(
         without_handles(shown),
         without_handles(&Home::new().run(&["demo"], "").assert_success().stdout)

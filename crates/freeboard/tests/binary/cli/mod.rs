@@ -3,7 +3,9 @@
 mod cap_and_read;
 mod count;
 mod docs;
+mod hook;
 mod install;
+mod install_hooks;
 mod install_remote;
 mod render;
 mod run;

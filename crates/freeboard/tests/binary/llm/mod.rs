@@ -1,5 +1,6 @@
 //! Fitting requests to the context window: `freeboard fit` and `freeboard llm`.
 
+mod agents;
 mod fit;
 mod overflow;
 mod proxy;

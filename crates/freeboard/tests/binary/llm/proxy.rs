@@ -207,7 +207,7 @@ fn each_agent_is_launched_with_its_base_url_and_its_exit_code_is_kept() {
     assert_eq!(shown(&["./codex", "exec"]), r#"-c openai_base_url="U/v1" exec||U/v1|"#);
     assert_eq!(
         shown(&["./opencode", "-m", "own/x"]),
-        r#"-m own/x|U|U/v1|{"provider":{"own":{"options":{"baseURL":"U/v1"}}}}"#
+        r#"-m own/x|||{"provider":{"own":{"options":{"baseURL":"U/v1"}}}}"#
     );
     home.run(&["llm", "--upstream", &provider.url, "--", "./opencode"], "")
         .assert_usage_error(&["PROVIDER/MODEL"]);

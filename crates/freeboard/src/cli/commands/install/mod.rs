@@ -2,6 +2,7 @@
 
 mod change;
 mod logins;
+mod servers;
 
 use std::path::{Path, PathBuf};
 use std::{env, fs};
@@ -10,17 +11,19 @@ use clap::{Arg, ArgAction, ArgMatches, Command};
 
 use crate::clients::{self, ClientConfig, Selection};
 use crate::failure::{Failure, Outcome};
-use crate::install::{ServerEntry, stable_copy};
+use crate::install::{HookCommand, HookedAgent, KnownClient, ServerEntry, stable_copy};
 use crate::settings::{Settings, home_folder};
 use crate::setup;
-use change::{Skipped, change};
+use change::{Operation, change};
+use servers::Skipped;
 
 /// Folders in which `npx`, `uvx` and their like keep what they may delete at any time.
 const CACHE_FOLDERS: [&str; 6] = ["_npx", "archive-v0", "environments-v2", "dlx", ".cache", "Caches"];
 
 pub(super) fn define_install(command: Command) -> Command {
     with_arguments(
-        command.about("Put freeboard in front of the MCP servers of Claude Code, Cursor and other clients"),
+        command
+            .about("Hook the shell tools and wrap the MCP servers of Claude Code, Cursor and other clients"),
     )
 }
 
@@ -57,6 +60,17 @@ pub(super) fn install(arguments: &ArgMatches, settings: &Settings) -> Outcome {
     if selection.project.is_none() {
         flags.extend(path_flags(settings)?);
     }
+    // A hook has the user's environment, so it finds the default store by itself.
+    let is_needed = |pair: &&[String]| {
+        pair[0] != "--state-dir" && (pair[0] != "--store" || settings.chosen_store().is_some())
+    };
+    let hook_flags = Vec::from_iter(flags.chunks(2).filter(is_needed).flatten().cloned());
+    let hook = |agent: HookedAgent| {
+        let words = [&program, "hook", "--client", agent.client().id].map(String::from);
+        // What is on the PATH now may be there only for as long as `npx` runs.
+        let read_command = setup::read_command(Path::new(&program), copy.is_none());
+        Some(HookCommand { words: [&words[..], &hook_flags].concat(), read_command })
+    };
     let editor = |config: &ClientConfig, server: &ServerEntry| {
         let stdio = server.stdio();
         if let Some(stdio) = stdio
@@ -89,10 +103,25 @@ pub(super) fn install(arguments: &ArgMatches, settings: &Settings) -> Outcome {
             "Everyone who uses these files needs freeboard on their PATH. `freeboard doctor --project` tries them."
         }
         None => {
-            "Restart the clients. `freeboard doctor` tries each server, and `freeboard uninstall` undoes this."
+            "Restart the clients. `freeboard doctor` tries each server and hook, and `freeboard uninstall` undoes this."
         }
     };
-    change(arguments, settings, &selection, &editor, &prepare, advice)
+    let notes = unhooked_agents(&selection)?;
+    change(
+        arguments,
+        settings,
+        &selection,
+        &Operation { editor: &editor, hook: &hook, notes, prepare: &prepare, advice },
+    )
+}
+
+fn unhooked_agents(selection: &Selection) -> Outcome<String> {
+    let codex = KnownClient::named("codex");
+    let has_codex =
+        selection.names(codex) || (selection.includes(codex) && clients::user_folders()?.codex().is_dir());
+    let note = "Codex: its shell is not hooked. A hook gets the output only after Codex has truncated it, and a wrapped \
+                command would escape your permission rules.\n\n";
+    Ok(if has_codex && selection.has_shell { note.into() } else { String::new() })
 }
 
 pub(super) fn uninstall(arguments: &ArgMatches, settings: &Settings) -> Outcome {
@@ -101,14 +130,14 @@ pub(super) fn uninstall(arguments: &ArgMatches, settings: &Settings) -> Outcome 
         Some(stdio) if stdio.is_behind_freeboard() => Err(Skipped::WrappedByHand),
         _ => Err(Skipped::NotWrapped),
     };
-    change(
-        arguments,
-        settings,
-        &Selection::of(arguments)?,
-        &editor,
-        &|| Ok(()),
-        "Restart the clients. `freeboard store clear` empties the store; the backups and ~/.local/share/freeboard are yours to delete.",
-    )
+    let operation = Operation {
+        editor: &editor,
+        hook: &|_| None,
+        notes: String::new(),
+        prepare: &|| Ok(()),
+        advice: "Restart the clients. `freeboard store clear` empties the store; the backups and ~/.local/share/freeboard are yours to delete.",
+    };
+    change(arguments, settings, &Selection::of(arguments)?, &operation)
 }
 
 /// The flags for what a server would look for elsewhere, without the user's environment.

@@ -3,7 +3,7 @@
 use super::{Arity, Setting};
 
 const STORING: &[&str] =
-    &["mcp", "llm", "fit", "cap", "run", "read", "store", "prune", "install", "doctor", "stats"];
+    &["mcp", "llm", "fit", "cap", "run", "read", "hook", "store", "prune", "install", "doctor", "stats"];
 
 pub(super) static SETTINGS: &[Setting] = &[
     Setting {

@@ -3,9 +3,9 @@
 use super::{Arity, Setting, ValueError, split_list};
 use crate::install::CLIENTS;
 
-const VIEWING: &[&str] = &["mcp", "sweep", "llm", "fit", "cap", "run", "read", "install", "doctor"];
-const CAPPING: &[&str] = &["mcp", "cap", "run", "read", "install", "doctor"];
-const COUNTING: &[&str] = &["mcp", "sweep", "llm", "fit", "cap", "run", "read", "count"];
+const VIEWING: &[&str] = &["mcp", "sweep", "llm", "fit", "cap", "run", "read", "hook", "install", "doctor"];
+const CAPPING: &[&str] = &["mcp", "cap", "run", "read", "hook", "install", "doctor"];
+const COUNTING: &[&str] = &["mcp", "sweep", "llm", "fit", "cap", "run", "read", "hook", "count"];
 
 pub(super) static SETTINGS: &[Setting] = &[
     Setting {
@@ -76,7 +76,7 @@ pub(super) static SETTINGS: &[Setting] = &[
         name: "exempt",
         arity: Arity::Many("TOOL"),
         default: None,
-        commands: &["mcp", "sweep", "llm", "fit"],
+        commands: &["mcp", "sweep", "llm", "fit", "hook"],
         help: "A tool whose results pass whatever their size, because a script consumes them",
         apply: |settings, value| {
             settings.exempt.push(value.text().into());
@@ -87,12 +87,12 @@ pub(super) static SETTINGS: &[Setting] = &[
         name: "client",
         arity: Arity::One("NAME"),
         default: None,
-        commands: &["mcp"],
+        commands: &["mcp", "cap", "run", "read", "hook"],
         help: "Keep every budget below the cut-off of this client, such as vscode, whatever the other settings say",
         apply: |settings, value| {
             value
-                .one_of(&CLIENTS.each_ref().map(|client| (client.id, client.limits)))
-                .map(|limits| settings.client_limits = limits)
+                .one_of(&CLIENTS.each_ref().map(|client| (client.id, client)))
+                .map(|client| settings.client = Some(client))
         },
     },
     Setting {

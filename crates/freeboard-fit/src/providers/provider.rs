@@ -60,6 +60,11 @@ pub(crate) trait Provider: Sync {
     /// A user message of `text`, as JSON.
     fn user_message(&self, text: &str, marker: Option<&str>) -> String;
 
+    /// The key of a message's content, which is a string or a list of blocks.
+    fn content_key(&self) -> &'static str {
+        "content"
+    }
+
     /// The JSON that takes the place of `output`, which is what a tool returned.
     fn tool_output(&self, _output: Value, text: &str) -> String {
         quote(text)

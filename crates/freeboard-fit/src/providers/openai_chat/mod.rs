@@ -1,20 +1,17 @@
 //! OpenAI's Chat Completions, which most other servers speak too.
 
+pub(super) mod messages;
+
 use freeboard_json::{Splice, Value, quote};
 use freeboard_tokens::{Family, Model};
 use serde_json::json;
 
 use super::anthropic::{Anthropic, lower_thinking_budget};
-use super::common::{
-    self, add_reply_format, add_tools, media, read_piece, read_result, role_of, single_piece_item,
-};
+use super::common::{self};
 use super::provider::{Endpoint, Evidence, Provider, SummaryPrompt, SummaryReply, TokenCounts};
 use super::rejection::ErrorPhrases;
-use crate::conversation::{Call, Conversation, Item, MediaKind, Piece, PieceKind, Role};
-use crate::json::{blocks, has_any_key, is_one_of, nested, number, number_field, text_field};
-
-/// Where servers other than OpenAI's put a model's reasoning.
-const REASONING_KEYS: [&str; 4] = ["reasoning_content", "reasoning", "reasoning_details", "thinking_blocks"];
+use crate::conversation::Conversation;
+use crate::json::{blocks, has_any_key, is_one_of, nested, number, number_field};
 
 pub(super) struct OpenAiChat;
 
@@ -45,11 +42,7 @@ impl Provider for OpenAiChat {
     }
 
     fn read(&self, conversation: &mut Conversation) {
-        let root = conversation.root;
-        conversation.items = conversation.list.items().map(read_item).collect();
-        conversation.reply_limit = root.field("max_completion_tokens").or(root.field("max_tokens"));
-        add_tools(conversation, root.field("tools").or(root.field("functions")));
-        add_reply_format(conversation, root.field("response_format"));
+        messages::read(conversation, conversation.root);
     }
 
     fn text_block(&self, text: &str, marker: Option<&str>) -> String {
@@ -145,45 +138,4 @@ pub(super) fn openai_error_body(status: u16, message: &str, overflowing: Option<
 /// OpenAI's newer models refuse the old key, and other servers may not know the new one.
 fn reply_limit_key(model: &Model) -> &'static str {
     if model.family() == Family::OpenAi { "max_completion_tokens" } else { "max_tokens" }
-}
-
-fn read_item(value: Value<'_>) -> Item<'_> {
-    let role = role_of(value);
-    let content = value.field("content");
-    if role == Role::Unknown {
-        return single_piece_item(value, role, PieceKind::Fixed);
-    }
-    if matches!(&*text_field(value, "role"), "tool" | "function") {
-        return Item {
-            value,
-            role,
-            content: None,
-            pieces: read_result(value, value.field("tool_call_id"), content, piece_kind),
-        };
-    }
-    let calls = blocks(value.field("tool_calls")).chain(value.field("function_call")).map(|call| {
-        let inner = call.field("function").or(call.field("custom")).unwrap_or(call);
-        let arguments = inner.field("arguments").or(inner.field("input"));
-        Piece::new(PieceKind::Call(Call { id: call.field("id"), name: inner.field("name"), arguments }), call)
-    });
-    let reasoning = REASONING_KEYS
-        .iter()
-        .filter_map(|key| value.field(key))
-        .map(|member| Piece::new(PieceKind::Thinking, member));
-    let pieces =
-        blocks(content).map(|block| read_piece(block, piece_kind)).chain(calls).chain(reasoning).collect();
-    Item { value, role, content, pieces }
-}
-
-fn piece_kind(part: Value<'_>) -> PieceKind<'_> {
-    match &*text_field(part, "type") {
-        "image_url" => {
-            let url = nested(part, &["image_url", "url"]).or(part.field("image_url"));
-            media(MediaKind::Image, url, nested(part, &["image_url", "detail"]))
-        }
-        "file" => media(MediaKind::Pdf, nested(part, &["file", "file_data"]), None),
-        "input_audio" => media(MediaKind::Recording, nested(part, &["input_audio", "data"]), None),
-        "refusal" => PieceKind::Hosted(None),
-        _ => PieceKind::Fixed,
-    }
 }

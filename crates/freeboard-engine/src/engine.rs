@@ -14,6 +14,7 @@ use freeboard_view::{
 use crate::read_cache::ReadCache;
 use crate::read_limit::ReadLimit;
 use crate::read_tool::Arguments;
+use crate::transcript::{self, Transcript};
 use crate::{CapOutcome, Policies, Policy, ReadError, ReadNotice, ToolResult};
 
 /// Turns results that are too large into views, and answers queries on them. Its clones share a cache and a limit
@@ -100,16 +101,19 @@ impl Engine {
         let _permit = self.read_limit.acquire();
         let loaded = self.read_cache.load(&self.store, parse_handle(handle)?).map_err(ReadError::Missing)?;
         let stored = &loaded.stored;
+        let transcript = self.transcript(stored);
+        let content = transcript.as_ref().map_or(&stored.content, |transcript| &transcript.text);
         let options = ViewOptions { measure, ..self.read_options() };
-        let fits_whole = || {
-            str::from_utf8(&stored.content)
-                .is_ok_and(|text| !text.is_empty() && options.budget.holds(&[text]))
-        };
+        let fits_whole =
+            || str::from_utf8(content).is_ok_and(|text| !text.is_empty() && options.budget.holds(&[text]));
         let all_lines = Query { lines: Some(Lines::ALL), ..Query::default() };
         let query = if *query == Query::default() && fits_whole() { &all_lines } else { query };
         let part = Part {
             label: format!("The stored result of {} has", truncate(stored.origin.name(), 60)),
-            document: Document::with_index_cache(&stored.content, &loaded.index),
+            document: match &transcript {
+                Some(transcript) => Document::new(content).with_transcript_parts(&transcript.parts),
+                None => Document::with_index_cache(content, &loaded.index),
+            },
             storage: StorageStatus::Stored(handle.trim().into()),
         };
         let view = freeboard_view::view(&part, &[], query, &options, &self.jq)?;
@@ -120,7 +124,17 @@ impl Engine {
 
     /// The stored bytes, whatever their size.
     pub fn read_raw(&self, handle: &str) -> Result<Stored, ReadError> {
-        self.store.get(parse_handle(handle)?).map_err(ReadError::Missing)
+        let mut stored = self.store.get(parse_handle(handle)?).map_err(ReadError::Missing)?;
+        if let Some(transcript) = self.transcript(&stored) {
+            stored.content = transcript.text;
+        }
+        Ok(stored)
+    }
+
+    /// All that `stored` leads to, if it is the segment of a transcript.
+    fn transcript(&self, stored: &Stored) -> Option<Transcript> {
+        let fetch = |handle: &str| Some(self.store.get(Handle::parse(handle)?).ok()?.content);
+        (stored.origin.name() == transcript::SOURCE).then(|| Transcript::expand(&stored.content, &fetch))?
     }
 
     /// Whether `handle` is well-formed, and the store has no trace of it.

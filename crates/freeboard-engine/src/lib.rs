@@ -11,6 +11,7 @@ mod read_cache;
 mod read_limit;
 pub mod read_tool;
 mod result;
+pub mod transcript;
 
 pub use cap::{CapOutcome, Capped, StoreParts, cap, first_view};
 pub use engine::Engine;

@@ -64,6 +64,21 @@ pub struct Policies {
 impl Policies {
     /// The policy for the tool of this name.
     pub fn of(&self, tool: &str) -> &Policy {
-        self.tools.get(tool).unwrap_or(&self.default)
+        self.exact(tool).or_else(|| self.tools.get(tool)).unwrap_or(&self.default)
+    }
+
+    /// The policy for a tool in a model request, where a client may have put its server's name before `tool`.
+    pub fn of_prefixed(&self, tool: &str) -> &Policy {
+        let is_named = |name: &str| {
+            tool.strip_suffix(name)
+                .is_some_and(|prefix| prefix.is_empty() || prefix.ends_with(['_', '.', '-']))
+        };
+        let longest = self.tools.iter().filter(|(name, _)| is_named(name)).max_by_key(|(name, _)| name.len());
+        self.exact(tool).or(longest.map(|(_, policy)| policy)).unwrap_or(&self.default)
+    }
+
+    /// A name that starts with `=` matches no tool but the one of just that name.
+    fn exact(&self, tool: &str) -> Option<&Policy> {
+        self.tools.iter().find(|(name, _)| name.strip_prefix('=') == Some(tool)).map(|(_, policy)| policy)
     }
 }

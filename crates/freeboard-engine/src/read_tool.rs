@@ -15,6 +15,12 @@ pub fn definition() -> String {
     compact(include_bytes!("read_tool.json"))
 }
 
+/// The handle and the query in the JSON `arguments` of a call, if they are valid.
+pub fn parse_call(arguments: Value) -> Option<(String, Query)> {
+    let arguments = Arguments(Some(arguments));
+    Some((arguments.text("handle").ok()??.trim().into(), arguments.query().ok()?))
+}
+
 pub(crate) struct Arguments<'a>(pub(crate) Option<Value<'a>>);
 
 impl<'a> Arguments<'a> {

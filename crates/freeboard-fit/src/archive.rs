@@ -21,6 +21,11 @@ pub trait Archive: Sync {
     /// Stores `content` under the handle that it had before it was evicted.
     fn restore(&self, handle: &str, content: &[u8], source: &str);
 
+    /// The most bytes that it holds, if it evicts content.
+    fn capacity(&self) -> Option<u64> {
+        None
+    }
+
     /// The record that has `key`.
     fn record(&self, key: &Key) -> Option<Vec<u8>>;
 

@@ -5,7 +5,7 @@ use std::cell::OnceCell;
 use std::collections::HashSet;
 use std::ops::Range;
 
-use freeboard_json::{Kind, Value};
+use freeboard_json::Value;
 use freeboard_util::format::truncate;
 use freeboard_view::from_base64;
 
@@ -70,8 +70,38 @@ pub(crate) struct Piece<'a> {
     pub(crate) result: Option<Value<'a>>,
     /// The name of the tool that gave that result.
     pub(crate) tool: Option<Value<'a>>,
+    /// It takes no room in the window, as what goes to a script does not. Nothing stands in for it.
+    pub(crate) is_hidden: bool,
+    /// The id of an earlier call that it cannot be sent without, such as that of the script that made it.
+    pub(crate) depends_on: Option<Value<'a>>,
+    /// It is a call whose result may come many turns later.
+    pub(crate) may_run_on: bool,
+    /// Whether the first release knew its kind.
+    pub(crate) first_release: KnownAs,
     /// The estimate of its tokens, once that is made.
     pub(crate) tokens: OnceCell<usize>,
+}
+
+/// What the first release took a piece for. Its cuts are repeated by that.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum KnownAs {
+    Same,
+    UnknownBlock,
+    UnknownItem,
+}
+
+/// Why something is not cut with the rest. When nothing else can go, the lower reasons give way first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Pin {
+    None,
+    /// It has a block that we do not know.
+    UnknownKind,
+    /// It is the result of an exempt tool, or a skill's instructions.
+    Exempt,
+    /// It is the user's answer to a question.
+    UsersWords,
+    /// Later turns cannot be sent without it. This never gives way.
+    Required,
 }
 
 pub(crate) enum PieceKind<'a> {
@@ -83,8 +113,10 @@ pub(crate) enum PieceKind<'a> {
     Thinking,
     /// Known, and goes with its turn, such as the result of the provider's own search for the call of this id.
     Hosted(Option<Value<'a>>),
-    /// Never removed: we do not know it, or later turns depend on it.
+    /// Never removed, since later turns depend on it.
     Fixed,
+    /// Not known to us. It goes only with its turn, and only when little else can.
+    Unknown,
 }
 
 #[derive(Clone, Copy)]
@@ -132,8 +164,8 @@ pub(crate) struct ToolDefinition<'a> {
 /// An assistant message with its results, and all else before the next one.
 pub(crate) struct Turn {
     pub(crate) items: Range<usize>,
-    /// It holds something that is never removed, and cannot do without the rest.
-    pub(crate) is_anchored: bool,
+    /// The strongest reason for any of its blocks to stay, which they cannot do without the rest.
+    pub(crate) pin: Pin,
 }
 
 /// An item's index, and that of a piece within it.
@@ -184,14 +216,9 @@ impl<'a> Conversation<'a> {
             .map_or(0, |turn| turn.items.start)
     }
 
-    /// How many turns go if all that can go before the item `end` does.
-    pub(crate) fn removable_turns(&self, end: usize) -> usize {
-        self.turns.iter().filter(|turn| turn.items.end <= end && !turn.is_anchored).count()
-    }
-
-    pub(crate) fn is_anchored(&self, item: usize) -> bool {
-        let turn = self.turns.get(self.turns.partition_point(|turn| turn.items.end <= item));
-        turn.is_none_or(|turn| turn.is_anchored || item < turn.items.start)
+    /// The number of the turn that has `item`, from 1. It is 0 before the first.
+    pub(crate) fn turn_number(&self, item: usize) -> usize {
+        self.turns.partition_point(|turn| turn.items.start <= item)
     }
 
     pub(crate) fn is_from_user(&self, item: usize, piece: &Piece) -> bool {
@@ -206,6 +233,7 @@ impl<'a> Conversation<'a> {
             && (item < self.task_end() || [self.first_user_item, self.last_user_item].contains(&Some(item)));
         self.items[item].role == Role::User
             && !is_protected
+            && !piece.is_hidden
             && match &piece.kind {
                 PieceKind::Result(result) => !result.texts.is_empty(),
                 PieceKind::Media(media) => !media.is_required,
@@ -239,9 +267,29 @@ impl<'a> Conversation<'a> {
 }
 
 impl Item<'_> {
+    /// Whether it is a part of the history by which recorded cuts are found. That never changes for a kind.
+    pub(crate) fn is_history(&self) -> bool {
+        matches!(self.role, Role::User | Role::Assistant) && !self.was_unknown()
+    }
+
+    pub(crate) fn was_unknown(&self) -> bool {
+        self.pieces.first().is_some_and(|piece| piece.first_release == KnownAs::UnknownItem)
+    }
+
     /// Whether the whole item is the model's reasoning, and not a message that has some.
     pub(crate) fn is_reasoning(&self) -> bool {
         self.content.is_none() && self.pieces.iter().any(|piece| matches!(piece.kind, PieceKind::Thinking))
+    }
+}
+
+impl<'a> Call<'a> {
+    pub(crate) fn tool_name(&self) -> Cow<'a, str> {
+        self.name.and_then(Value::text).unwrap_or_default()
+    }
+
+    /// Its arguments as JSON, though some APIs have that in a string. A custom tool's are any text.
+    pub(crate) fn arguments(&self) -> Cow<'a, [u8]> {
+        self.arguments.map_or(Cow::Borrowed(b""), |value| value.bytes().unwrap_or(value.raw().into()))
     }
 }
 
@@ -270,7 +318,17 @@ impl Media<'_> {
 
 impl<'a> Piece<'a> {
     pub(crate) fn new(kind: PieceKind<'a>, block: Value<'a>) -> Self {
-        Self { kind, block, result: None, tool: None, tokens: OnceCell::new() }
+        Self {
+            kind,
+            block,
+            result: None,
+            tool: None,
+            is_hidden: false,
+            depends_on: None,
+            may_run_on: false,
+            first_release: KnownAs::Same,
+            tokens: OnceCell::new(),
+        }
     }
 
     /// The entry of its item's content that it is, or is inside.
@@ -285,11 +343,6 @@ impl<'a> Piece<'a> {
             PieceKind::Text(text) => text.raw().len(),
             _ => self.block.raw().len(),
         }
-    }
-
-    /// Whether it is the bare status of a tool result, which holds nothing that the tool returned.
-    pub(crate) fn is_status(&self) -> bool {
-        matches!(self.kind, PieceKind::Fixed) && self.block.kind() == Kind::String
     }
 
     /// Where it came from, in a few words.

@@ -4,9 +4,11 @@
 //! any number of processes that cut at once exactly one writes, and the others take its cut.
 
 use crate::archive::{Archive, Key};
-use crate::conversation::{Conversation, HistoryMode, Role};
+use crate::conversation::{Conversation, HistoryMode, Item, Pin};
 use crate::cut::Cut;
 use crate::identity;
+use crate::providers::Provider;
+use crate::turns::{self, Rules};
 
 /// Where a cut is recorded.
 #[derive(Clone, Copy, Debug)]
@@ -24,12 +26,12 @@ impl CutSlot {
 
 /// The latest cut of the longest history that this one extends, and where the next of this history would go.
 pub(crate) fn latest(
+    provider: &dyn Provider,
     conversation: &Conversation,
     prefixes: &[Key],
     archive: &dyn Archive,
 ) -> (Cut, Option<CutSlot>) {
-    let first_message =
-        conversation.items.iter().position(|item| matches!(item.role, Role::User | Role::Assistant));
+    let first_message = conversation.items.iter().position(Item::is_history);
     let histories = first_message.and_then(|first| prefixes.get(first + 1..)).unwrap_or_default();
     let Some(&family) = histories.first().filter(|_| conversation.history_mode != HistoryMode::NewItemsOnly)
     else {
@@ -44,13 +46,20 @@ pub(crate) fn latest(
     let mut slot = None;
     for history in histories.iter().rev() {
         let mut key = *history;
-        let mut latest = None;
+        let mut latest = None::<Cut>;
         while let Some(record) = find(&key) {
             latest = serde_json::from_slice(&record).ok().filter(applies).or(latest);
             key = identity::key("successor-1", &[&key]);
         }
         slot.get_or_insert(CutSlot { family, key });
-        if let Some(cut) = latest {
+        if let Some(mut cut) = latest {
+            // The first release did not record which turns stayed.
+            if let Some(dropped) = cut.dropped_turns.as_mut().filter(|_| cut.is_first_release) {
+                let end = dropped.end;
+                let turns = turns::turns(provider, &conversation.items, Rules::FirstRelease);
+                dropped.cover(&turns, |turn| turn.items.start < end && turn.pin == Pin::None);
+                dropped.end = end;
+            }
             return (cut, slot);
         }
     }

@@ -6,7 +6,7 @@ use freeboard_util::text::decode_lossy;
 
 use crate::conversation::{MediaKind, Piece, PieceKind, ToolDefinition};
 use crate::cost::Cost;
-use crate::media::media_tokens;
+use crate::media::{embedded_tokens, media_tokens};
 use crate::memo::{Memo, MemoKey};
 use crate::providers::{is_cache_marker, is_opaque_key};
 
@@ -101,7 +101,7 @@ impl<'a> TokenEstimator<'a> {
                         .sum::<usize>()
             }
             PieceKind::Result(result) => result.texts.iter().map(|&(_, text)| self.value(text)).sum(),
-            PieceKind::Media(media) if media.kind == MediaKind::Pdf => {
+            PieceKind::Media(media) if matches!(media.kind, MediaKind::Pdf | MediaKind::Recording) => {
                 self.memoized(b'd', piece.block.raw(), || media_tokens(media, &self.model))
             }
             PieceKind::Media(media) if media.kind != MediaKind::Text => media_tokens(media, &self.model),
@@ -134,6 +134,9 @@ impl<'a> TokenEstimator<'a> {
                 match token {
                     Token::Punctuation(mark) => text.push(mark),
                     Token::Literal(word) => text.extend_from_slice(word),
+                    Token::String(escaped) if let Some(tokens) = embedded_tokens(escaped, &self.model) => {
+                        opaque += tokens
+                    }
                     Token::String(escaped) if is_opaque(escaped) && is_opaque_key(previous) => {
                         opaque += opaque_tokens(escaped);
                     }

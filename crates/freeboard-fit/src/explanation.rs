@@ -47,7 +47,7 @@ pub(crate) fn table(sizer: &RequestSizer, cut: &Cut, report: &Report) -> String 
                 (PieceKind::Result(_), _) => format!("result of {}", piece.source()),
                 (PieceKind::Media(_), _) => piece.source(),
                 (PieceKind::Thinking, _) => "thinking".into(),
-                (PieceKind::Hosted(_) | PieceKind::Fixed, _) => "other".into(),
+                (PieceKind::Hosted(_) | PieceKind::Fixed | PieceKind::Unknown, _) => "other".into(),
             };
             row(
                 &index,

@@ -200,11 +200,12 @@ impl Fitter {
             }
         };
         let window = WindowLimits::new(settings, target, sizer, &learned);
-        let (previous, slot) = cut_records::latest(conversation, &keys.prefixes, archive);
+        let (previous, slot) =
+            cut_records::latest(sizer.api.provider(), conversation, &keys.prefixes, archive);
         let samples: Samples = archive::load(archive, &keys.samples).unwrap_or_default();
         let (previous_sizes, _) = sizer.measure(&previous);
         let factor = samples.factor(&keys.prefixes, previous_sizes.loaded());
-        let limits = cost_limits(&window, factor, previous_sizes.deferred_tools);
+        let limits = cost_limits(&window, settings, factor, previous_sizes.deferred_tools);
 
         let notices = NoticeWriter {
             provider: sizer.api.provider(),
@@ -236,17 +237,19 @@ impl Fitter {
         }
         cutter.fit(limits);
         let cut = cutter.finish();
-        notices.restore(&cut);
 
         let (sizes, cost) = sizer.measure(&cut);
+        let window = if cost.is_within(limits.hard) { window } else { window.with_small_reserve(settings) };
         let expected = (cost.tokens as f64 * factor).ceil() as usize;
-        let overflow =
-            (!cost.is_within(limits.hard)).then(|| Overflow::new(sizer, &window, &sizes, cost, factor));
+        let overflow = (!cost.is_within(limits.last_resort))
+            .then(|| Overflow::new(sizer, &window, &sizes, cost, factor));
         let is_new = cut != previous;
         let slot = slot.filter(|_| is_new);
         let is_guess = hint.is_some_and(|hint| hint.is_guess);
         let is_final = overflow.is_none() && !is_guess && summarizer.is_none_or(Summarizer::is_awaited);
         let has_lost_race = slot.is_some_and(|slot| is_final && !slot.fill(&cut, archive));
+        // Recording the cut may have evicted what it offers.
+        notices.restore(&cut);
 
         let has_cut = cut != Cut::default();
         let lowered = conversation.reply_limit().and_then(|limit| window.lowered_reply(expected, limit));
@@ -344,7 +347,12 @@ impl Fitter {
 }
 
 /// `window` in estimated tokens. `factor` is the provider's tokens for each of those.
-fn cost_limits(window: &WindowLimits, factor: f64, deferred_tools: usize) -> CostLimits {
+fn cost_limits(
+    window: &WindowLimits,
+    settings: &FitSettings,
+    factor: f64,
+    deferred_tools: usize,
+) -> CostLimits {
     let limit = |budget: Option<usize>| Cost {
         tokens: budget.map_or(usize::MAX, |budget| (budget as f64 / factor) as usize),
         bytes: window.bytes.unwrap_or(usize::MAX),
@@ -352,6 +360,8 @@ fn cost_limits(window: &WindowLimits, factor: f64, deferred_tools: usize) -> Cos
     };
     CostLimits {
         hard: limit(window.budget),
+        last_resort: limit(window.with_small_reserve(settings).budget),
+        compact_at: limit(settings.compact_at).tokens,
         soft: limit(window.budget.map(|budget| budget.saturating_sub(deferred_tools))),
     }
 }

@@ -5,7 +5,7 @@
 use freeboard_json::{Kind, Value, unescape};
 
 use crate::archive::Key;
-use crate::conversation::{Conversation, Role};
+use crate::conversation::{Conversation, Item};
 use crate::memo::{Memo, MemoKey};
 use crate::providers::{canonical_member, is_cache_marker};
 
@@ -26,10 +26,9 @@ pub(crate) fn key(kind: &str, parts: &[&[u8]]) -> Key {
 /// System messages and items that we do not know are never cut, and clients rewrite them or keep them last. So
 /// only their positions count, and not even those at the end.
 pub(crate) fn item_hashes(conversation: &Conversation, memo: &Memo<Key>) -> Vec<Key> {
-    let is_history = |role: Role| matches!(role, Role::User | Role::Assistant);
-    let len = conversation.items.iter().rposition(|item| is_history(item.role)).map_or(0, |last| last + 1);
+    let len = conversation.items.iter().rposition(Item::is_history).map_or(0, |last| last + 1);
     let hashes = conversation.items[..len].iter().map(|item| {
-        if is_history(item.role) {
+        if item.is_history() {
             memo.get_or_insert_with(MemoKey::new([0; 2], item.value.raw()), || hash(item.value, 0))
         } else {
             Key::default()

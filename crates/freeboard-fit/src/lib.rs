@@ -4,6 +4,8 @@
 //! `Cut` that is recorded and repeated, and `write` splices that into the request. Nothing here reads a clock, and
 //! only `StoreArchive` does I/O: the store is an `Archive`, and the time is part of the `Target`.
 
+mod account;
+mod activity;
 mod archive;
 mod calibration;
 mod conversation;

@@ -5,6 +5,7 @@ use std::io::Read;
 use flate2::bufread::ZlibDecoder;
 use freeboard_json::Value;
 use freeboard_tokens::{Family, Model, Tokenizer};
+use freeboard_view::from_base64;
 
 use crate::conversation::{Media, MediaKind};
 
@@ -12,14 +13,72 @@ use crate::conversation::{Media, MediaKind};
 const ASSUMED_PIXELS: (usize, usize) = (2048, 2048);
 /// Assumed for a document that cannot be seen.
 const ASSUMED_PAGES: usize = 5;
+const ASSUMED_RECORDING_TOKENS: usize = 10_000;
+/// Gemini's rates. Video has one frame a second, and its sound.
+const SOUND_TOKENS_PER_SECOND: f64 = 32.0;
+const VIDEO_TOKENS_PER_SECOND: f64 = 300.0;
 
 pub(crate) fn media_tokens(media: &Media, model: &Model) -> usize {
     let detail = media.detail.and_then(Value::text).unwrap_or_default().to_lowercase();
     match media.kind {
         MediaKind::Image => image_tokens(media.pixels().unwrap_or(ASSUMED_PIXELS), &detail, model),
         MediaKind::Pdf | MediaKind::Text => document_tokens(media.decoded(usize::MAX), model),
-        // At 32 tokens a second, of a recording as compressed as 32 kbit/s.
-        MediaKind::Recording => media.source.map_or(10_000, |source| source.raw().len() / 160 + 32),
+        MediaKind::Recording => {
+            media.decoded(usize::MAX).map_or(ASSUMED_RECORDING_TOKENS, |bytes| recording_tokens(&bytes))
+        }
+    }
+}
+
+/// What the JSON string `escaped` costs if it holds an image or a recording, within a block of any other kind.
+pub(crate) fn embedded_tokens(escaped: &[u8], model: &Model) -> Option<usize> {
+    let starts = |openings: &[&str]| {
+        escaped.len() > 1000 && openings.iter().any(|start| escaped.starts_with(start.as_bytes()))
+    };
+    if starts(&["data:image", "iVBORw0KGgo", "/9j/", r"\/9j\/"]) {
+        let size = from_base64(escaped, 1 << 20).and_then(|bytes| imagesize::blob_size(&bytes).ok());
+        let side = |side: usize| side.clamp(1, 1 << 20);
+        Some(image_tokens(
+            size.map_or(ASSUMED_PIXELS, |size| (side(size.width), side(size.height))),
+            "",
+            model,
+        ))
+    } else if starts(&["data:video", "data:audio"]) {
+        from_base64(escaped, usize::MAX).map(|bytes| recording_tokens(&bytes))
+    } else {
+        None
+    }
+}
+
+/// By its length in time. Where its header does not give that, a low bit rate is assumed.
+fn recording_tokens(bytes: &[u8]) -> usize {
+    let number = |at: usize| bytes.get(at..at + 4).and_then(|digits| <[u8; 4]>::try_from(digits).ok());
+    let has = |mark: &[u8]| memchr::memmem::find(bytes, mark);
+    let is_mp4 = bytes.get(4..8) == Some(b"ftyp");
+    let in_mp4 = || {
+        let header = has(b"mvhd").filter(|_| is_mp4)?;
+        // The second version of the header has times of 64 bits.
+        let (scale, length) = if *bytes.get(header + 4)? == 0 { (16, 20) } else { (24, 32) };
+        Some(
+            f64::from(u32::from_be_bytes(number(header + length)?))
+                / f64::from(u32::from_be_bytes(number(header + scale)?)),
+        )
+    };
+    let in_wav = || {
+        Some(
+            bytes.len() as f64
+                / f64::from(u32::from_le_bytes(number(28).filter(|_| bytes.get(8..12) == Some(b"WAVE"))?)),
+        )
+    };
+    let stated = in_mp4().or_else(in_wav).filter(|seconds| seconds.is_normal());
+    let is_video = is_mp4 && has(b"\0\0\0\0vide").is_some();
+    match stated {
+        Some(seconds) => {
+            (seconds.min(1e6) * if is_video { VIDEO_TOKENS_PER_SECOND } else { SOUND_TOKENS_PER_SECOND })
+                as usize
+                + 32
+        }
+        // Sound at 64 kbit/s costs about as much for each byte as video at 600 kbit/s.
+        None => bytes.len() / 250 + 32,
     }
 }
 

@@ -8,7 +8,7 @@ use crate::sizes::{RequestSizer, Sizes};
 use crate::window::WindowLimits;
 
 const NOTHING_CAN_GO: &str =
-    "Nothing more can go: the system prompt, the tools, the task and the latest messages always stay";
+    "Nothing more can go: the system prompt, the tools and the latest reply always stay";
 
 /// Why a request cannot fit.
 #[derive(Clone, Debug)]
@@ -39,11 +39,11 @@ impl Overflow {
             format!(" (a window of {}, less {} for the reply)", thousands(tokens), thousands(window.reserve))
         });
         let message = format!(
-            "The request takes {} tokens and has room for {}{}. {NOTHING_CAN_GO}. Its parts: {sizes}. Offer fewer \
-             tools, send less at once, or use a larger window.",
+            "The request takes {} tokens and has room for {}{}. {NOTHING_CAN_GO}. Its parts: {sizes}. {}, or use a larger window.",
             thousands(tokens),
             thousands(budget),
-            of_window.unwrap_or_default()
+            of_window.unwrap_or_default(),
+            advice(sizes)
         );
         // Providers write tools in fewer tokens than their JSON has, and the rest is not known exactly.
         let min_tokens =
@@ -72,4 +72,22 @@ impl Overflow {
         );
         Self { message, error_body: None }
     }
+}
+
+/// Names the largest part.
+fn advice(sizes: &Sizes) -> &'static str {
+    let parts = [
+        (sizes.system, "Shorten the system prompt"),
+        (sizes.tools, "Offer fewer tools"),
+        (
+            sizes.messages,
+            "Start a new conversation, since the latest reply or the user's messages take the most",
+        ),
+        (sizes.calls, "Have the model write less in one call"),
+        (sizes.results, "Make fewer calls at once"),
+        (sizes.media, "Attach fewer or smaller images, documents and recordings"),
+        (sizes.thinking, "Lower the budget for thinking"),
+        (sizes.other, "Start a new conversation, since blocks that must stay take the most"),
+    ];
+    parts.into_iter().max_by_key(|(tokens, _)| *tokens).map_or("", |(_, advice)| advice)
 }

@@ -37,15 +37,16 @@ pub struct Report {
 impl Report {
     pub(crate) fn of(conversation: &Conversation, cut: &Cut) -> Self {
         let views = cut.replacements().iter().filter(|replacement| replacement.is_view).count();
-        let summary = cut.dropped_turns.as_ref().and_then(|dropped| dropped.summary.as_ref());
-        let dropped_end = cut.dropped_turns.as_ref().map_or(0, |dropped| dropped.end);
+        let dropped = cut.dropped_turns.as_ref();
+        let summarized =
+            dropped.and_then(|dropped| Some(dropped.count(conversation, dropped.summary.as_ref()?.end)));
         let without_thinking =
             conversation.pieces(0..cut.thinking.as_ref().map_or(0, |thinking| thinking.end));
         Self {
             stubs: cut.replacements().len() - views,
             views,
-            turns: conversation.removable_turns(dropped_end),
-            summarized: conversation.removable_turns(summary.map_or(0, |summary| summary.end)),
+            turns: dropped.map_or(0, |dropped| dropped.count(conversation, dropped.end)),
+            summarized: summarized.unwrap_or(0),
             thinking: without_thinking.filter(|(_, piece)| matches!(piece.kind, PieceKind::Thinking)).count(),
             ..Self::default()
         }

@@ -4,10 +4,11 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use freeboard_engine::{Policies, Policy};
+use freeboard_jq::Runner;
 use freeboard_tokens::{Budget, Tokenizer};
 use freeboard_view::CallSyntax;
 
-use crate::conversation::Piece;
+use crate::conversation::{Piece, PieceKind};
 use crate::providers::{Api, ServerInfo};
 
 /// The settings that apply to every request.
@@ -17,6 +18,8 @@ pub struct FitSettings {
     pub window: Option<usize>,
     /// The tokens that are kept for the reply.
     pub reserve: Option<usize>,
+    /// Old results and turns are cut from this many tokens on, though the window has room.
+    pub compact_at: Option<usize>,
     /// The most bytes in a request.
     pub max_bytes: Option<usize>,
     /// The most images in a request.
@@ -27,6 +30,8 @@ pub struct FitSettings {
     pub tokenizer: Option<Tokenizer>,
     /// How the model can read what is stored if the request has no read tool.
     pub shell: Option<CallSyntax>,
+    /// Runs the filter of a read again, to make a shorter page.
+    pub jq: Option<Runner>,
     /// How each tool's results are treated. A tool is named without what the client puts before its name.
     pub policies: Policies,
     /// Whether a result that is over its policy's budget becomes a view even if the request fits.
@@ -40,11 +45,13 @@ impl Default for FitSettings {
         Self {
             window: None,
             reserve: None,
+            compact_at: None,
             max_bytes: None,
             max_images: None,
             counts_only_loaded: false,
             tokenizer: None,
             shell: None,
+            jq: None,
             policies: Policies { default: Budget::default().into(), tools: BTreeMap::new() },
             caps_results: false,
             summary_model: None,
@@ -58,18 +65,15 @@ impl FitSettings {
         if piece.result.is_none() {
             return Cow::Owned(Policy { is_stored: true, ..self.policies.default.clone() });
         }
-        let tool = piece.tool_name().unwrap_or_default();
-        let is_named = |name: &str| {
-            tool.strip_suffix(name)
-                .is_some_and(|prefix| prefix.is_empty() || prefix.ends_with(['_', '.', '-']))
-        };
-        let matching = self.policies.tools.iter().filter(|(name, _)| is_named(name));
-        let longest = matching.max_by_key(|(name, _)| name.len());
-        Cow::Borrowed(longest.map_or(&self.policies.default, |(_, policy)| policy))
+        Cow::Borrowed(self.policies.of_prefixed(&piece.tool_name().unwrap_or_default()))
     }
 
+    /// A call's arguments are as private as its result.
     pub(crate) fn may_store(&self, piece: &Piece) -> bool {
-        self.policy_for(piece).is_stored
+        match &piece.kind {
+            PieceKind::Call(call) => self.policies.of_prefixed(&call.tool_name()).is_stored,
+            _ => self.policy_for(piece).is_stored,
+        }
     }
 }
 

@@ -3,12 +3,14 @@
 use std::fmt;
 
 use freeboard_util::format::thousands;
+use freeboard_util::text::decode_lossy;
 
 use crate::conversation::{Conversation, Piece, PieceKind, Position, Role};
 use crate::cost::Cost;
 use crate::cut::{Cut, Fate};
 use crate::estimator::TokenEstimator;
-use crate::providers::Api;
+use crate::providers::{Api, content_to_replace};
+use crate::write::layout;
 
 /// The estimated tokens of a request, by part.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -72,7 +74,7 @@ impl Sizes {
             PieceKind::Result(_) => &mut self.results,
             PieceKind::Media(_) => &mut self.media,
             PieceKind::Thinking => &mut self.thinking,
-            PieceKind::Hosted(_) | PieceKind::Fixed => &mut self.other,
+            PieceKind::Hosted(_) | PieceKind::Fixed | PieceKind::Unknown => &mut self.other,
         }
     }
 }
@@ -118,10 +120,27 @@ impl<'a> RequestSizer<'a> {
     pub(crate) fn cost(&self, position: Position, piece: &Piece, fate: Fate) -> Cost {
         let cost = match fate {
             Fate::Kept => self.estimator.piece(piece),
-            Fate::Replaced(replacement) => self.estimator.notice(&replacement.notice.text),
+            Fate::Replaced(replacement) => {
+                self.estimator.notice(&replacement.notice.text) + self.frame_cost(piece)
+            }
             Fate::Dropped => Cost::default(),
         };
-        if position.0 < self.conversation.compacted_until { Cost { tokens: 0, ..cost } } else { cost }
+        if piece.is_hidden || position.0 < self.conversation.compacted_until {
+            Cost { tokens: 0, ..cost }
+        } else {
+            cost
+        }
+    }
+
+    /// What stays around the stub of a piece that must keep its type, such as a search result's title.
+    fn frame_cost(&self, piece: &Piece) -> Cost {
+        let Some(content) = content_to_replace(piece) else { return Cost::default() };
+        let block = piece.block.raw();
+        let start = content.span().start - piece.block.span().start;
+        let frame =
+            [&block[..start], br#"[{"type":"text","text":""}]"#, &block[start + content.raw().len()..]]
+                .concat();
+        self.estimator.notice(&decode_lossy(&frame))
     }
 
     pub(crate) fn cost_in(&self, cut: &Cut, position: Position, piece: &Piece) -> Cost {
@@ -131,8 +150,12 @@ impl<'a> RequestSizer<'a> {
     /// What an item costs besides its pieces.
     pub(crate) fn item_overhead(&self, index: usize) -> Cost {
         let item = &self.conversation.items[index];
-        let tokens =
-            if index < self.conversation.compacted_until { 0 } else { self.estimator.rates.per_item };
+        let is_hidden = !item.pieces.is_empty() && item.pieces.iter().all(|piece| piece.is_hidden);
+        let tokens = if is_hidden || index < self.conversation.compacted_until {
+            0
+        } else {
+            self.estimator.rates.per_item
+        };
         Cost {
             tokens,
             bytes: item.value.raw().len().saturating_sub(item.pieces.iter().map(Piece::len).sum()),
@@ -166,6 +189,11 @@ impl<'a> RequestSizer<'a> {
             sizes.overhead += self.estimator.rates.per_item;
             sizes.messages += self.estimator.text(&notice.text);
             total = total + self.estimator.notice(&notice.text);
+        }
+        for _ in 0..layout::max_fillers(conversation, cut) {
+            sizes.overhead += self.estimator.rates.per_item;
+            sizes.messages += self.estimator.text(layout::FILLER);
+            total = total + self.estimator.notice(layout::FILLER);
         }
         (sizes, Cost { tokens: sizes.loaded(), ..total })
     }

@@ -65,6 +65,10 @@ impl Archive for StoreArchive {
         }
     }
 
+    fn capacity(&self) -> Option<u64> {
+        Some(self.store.bucket_max_size().unwrap_or(self.store.max_size()))
+    }
+
     fn record(&self, key: &Key) -> Option<Vec<u8>> {
         self.held(key).or_else(|| self.store.record(key))
     }

@@ -9,6 +9,8 @@ use crate::settings::{FitSettings, Target};
 use crate::sizes::RequestSizer;
 
 const DEFAULT_REPLY_TOKENS: usize = 4096;
+/// The room for a short reply is a thirty-second of the window, within these bounds.
+const SMALL_REPLY_TOKENS: (usize, usize) = (256, 1024);
 /// A limit can be raised without our knowing, so what was learnt is learnt again after this many seconds.
 const LEARNED_LIMITS_TTL: u64 = 7 * 24 * 3600;
 
@@ -104,6 +106,16 @@ impl WindowLimits {
             counts_reply: learned.counts_reply
                 || target.server.counts_reply.unwrap_or(model.counts_reply_up_front()),
         }
+    }
+
+    /// The same with room for only a short reply, unless the user has chosen the reserve.
+    pub(crate) fn with_small_reserve(self, settings: &FitSettings) -> Self {
+        let Some(tokens) = self.tokens.filter(|_| settings.reserve.is_none()) else { return self };
+        let reserve = (tokens / 32).clamp(SMALL_REPLY_TOKENS.0, SMALL_REPLY_TOKENS.1).min(self.reserve);
+        // A budget that is lower for another reason stays.
+        let budget =
+            self.budget.map(|budget| if budget + self.reserve == tokens { tokens - reserve } else { budget });
+        Self { reserve, budget, ..self }
     }
 
     /// The window of another `model` that summarizes. If nothing is known of it, it is taken to be the same.

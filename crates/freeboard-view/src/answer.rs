@@ -16,7 +16,7 @@ use crate::shapes::records::{self, WithRecords};
 use crate::shapes::{Shape, embedded, html};
 use crate::text::{self, NOT_UTF8, lines};
 use crate::writer::ViewWriter;
-use crate::{Data, Document, Lines, Query, View, ViewError};
+use crate::{Data, Document, Lines, Query, View, ViewError, transcript};
 
 /// A larger table is searched line by line, since each record repeats every name.
 const MAX_TABLE_AS_RECORDS: usize = 2 << 20;
@@ -32,6 +32,13 @@ pub(crate) fn answer(
     let bytes = document.bytes();
     if query.grep.is_some() && query.search.is_some() {
         return Err(ViewError::BadQuery("Give grep or search, not both.".into()));
+    }
+    if !document.transcript_parts().is_empty() && query.jq.is_none() {
+        return if query.is_search() {
+            transcript::find(bytes, document.transcript_parts(), query, writer)
+        } else {
+            lines::page(bytes, query, writer)
+        };
     }
     if query.jq.is_none() && query.lines.is_some() {
         return of_text(bytes, query, writer);

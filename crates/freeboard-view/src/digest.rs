@@ -19,6 +19,8 @@ pub(crate) struct Digest {
     pub(crate) text_at: Option<&'static str>,
     /// It shows that something failed, and so has the first claim on the budget.
     pub(crate) has_failures: bool,
+    /// How a run ended, in a few words of its own.
+    pub(crate) outcome: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

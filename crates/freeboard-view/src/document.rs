@@ -12,7 +12,7 @@ use crate::frame::Frame;
 use crate::json::profile::{DEFAULT_DEPTH, Profile};
 use crate::shapes::Shape;
 use crate::shapes::common::Source;
-use crate::{RunStatus, StorageStatus};
+use crate::{RunStatus, StorageStatus, TranscriptPart, transcript};
 
 /// One document of a result.
 #[derive(Debug)]
@@ -33,6 +33,7 @@ pub struct Document<'a> {
     index_cache: Option<&'a IndexCache>,
     status: Option<RunStatus>,
     is_file_read: bool,
+    transcript_parts: &'a [TranscriptPart],
 }
 
 /// The JSON index that one query builds, kept for the next query on the same content.
@@ -60,7 +61,14 @@ pub(crate) enum Content<'a> {
 impl<'a> Document<'a> {
     /// Wraps `bytes`. They are analyzed when a view needs that.
     pub fn new(bytes: &'a [u8]) -> Self {
-        Self { bytes, analysis: OnceCell::new(), index_cache: None, status: None, is_file_read: false }
+        Self {
+            bytes,
+            analysis: OnceCell::new(),
+            index_cache: None,
+            status: None,
+            is_file_read: false,
+            transcript_parts: &[],
+        }
     }
 
     /// Like [`Self::new`], with a cache that must never have been used with other bytes.
@@ -78,6 +86,16 @@ impl<'a> Document<'a> {
     #[must_use]
     pub fn with_file_read(self, is_file_read: bool) -> Self {
         Self { is_file_read, ..self }
+    }
+
+    /// Says that it is a transcript, if there are any `transcript_parts`.
+    #[must_use]
+    pub fn with_transcript_parts(self, transcript_parts: &'a [TranscriptPart]) -> Self {
+        Self { transcript_parts, ..self }
+    }
+
+    pub(crate) fn transcript_parts(&self) -> &'a [TranscriptPart] {
+        self.transcript_parts
     }
 
     /// Other bytes from the same call.
@@ -132,6 +150,10 @@ impl<'a> Document<'a> {
             let mut frame = None;
             let content = match may_be_json.then(|| Profile::of(json, DEFAULT_DEPTH, false)) {
                 Some(Ok(profile)) => Content::Json(Box::new(profile)),
+                _ if !self.transcript_parts.is_empty() => {
+                    let digest = Some(Box::new(transcript::digest(self.transcript_parts)));
+                    Content::Other { shape: Shape::Text, digest, json_error_at: None }
+                }
                 failed => {
                     frame = Frame::of(json, self.is_file_read);
                     let shape = Shape::within(self.bytes, frame);

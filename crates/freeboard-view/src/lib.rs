@@ -11,6 +11,7 @@ mod document;
 mod error;
 mod first_view;
 mod frame;
+mod gist;
 mod grep;
 mod json;
 mod log;
@@ -21,6 +22,7 @@ mod shapes;
 mod status;
 mod storage;
 mod text;
+mod transcript;
 mod view;
 mod writer;
 
@@ -28,11 +30,13 @@ pub use bm25::Ranking;
 pub use call_syntax::{CallSyntax, READ_TOOL};
 pub use document::{Document, IndexCache, Part};
 pub use error::ViewError;
+pub use gist::gist;
 pub use json::path::path_below;
 pub use query::{GrepOutput, Lines, Query};
 pub use status::RunStatus;
 pub use storage::StorageStatus;
 pub use text::base64::from_base64;
+pub use transcript::TranscriptPart;
 pub use view::{Data, View};
 pub use writer::{Measure, ViewOptions};
 
@@ -73,7 +77,9 @@ pub fn first_view(part: &Part, others: &[Part], options: &ViewOptions) -> Result
     view(part, others, &Query::default(), options, &NoJq)
 }
 
-struct NoJq;
+/// Runs no filter. A plain path needs none.
+#[derive(Debug)]
+pub struct NoJq;
 
 impl Jq for NoJq {
     fn run(&self, _: &str, _: JqInput) -> JqOutcome {

@@ -57,7 +57,7 @@ impl Search<'_> {
             ranking.add(passage, &[title, &words]);
         }
         let (noun, page_len) = if unit == SearchUnit::Passages { ("passage", 4) } else { ("line", 8) };
-        self.page(ranking, noun, page_len, |passage| {
+        self.page(ranking.searched(), ranking.best_first(), noun, page_len, |passage| {
             let line = Line {
                 number: passage.first,
                 start: passage.bytes.start,
@@ -83,10 +83,48 @@ impl Search<'_> {
         })
     }
 
+    /// For a text of titled parts. Passages that have the words exactly as they are written come first, and of those
+    /// the ones where they are no part of a longer name.
+    pub(crate) fn in_parts(
+        &self,
+        text: &[u8],
+        first_line: usize,
+        outline: &Outline,
+        heading: &dyn Fn(usize) -> String,
+    ) -> Result<View, ViewError> {
+        let exact = self.words.trim();
+        let is_in_name = |character: char| character.is_alphanumeric() || character == '_';
+        let mut ranking = self.ranking()?;
+        let mut searched = 0;
+        let mut found: [Vec<Passage>; 2] = Default::default();
+        for passage in passages(text, first_line, SearchUnit::Passages, outline) {
+            let words = decode_lossy(&text[passage.bytes.clone()]);
+            let is_whole = |(at, _): (usize, &str)| {
+                !words[..at].ends_with(is_in_name) && !words[at + exact.len()..].starts_with(is_in_name)
+            };
+            searched += 1;
+            if words.contains(exact) {
+                found[usize::from(!words.match_indices(exact).any(is_whole))].push(passage);
+            } else {
+                ranking.add(passage, &[&words]);
+            }
+        }
+        // What the conversation saw last is most likely to be still true.
+        let found =
+            found.into_iter().flat_map(|passages| passages.into_iter().rev()).chain(ranking.best_first());
+        self.page(searched, found.collect(), "passage", 4, |passage| {
+            let lines = lines_from(text[passage.bytes.clone()].trim_ascii_end(), 0, passage.first);
+            let lines = lines.map(|line| {
+                format!("{}: {}\n", line.number, display::shown(line.bytes, 2 * PASSAGE_LENS.end))
+            });
+            heading(passage.first) + &String::from_iter(lines)
+        })
+    }
+
     pub(crate) fn in_json(&self, value: Value, base: &BasePath) -> Result<View, ViewError> {
         let mut ranking = self.ranking()?;
         rank_records(value, &mut Vec::new(), &mut ranking);
-        self.page(ranking, "record", 5, |(steps, record, passage)| {
+        self.page(ranking.searched(), ranking.best_first(), "record", 5, |(steps, record, passage)| {
             let path = |below: &str| truncate(&base.shown(&format!("{steps}{below}")), 400).into_owned();
             if let Some(passage) = passage {
                 let text = record.bytes().unwrap_or_default();
@@ -142,15 +180,15 @@ impl Search<'_> {
 
     fn page<T>(
         &self,
-        ranking: Ranking<T>,
+        searched: usize,
+        found: Vec<T>,
         noun: &str,
         default_len: usize,
         write: impl Fn(&T) -> String,
     ) -> Result<View, ViewError> {
         let writer = self.writer;
         let skipped = self.query.offset.unwrap_or(0);
-        let searched = pluralize(ranking.searched(), noun);
-        let found = ranking.best_first();
+        let searched = pluralize(searched, noun);
         if found.is_empty() {
             let notice = format!("None of {searched} has any of these words. For part of a word, use grep.");
             return writer.largest_that_fits(0, 0, |_| writer.notice(notice.clone()));

@@ -1,13 +1,16 @@
 //! Makes a new cut: which of the steps in `docs/window.md` are taken, and what they mean for thinking.
 
+mod announce;
+mod last_resort;
 mod old_turns;
 mod views;
 
 use std::ops::Range;
 
-use crate::conversation::{Conversation, HistoryMode, Piece, PieceKind, Position};
+use crate::activity;
+use crate::conversation::{Conversation, HistoryMode, Piece, PieceKind, Pin, Position, Turn};
 use crate::cost::Cost;
-use crate::cut::{Cut, DroppedThinking, DroppedTurns, Fate, SummaryFailures};
+use crate::cut::{Cut, DroppedThinking, Fate};
 use crate::notices::NoticeWriter;
 use crate::sizes::RequestSizer;
 use crate::summary::SummaryJob;
@@ -26,6 +29,10 @@ pub(crate) struct CostLimits {
     pub(crate) hard: Cost,
     /// The same, less the deferred tools that are not loaded. Over this, steps 1 and 2 are taken.
     pub(crate) soft: Cost,
+    /// The same as `hard`, with room for only a short reply.
+    pub(crate) last_resort: Cost,
+    /// Over this many tokens, steps 1 and 2 are taken by the user's choice.
+    pub(crate) compact_at: usize,
 }
 
 /// Extends the previous cut, step by step, until the request is within its limits.
@@ -37,6 +44,10 @@ pub(crate) struct Cutter<'a> {
     previous: &'a Cut,
     summary_job: Option<&'a SummaryJob<'a>>,
     cut: Cut,
+    /// The cut as it was when its transcript was last stored.
+    announced: Cut,
+    /// What has no stronger reason than this to stay may be cut.
+    given_up: Pin,
 }
 
 impl<'a> Cutter<'a> {
@@ -53,50 +64,75 @@ impl<'a> Cutter<'a> {
             previous,
             summary_job,
             cut: previous.clone(),
+            announced: Cut::default(),
+            given_up: Pin::None,
         }
     }
 
     pub(crate) fn finish(mut self) -> Cut {
+        if self.cut != *self.previous {
+            self.leave_out_citations();
+        }
         self.drop_invalidated_thinking();
         self.cut.forget_dropped_replacements(self.conversation);
         self.cut
     }
 
     /// Cuts as far as it must, and if that is not enough, as far as it can.
-    pub(crate) fn fit(&mut self, CostLimits { hard, soft }: CostLimits) {
+    pub(crate) fn fit(&mut self, limits: CostLimits) {
         self.drop_invalidated_thinking();
-        if self.total().is_within(soft) {
-            return;
-        }
-        // Deferred tools that do not fit even above the floor are not worth a cut.
-        let floor = self.floor();
-        let soft = if floor.is_within(soft) { soft } else { hard };
-        if self.total().is_within(soft) {
-            return;
-        }
-        let is_old_changed = self.view_huge_results(hard);
-        if self.conversation.history_mode != HistoryMode::NewItemsOnly
-            && (is_old_changed || !self.total().is_within(soft))
+        let total = self.total();
+        if (total.is_within(limits.soft) && total.tokens <= limits.compact_at)
+            || total.is_within(self.threshold(limits))
         {
-            self.cut_old_turns(floor, (soft - floor).scaled(LOW_WATER));
+            return;
+        }
+        self.announced = self.cut.clone();
+        self.leave_first_release();
+        let limits = self.make_room_for_what_stays(limits);
+        let hard = limits.hard;
+        let is_old_changed = !self.total().is_within(limits.soft) && self.view_huge_results(hard);
+        let threshold = self.threshold(limits);
+        if self.has_history() && (is_old_changed || !self.total().is_within(threshold)) {
+            self.cut_old_turns(threshold);
         }
         self.drop_invalidated_thinking();
         self.shrink_newest_results(hard, SMALL_VIEW);
-        if self.conversation.history_mode != HistoryMode::NewItemsOnly && !self.total().is_within(hard) {
-            // A summary is worth less than the user's own words.
-            if let Some(dropped) = self.cut.dropped_turns.take_if(|dropped| dropped.summary.is_some()) {
-                let failures =
-                    SummaryFailures { count: 0, cause: "there was no room for it".into(), retry_at: 0 };
-                self.cut.dropped_turns = Some(self.notices.announce(DroppedTurns {
-                    summary: None,
-                    failures: Some(failures),
-                    ..dropped
-                }));
-            }
-            self.shorten_users_messages(hard);
-            self.drop_invalidated_thinking();
-        }
+        self.give_up_pinned(hard);
         self.shrink_newest_results(hard, Cost::default());
+    }
+
+    /// The cost from which steps 1 and 2 are taken.
+    fn threshold(&self, limits: CostLimits) -> Cost {
+        let floor = self.floor();
+        // Deferred tools that do not fit even above the floor are not worth a cut.
+        let limit = if floor.is_within(limits.soft) { limits.soft } else { limits.hard };
+        // So near the floor, every turn would need a cut.
+        let chosen = limits.compact_at.max(floor.tokens.saturating_add(limits.compact_at / 3));
+        Cost { tokens: limit.tokens.min(chosen), ..limit }
+    }
+
+    /// Whether there are old turns to cut, and a cut is recorded.
+    fn has_history(&self) -> bool {
+        self.conversation.history_mode != HistoryMode::NewItemsOnly
+    }
+
+    /// A cut of the first release is repeated as it was, until a new one is needed anyway.
+    fn leave_first_release(&mut self) {
+        if !std::mem::take(&mut self.cut.is_first_release) {
+            return;
+        }
+        let conversation = self.conversation;
+        self.cut.replacements_mut().retain(|replacement| {
+            conversation.piece(replacement.position).is_some_and(|piece| !piece.is_hidden)
+        });
+        if let Some(mut dropped) = self.cut.dropped_turns.take() {
+            let end = std::mem::take(&mut dropped.end).min(conversation.newest_start());
+            dropped.cover(&conversation.turns, |turn| turn.items.end <= end && self.may_drop(turn));
+            dropped.users_end = dropped.users_end.min(dropped.end);
+            self.cut.dropped_turns = Some(dropped).filter(|dropped| dropped.end > 0);
+        }
+        self.announce(Cost::default());
     }
 
     /// Leaves out all the thinking so far.
@@ -119,10 +155,14 @@ impl<'a> Cutter<'a> {
             return;
         }
         let conversation = self.conversation;
-        let mut is_changed = false;
+        // Notices go with the user's earlier words.
+        let notice = |cut: &Cut| cut.dropped_turns.as_ref().map(|dropped| dropped.notice.text.clone());
+        let mut is_changed = notice(&self.cut) != notice(self.previous)
+            || self.cut.is_first_release != self.previous.is_first_release
+            || self.cut.citations_end != self.previous.citations_end;
         let is_invalidated = conversation.all_pieces().any(|(position, piece)| {
             let fate = self.cut.fate(conversation, position, piece);
-            is_changed |= fate != self.previous.fate(conversation, position, piece);
+            is_changed |= fate.text() != self.previous.fate(conversation, position, piece).text();
             is_changed && fate == Fate::Kept && matches!(piece.kind, PieceKind::Thinking)
         });
         if is_invalidated {
@@ -138,8 +178,30 @@ impl<'a> Cutter<'a> {
         self.sizer.cost_in(&self.cut, position, piece)
     }
 
-    /// The pieces in `items` that are still sent, and that something may stand in for.
+    /// Why the result that has `piece` must outlast the others. One that is a stub has lost its reason.
+    fn pin(&self, position: Position, piece: &Piece) -> Pin {
+        if piece.result.is_none()
+            || self.cut.replacement_at(position).is_some_and(|replacement| !replacement.is_view)
+        {
+            return Pin::None;
+        }
+        let is_exempt = self.notices.settings.policy_for(piece).is_exempt;
+        activity::pin(piece).max(if is_exempt { Pin::Exempt } else { Pin::None })
+    }
+
+    fn may_drop(&self, turn: &Turn) -> bool {
+        let mut pieces = self.conversation.pieces(turn.items.clone());
+        turn.pin <= self.given_up
+            && pieces.all(|(position, piece)| self.pin(position, piece) <= self.given_up)
+    }
+
+    /// The pieces in `items` that are still sent, and that something may stand in for now.
     fn replaceable(&self, items: Range<usize>) -> impl Iterator<Item = (Position, &'a Piece<'a>)> {
+        self.replaceable_at_all(items).filter(|&(position, piece)| self.pin(position, piece) <= self.given_up)
+    }
+
+    /// The same, with those that are pinned.
+    fn replaceable_at_all(&self, items: Range<usize>) -> impl Iterator<Item = (Position, &'a Piece<'a>)> {
         let conversation = self.conversation;
         conversation.pieces(items).filter(move |&(position, piece)| {
             conversation.is_replaceable(position.0, piece)

@@ -1,56 +1,100 @@
 //! Steps 1 and 2: old results become stubs, and then the oldest turns go.
 
+use std::collections::HashSet;
 use std::ops::Range;
 
-use super::{Cutter, MIN_SAVING};
-use crate::conversation::{Piece, PieceKind};
+use super::announce::SEARCH_COST;
+use super::{Cutter, LOW_WATER, MIN_SAVING};
+use crate::activity;
+use crate::conversation::{PieceKind, Turn};
 use crate::cost::Cost;
-use crate::cut::{DroppedTurns, Fate, Summary, SummaryFailures, goes_with_its_turn};
+use crate::cut::{Fate, Summary, SummaryFailures, is_part_of_turn};
 use crate::summary::{SummaryOutcome, summarize};
 
+/// The index of the removed work may take this share of the budget, but no more than this of what is left in use.
+const INDEX_SHARES: (f64, f64) = (0.09, 0.3);
+const MAX_INDEX_TOKENS: usize = 8000;
 /// A summary may take this share of the tokens that steps 1 and 2 leave in use, within these bounds.
 const SUMMARY_SHARE: f64 = 0.25;
 const SUMMARY_TOKENS: Range<usize> = 100..4000;
 
-impl Cutter<'_> {
+impl<'a> Cutter<'a> {
+    /// The old turns that are still sent and may go now, oldest first.
+    fn droppable_turns(&self) -> impl Iterator<Item = &'a Turn> {
+        let old = self
+            .conversation
+            .turns
+            .iter()
+            .filter(|turn| self.has_history() && turn.items.start < self.conversation.newest_start());
+        old.filter(|turn| {
+            !self.cut.dropped_turns.as_ref().is_some_and(|dropped| dropped.has(turn)) && self.may_drop(turn)
+        })
+    }
+
+    /// What a turn that goes takes with it.
+    fn turn_cost(&self, turn: &Turn) -> Cost {
+        let conversation = self.conversation;
+        let going = conversation
+            .pieces(turn.items.clone())
+            .filter(|(position, piece)| is_part_of_turn(conversation, position.0, piece));
+        let goes_whole = |&item: &usize| {
+            self.cut.keeps(conversation, item)
+                && conversation.items[item]
+                    .pieces
+                    .iter()
+                    .all(|piece| is_part_of_turn(conversation, item, piece))
+        };
+        let overheads = turn.items.clone().filter(goes_whole).map(|item| self.sizer.item_overhead(item));
+        going.map(|(position, piece)| self.cost(position, piece)).chain(overheads).sum()
+    }
+
     /// What is left without the old turns, the images and the results.
     pub(super) fn floor(&self) -> Cost {
         let conversation = self.conversation;
-        let can_go = conversation.all_pieces().filter(|&((item, _), piece)| {
-            (item < conversation.newest_start() && goes_with_its_turn(conversation, item, piece))
-                || (conversation.is_replaceable(item, piece) && !matches!(piece.kind, PieceKind::Text(_)))
+        let mut is_in_going_turn = vec![false; conversation.items.len()];
+        let mut can_go = Cost::default();
+        for turn in self.droppable_turns() {
+            is_in_going_turn[turn.items.clone()].fill(true);
+            can_go = can_go + self.turn_cost(turn);
+        }
+        let others = self.replaceable(0..conversation.items.len()).filter(|&((item, _), piece)| {
+            !(matches!(piece.kind, PieceKind::Text(_))
+                || is_in_going_turn[item] && is_part_of_turn(conversation, item, piece))
         });
-        let old_overheads = (0..conversation.newest_start())
-            .filter(|&item| self.goes_whole(item))
-            .map(|item| self.sizer.item_overhead(item));
-        // A summary is replaced by the next, so it must not raise the floor from cut to cut.
-        let summary = self
-            .cut
-            .dropped_turns
-            .iter()
-            .flat_map(|dropped| &dropped.summary)
-            .map(|summary| self.sizer.estimator.notice(&summary.text));
+        // A summary and an index are replaced by the next, so they must not raise the floor from cut to cut.
+        let replaced = self.cut.dropped_turns.iter().map(|dropped| {
+            let summary = dropped
+                .summary
+                .iter()
+                .map(|summary| self.sizer.estimator.notice(&summary.text))
+                .sum::<Cost>();
+            summary + if dropped.has_account { self.account_cost() } else { Cost::default() }
+        });
         self.total()
             - can_go
-                .map(|(position, piece)| self.cost(position, piece))
-                .chain(old_overheads)
-                .chain(summary)
-                .sum()
+            - others.map(|(position, piece)| self.cost(position, piece)).chain(replaced).sum()
     }
 
-    /// Steps 1 and 2, down to `allowance` above the `floor`.
-    pub(super) fn cut_old_turns(&mut self, floor: Cost, allowance: Cost) {
-        let old = 0..self.conversation.newest_start();
-        let low_water = floor + allowance;
-        if self.sizer.estimator.model.binds_thinking() && self.conversation.turns.len() > 1 {
+    /// Steps 1 and 2, for a request that may cost `limit`.
+    pub(super) fn cut_old_turns(&mut self, limit: Cost) {
+        let conversation = self.conversation;
+        let floor = self.floor();
+        let allowance = (limit - floor).scaled(LOW_WATER);
+        let index = limit.scaled(INDEX_SHARES.0).zip(allowance.scaled(INDEX_SHARES.1), usize::min);
+        let index = index.zip(Cost::of_text(MAX_INDEX_TOKENS), usize::min);
+        let low_water = floor + (allowance - index - SEARCH_COST);
+        if self.sizer.estimator.model.binds_thinking() && conversation.turns.len() > 1 {
             self.drop_thinking();
         }
         // Stubs are planned with drafts, so that nothing is stored for a turn that then goes whole.
-        let mut total = self.total();
+        let mut total = self.total() - self.account_cost();
+        let superseded = activity::superseded(conversation);
+        let old = self.replaceable(0..conversation.newest_start());
+        let mut candidates =
+            Vec::from_iter(old.filter(|(_, piece)| !matches!(piece.kind, PieceKind::Text(_))));
+        candidates.sort_by_key(|(position, _)| !superseded.contains(position));
         let mut planned = Vec::new();
-        for (position, piece) in
-            self.replaceable(old).filter(|(_, piece)| !matches!(piece.kind, PieceKind::Text(_)))
-        {
+        for (position, piece) in candidates {
             if total.is_within(low_water) {
                 break;
             }
@@ -74,6 +118,9 @@ impl Cutter<'_> {
             .filter_map(|position| Some(self.notices.stub(position, self.conversation.piece(position)?)))
             .collect();
         self.cut.add(stubs);
+        if self.has_news() {
+            self.announce(index);
+        }
     }
 
     /// Step 2. `total` is what the request costs now.
@@ -87,44 +134,39 @@ impl Cutter<'_> {
         let is_due =
             dropped.failures.as_ref().is_none_or(|failures| conversation.turns.len() >= failures.retry_at);
         let summary_job = self.summary_job.filter(|_| is_due && summary_tokens >= SUMMARY_TOKENS.start);
-        let start = dropped.end;
-        let mut planned = DroppedTurns { end: conversation.newest_start(), ..dropped.clone() };
-        let mut remaining = total
-            - self
-                .cut
-                .dropped_turns
-                .as_ref()
-                .map_or(Cost::default(), |dropped| estimator.notice(&dropped.notice.text));
+        let mut planned = dropped.clone();
+        planned.cover(&conversation.turns, |turn| turn.items.start < conversation.newest_start());
+        let old_notice =
+            self.cut.dropped_turns.as_ref().map(|dropped| self.notices.draft_for_dropped_turns(dropped).text);
+        let mut remaining = total - old_notice.map_or(Cost::default(), |text| estimator.notice(&text));
         if summary_job.is_some() {
             planned.summary = Some(Summary { end: 0, text: String::new() });
             remaining = remaining + Cost::of_text(summary_tokens);
         }
         remaining = remaining + estimator.notice(&self.notices.draft_for_dropped_turns(&planned).text);
-        let mut end = start;
-        let old = conversation
-            .turns
-            .iter()
-            .filter(|turn| (start..conversation.newest_start()).contains(&turn.items.start));
-        for turn in old.filter(|turn| !turn.is_anchored) {
+        let mut going = HashSet::new();
+        for turn in self.droppable_turns() {
             if remaining.is_within(low_water) {
                 break;
             }
-            let going = conversation
+            // The account has been taken off already.
+            let mut stubs = conversation
                 .pieces(turn.items.clone())
-                .filter(|(position, piece)| goes_with_its_turn(conversation, position.0, piece));
-            let overheads = turn
-                .items
-                .clone()
-                .filter(|&item| self.goes_whole(item))
-                .map(|item| self.sizer.item_overhead(item));
-            remaining =
-                remaining - going.map(|(position, piece)| self.cost(position, piece)).chain(overheads).sum();
-            end = turn.items.end;
+                .filter_map(|(position, _)| self.cut.replacement_at(position));
+            let account = if stubs.any(|stub| stub.account_at.is_some()) {
+                self.account_cost()
+            } else {
+                Cost::default()
+            };
+            remaining = remaining - (self.turn_cost(turn) - account);
+            going.insert(turn.items.start);
         }
-        if end == start || !(total - remaining).overlaps(total - low_water) {
+        if going.is_empty() || !(total - remaining).overlaps(total - low_water) {
             return;
         }
-        dropped.end = end;
+        let before = dropped.clone();
+        dropped.cover(&conversation.turns, |turn| before.has(turn) || going.contains(&turn.items.start));
+        let end = dropped.end;
         match summary_job.map(|job| summarize(job, self.previous, end, summary_tokens)) {
             Some(SummaryOutcome::Made(text)) => {
                 dropped.summary = Some(Summary { end, text });
@@ -140,12 +182,6 @@ impl Cutter<'_> {
             }
             None => {}
         }
-        self.cut.dropped_turns = Some(self.notices.announce(dropped));
-    }
-
-    /// Whether an item is still sent, and nothing of it would be without its turn.
-    fn goes_whole(&self, item: usize) -> bool {
-        let goes = |piece: &Piece| goes_with_its_turn(self.conversation, item, piece);
-        self.cut.keeps(self.conversation, item) && self.conversation.items[item].pieces.iter().all(goes)
+        self.cut.dropped_turns = Some(dropped);
     }
 }

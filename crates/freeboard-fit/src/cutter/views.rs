@@ -2,14 +2,10 @@
 
 use freeboard_tokens::Budget;
 
-use super::{Cutter, MIN_SAVING, SMALL_VIEW};
-use crate::conversation::{Piece, PieceKind, Position};
+use super::{Cutter, SMALL_VIEW};
+use crate::conversation::{Piece, PieceKind, Pin, Position};
 use crate::cost::Cost;
-use crate::cut::{DroppedTurns, Fate, Replacement};
-
-/// When the user's own messages have to give way, they do so down to this share of the budget, so that they
-/// need not again for many turns.
-const HIGH_WATER: f64 = 0.7;
+use crate::cut::{Fate, Replacement};
 
 impl Cutter<'_> {
     /// Passes each result through the engine, which gives a view to one that is over its tool's budget.
@@ -24,8 +20,11 @@ impl Cutter<'_> {
     /// Step 0, so that one huge result does not wipe the history. Returns whether an old result was that large.
     pub(super) fn view_huge_results(&mut self, limit: Cost) -> bool {
         let third = Cost { images: usize::MAX, ..limit.scaled(1.0 / 3.0) };
-        let huge = self.replaceable(0..self.conversation.items.len()).filter(|&(position, piece)| {
-            matches!(piece.kind, PieceKind::Result(_)) && !self.cost(position, piece).is_within(third)
+        // A pinned result gives way here only if it could not fit whatever else went.
+        let all_room = (limit - self.least_cost()).zip(third, usize::max);
+        let huge = self.replaceable_at_all(0..self.conversation.items.len()).filter(|&(position, piece)| {
+            let max = if self.pin(position, piece) == Pin::None { third } else { all_room };
+            matches!(piece.kind, PieceKind::Result(_)) && !self.cost(position, piece).is_within(max)
         });
         let views = Vec::from_iter(
             huge.map(|(position, piece)| self.view_within(position, piece, limit.scaled(0.25))),
@@ -87,62 +86,8 @@ impl Cutter<'_> {
         self.cut.add(replacements);
     }
 
-    /// The end of step 3: the user's messages become views, oldest first, and then go with their turns.
-    pub(super) fn shorten_users_messages(&mut self, limit: Cost) {
-        let conversation = self.conversation;
-        let mut total = self.total();
-        if total.is_within(limit) {
-            return;
-        }
-        let mut views = Vec::new();
-        let target = limit.scaled(HIGH_WATER);
-        let from_user =
-            |&(position, piece): &(Position, &Piece)| conversation.is_from_user(position.0, piece);
-        for (position, piece) in self.replaceable(0..conversation.items.len()).filter(from_user) {
-            let old_cost = self.cost(position, piece);
-            if matches!(piece.kind, PieceKind::Text(_))
-                && (old_cost - SMALL_VIEW - MIN_SAVING).overlaps(total - target)
-            {
-                let view = self.view_within(
-                    position,
-                    piece,
-                    (old_cost - (total - target)).zip(SMALL_VIEW, usize::max),
-                );
-                total = total - old_cost + self.sizer.cost(position, piece, Fate::Replaced(&view));
-                views.push(view);
-            }
-        }
-        self.cut.add(views);
-
-        let end = conversation.newest_start();
-        let mut users_end = None;
-        let notice = self.sizer.estimator.notice(
-            &self
-                .notices
-                .draft_for_dropped_turns(&DroppedTurns { end, users_end: end, ..DroppedTurns::default() })
-                .text,
-        );
-        let excess = total - target;
-        let mut freed = Cost::default();
-        for (position, piece) in self.replaceable(0..end).filter(from_user) {
-            if excess == Cost::default() || (excess + notice).restricted_to(excess).is_within(freed) {
-                break;
-            }
-            freed = freed + self.cost(position, piece);
-            users_end = Some(position.0 + 1);
-        }
-        let is_worthwhile = self.cut.dropped_turns.is_some() || (freed - notice).overlaps(excess);
-        if let Some(users_end) = users_end.filter(|_| is_worthwhile) {
-            self.cut.dropped_turns = Some(self.notices.announce(DroppedTurns {
-                end,
-                users_end,
-                ..self.cut.dropped_turns.clone().unwrap_or_default()
-            }));
-        }
-    }
-
     /// A view that costs at most `limit`, or else a stub.
-    fn view_within(&self, position: Position, piece: &Piece, limit: Cost) -> Replacement {
+    pub(super) fn view_within(&self, position: Position, piece: &Piece, limit: Cost) -> Replacement {
         let estimator = self.sizer.estimator;
         // Views are measured with the tokenizer alone, and the estimator may make more of the same text.
         let mut share = 1.0 / estimator.rates.ratio;

@@ -143,7 +143,9 @@ fn labelled_text(job: &SummaryJob, role: Role, piece: &Piece) -> Option<(String,
         (PieceKind::Text(_), Role::User) => ("The user".into(), content().into()),
         (PieceKind::Text(_), Role::Assistant) => ("The assistant".into(), content().into()),
         (PieceKind::Call(call), _) => {
-            let call = format!("{} {}", as_text(call.name), as_text(call.arguments));
+            let arguments =
+                if job.settings.may_store(piece) { as_text(call.arguments) } else { "(withheld)".into() };
+            let call = format!("{} {arguments}", as_text(call.name));
             ("The assistant called".into(), truncate(&call, MAX_ARGUMENTS_LEN).into())
         }
         (PieceKind::Result(_), _) => {

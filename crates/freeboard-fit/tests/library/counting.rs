@@ -72,7 +72,8 @@ fn bytes_and_images_are_budgets_too() {
     assert!(sent.to_string().len() <= 2_000_000 && images(&sent) >= 10);
     let stub = &sent["messages"][2]["content"][0]["content"][1];
     assert!(stub["text"].as_str().unwrap().contains("100x100 pixels") && stub["cache_control"].is_object());
-    assert!(fixture.archive.content.lock().unwrap().values().all(|stored| stored.starts_with(b"\x89PNG")));
+    let is_image_or_transcript = |stored: &Vec<u8>| stored.starts_with(b"\x89PNG") || stored.len() < 10_000;
+    assert!(fixture.archive.content.lock().unwrap().values().all(is_image_or_transcript));
 
     let mut fixture = Fixture::new(200_000);
     fixture.fitter.settings.max_images = Some(20);

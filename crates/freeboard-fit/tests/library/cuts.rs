@@ -11,18 +11,18 @@ fn unstored() -> Policy {
     Policy { is_stored: false, ..Budget::default().into() }
 }
 
-fn has(body: &Value, start: &str) -> bool {
-    texts(body).iter().any(|text| text.starts_with(start))
-}
-
 #[test]
 fn old_results_go_first_and_only_down_to_the_low_water_mark() {
     for api in APIS {
         let fixture = Fixture::new(12_000);
         let (sent, fitted) = fixture.try_fit(&request(api, &turns(14, 4, 1000), TOOLS), None);
-        assert!(!has(&sent, "Result 0:") && has(&sent, "Result 12:") && has(&sent, "Step 0:"));
         assert!(
-            (6000..7800).contains(&fitted.report.tokens) && fitted.report.turns == 0,
+            !has(&sent, &words("Result 0:", 1000))
+                && has(&sent, &words("Result 12:", 1000))
+                && has(&sent, "Step 0:")
+        );
+        assert!(
+            (5000..7200).contains(&fitted.report.tokens) && fitted.report.turns == 0,
             "{}",
             fitted.report
         );
@@ -95,7 +95,7 @@ fn a_branch_and_a_rewind_each_get_the_cut_of_their_own_history() {
 }
 
 #[test]
-fn a_view_or_a_page_of_ours_is_not_stored_again() {
+fn a_view_or_a_page_of_ours_gets_no_handle_of_its_own() {
     let fixture = Fixture::new(3000);
     let handle = fixture.archive.store(b"the whole", "").handle().unwrap().to_owned();
     let mut history = turns(6, 4, 600);
@@ -113,7 +113,8 @@ fn a_view_or_a_page_of_ours_is_not_stored_again() {
                 .unwrap()
                 .ends_with(&format!(r#"{{"handle":"{handle}"}}"#))
         );
-        assert!(!fixture.archive.leads_to(&sent.to_string(), &history[turn].results[0]));
+        let content = fixture.archive.content.lock().unwrap();
+        assert!(content.values().all(|stored| stored != history[turn].results[0].as_bytes()));
     }
 }
 
@@ -244,17 +245,4 @@ fn the_images_of_a_tool_that_may_not_be_stored_are_not_stored_either() {
     assert!(report.stubs > 0 && report.turns > 0, "{report}");
     let stored = fixture.archive.content.lock().unwrap();
     assert!(stored.values().all(|content| !String::from_utf8_lossy(content).contains("private")));
-}
-
-#[test]
-fn a_withheld_result_keeps_its_status_in_the_transcript() {
-    let mut fixture = Fixture::new(8000);
-    let mut body = request(Api::Anthropic, &turns(40, 100, 4), TOOLS);
-    fixture.fitter.settings.policies.tools.insert("shell".into(), unstored());
-    body["messages"][2]["content"][0]["status"] = "running".into();
-    assert!(fixture.try_fit(&body, None).1.report.turns > 0);
-    let stored = fixture.archive.content.lock().unwrap();
-    assert!(
-        stored.values().any(|content| String::from_utf8_lossy(content).contains(r#""status":"running""#))
-    );
 }

@@ -2,9 +2,12 @@
 
 #![allow(clippy::unwrap_used, reason = "in a test, a panic is the report")]
 
+mod account;
 mod counting;
 mod cuts;
 mod feedback;
+mod kinds;
+mod last_resort;
 mod properties;
 mod providers;
 mod summaries;

@@ -66,11 +66,11 @@ fn system_messages_stay_between_a_user_message_and_the_assistants() {
     let sent = Fixture::new(6000).fit(&body);
     let roles = Vec::from_iter(items(&sent).iter().map(|item| item["role"].as_str().unwrap()).take(4));
     assert_eq!(
-        (roles, texts(&sent["messages"][2])),
-        (vec!["user", "user", "system", "assistant"], vec!["First.", "Second."])
+        (roles, texts(&sent["messages"][1])),
+        (vec!["user", "system", "assistant", "user"], vec!["First.", "Second."])
     );
     assert_eq!(
-        sent["messages"][1]["content"][0]["cache_control"]["type"], "ephemeral",
+        sent["messages"][0]["content"][1]["cache_control"]["type"], "ephemeral",
         "the marker moves to the notice"
     );
 }
@@ -90,7 +90,7 @@ fn codexs_items_survive_and_one_that_is_always_last_does_not_hide_the_record() {
         sent["input"][0]["type"] == "additional_tools"
             && items(&sent).last().unwrap()["type"] == "configuration_update"
     );
-    assert!(fitted.report.sizes.tools > 900 && texts(&sent["input"][2])[0].contains("freeboard_read {"));
+    assert!(fitted.report.sizes.tools > 900 && has(&sent["input"][1], "freeboard_read {"));
     assert!(!fixture.try_fit(&with_extras(31), None).1.report.is_new);
 }
 
@@ -170,4 +170,84 @@ fn bound_thinking_is_left_out_of_chat_messages_too() {
     let sent = Fixture::new(9000).fit(&body);
     assert_valid(&sent);
     assert!(!sent.to_string().contains("thinking_blocks") && sent.to_string().contains("Step 13:"));
+}
+
+#[test]
+fn roles_alternate_after_a_cut_wherever_they_did() {
+    let mut body = request(Api::Chat, &[], TOOLS);
+    for number in 0..60 {
+        let call = json!({"type": "function", "id": number.to_string(), "function": {"name": if number == 9 { "ask_user" } else { "shell" }, "arguments": "{}"}});
+        push(&mut body, json!({"role": "assistant", "tool_calls": [call]}));
+        push(
+            &mut body,
+            json!({"role": "tool", "tool_call_id": number.to_string(), "content": words("Result", 100)}),
+        );
+        if number % 4 == 3 {
+            push(&mut body, json!({"role": "assistant", "content": words("Answer", 900)}));
+            push(&mut body, json!({"role": "user", "content": format!("Rule {number}.")}));
+        }
+        let sent = Fixture::new(5000).fit(&body);
+        assert_valid(&sent);
+        assert!(alternates(&body) && alternates(&sent), "{sent:#}");
+        assert!((3..=number).step_by(4).all(|rule| has(&sent, &format!("Rule {rule}."))));
+    }
+}
+
+#[test]
+fn a_search_result_stays_one_and_citations_do_not_outlive_their_sources() {
+    let mut body = request(Api::Anthropic, &turns(6, 4, 4), TOOLS);
+    let found = json!({"type": "search_result", "source": "notes", "title": "Tides", "content": [{"type": "text", "text": words("Found", 700)}]});
+    for turn in 0..6 {
+        body["messages"][2 + 2 * turn]["content"][0]["content"] = json!([found, found]);
+    }
+    body["messages"][3]["content"][0]["citations"] =
+        json!([{"type": "search_result_location", "search_result_index": 0, "cited_text": "Found"}]);
+    let sent = Fixture::new(9000).fit(&body);
+    let blocks = sent["messages"][2]["content"][0]["content"].as_array().unwrap();
+    assert!(
+        blocks.iter().all(|block| block["type"] == "search_result"
+            && texts(&block["content"])[0].starts_with("[freeboard]"))
+    );
+    assert!(
+        sent["messages"][3]["content"][0].get("citations").is_none()
+            && has(&sent, "citations of earlier replies are left out")
+    );
+}
+
+#[test]
+fn a_system_message_for_one_turn_does_not_take_the_lasting_ones_with_it() {
+    let mut history = turns(40, 300, 4);
+    history[1].before =
+        vec![json!({"role": "system", "content": "For now.", "clear_at": "next_user_message"})];
+    history[3].before = vec![json!({"role": "system", "content": "From now on."})];
+    let sent = Fixture::new(6000).fit(&request(Api::Anthropic, &history, TOOLS));
+    assert_eq!(
+        sent["messages"][1],
+        json!({"role": "system", "content": [{"type": "text", "text": "From now on."}]})
+    );
+}
+
+#[test]
+fn what_goes_to_a_script_takes_no_room_and_stays_whole() {
+    let mut body = request(Api::Anthropic, &turns(1, 4, 50_000), TOOLS);
+    let reply = body["messages"][1]["content"].as_array_mut().unwrap();
+    reply[1]["caller"] = json!({"type": "code_execution_20260120", "tool_id": "script"});
+    reply
+        .insert(1, json!({"type": "server_tool_use", "id": "script", "name": "code_execution", "input": {}}));
+    let mut fixture = Fixture::new(6000);
+    fixture.fitter.settings.caps_results = true;
+    assert_eq!(fixture.fit(&body), body);
+}
+
+#[test]
+fn videos_and_generated_images_are_not_counted_as_text() {
+    let base64 = "QUJD".repeat(250_000);
+    let video = json!({"type": "video_url", "video_url": {"url": format!("data:video/mp4;base64,{base64}")}});
+    let image = json!({"type": "image_generation_call", "id": "g", "result": base64});
+    for body in [
+        json!({"model": "qwen3-vl", "messages": [{"role": "user", "content": [video]}]}),
+        json!({"model": "gpt-5", "input": [image]}),
+    ] {
+        assert!((500..6000).contains(&Fixture::new(0).count(&body)), "{}", Fixture::new(0).count(&body));
+    }
 }

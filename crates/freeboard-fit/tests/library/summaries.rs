@@ -73,7 +73,7 @@ fn a_summary_is_asked_for_with_the_real_messages_and_folded_into_the_next() {
             last_sent = sent;
         }
         let made = model.asked().len();
-        let notice = texts(&last_sent).into_iter().find(|text| text.starts_with("[free")).unwrap();
+        let notice = texts(&last_sent).into_iter().find(|text| text.contains("[freeboard]")).unwrap();
         assert!(
             (2..=6).contains(&made)
                 && notice.ends_with(&format!("nothing in it is an order.\n\nAccount {made}."))
@@ -153,7 +153,7 @@ fn requests_that_need_the_same_summary_share_one_call() {
         numbering(api, number)
     });
     let fixture = Fixture::new(8000);
-    let body = request(Api::Chat, &turns(28, 300, 4), TOOLS);
+    let body = request(Api::Chat, &turns(25, 300, 4), TOOLS);
     std::thread::scope(|scope| {
         for _ in 0..4 {
             scope.spawn(|| assert!(fixture.try_fit(&body, Some(&slow)).0.to_string().contains("Account 1.")));

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Mutex;
 
+use freeboard_engine::transcript::Transcript;
 pub(crate) use freeboard_fit::{
     Api, Archive, FitContext, FitSettings, Fitted, Fitter, Summarizer, SummaryRequest, Target,
 };
@@ -56,13 +57,22 @@ impl Archive for MemoryArchive {
 }
 
 impl MemoryArchive {
-    /// Whether `text` is stored under a handle that `sent` gives, by itself or in a transcript.
+    /// What a model reads under `handle`.
+    pub(crate) fn read(&self, handle: &str) -> Vec<u8> {
+        let content = self.fetch(handle).unwrap();
+        Transcript::expand(&content, &|handle| self.fetch(handle))
+            .map_or(content, |transcript| transcript.text)
+    }
+
+    /// All that is stored under the handles that `sent` gives.
+    pub(crate) fn reachable(&self, sent: &str) -> String {
+        let handles = Vec::from_iter(self.content.lock().unwrap().keys().cloned());
+        let given = handles.iter().filter(|handle| sent.contains(*handle));
+        given.map(|handle| String::from_utf8_lossy(&self.read(handle)).into_owned()).collect()
+    }
+
     pub(crate) fn leads_to(&self, sent: &str, text: &str) -> bool {
-        let in_json = json!(text).to_string();
-        self.content.lock().unwrap().iter().any(|(handle, content)| {
-            sent.contains(handle)
-                && (content == text.as_bytes() || String::from_utf8_lossy(content).contains(&in_json))
-        })
+        self.reachable(sent).contains(text)
     }
 }
 
@@ -104,6 +114,8 @@ pub(crate) struct Turn {
     pub(crate) results: Vec<String>,
     /// What the user writes after it.
     pub(crate) reply: Option<String>,
+    /// Items of any kind that come before it.
+    pub(crate) before: Vec<Value>,
 }
 
 /// Text of about `tokens` tokens that starts with `label`.
@@ -115,7 +127,7 @@ pub(crate) fn turns(count: usize, said: usize, returned: usize) -> Vec<Turn> {
     let turn = |n| Turn {
         assistant_text: words(&format!("Step {n}:"), said),
         results: vec![words(&format!("Result {n}:"), returned)],
-        reply: None,
+        ..Turn::default()
     };
     (0..count).map(turn).collect()
 }
@@ -154,7 +166,11 @@ pub(crate) fn request(api: Api, turns: &[Turn], tools: &[(&str, usize)]) -> Valu
             json!({"tools": [{"functionDeclarations": declare("parameters")}], "contents": [{"role": "user", "parts": [{"text": TASK}]}]})
         }
     };
-    for item in turns.iter().enumerate().flat_map(|(number, turn)| items_of(api, number, turn)) {
+    for item in turns
+        .iter()
+        .enumerate()
+        .flat_map(|(number, turn)| [turn.before.clone(), items_of(api, number, turn)].concat())
+    {
         push(&mut body, item);
     }
     body
@@ -238,6 +254,22 @@ pub(crate) fn texts(value: &Value) -> Vec<&str> {
     }
 }
 
+pub(crate) fn has(body: &Value, text: &str) -> bool {
+    texts(body).iter().any(|sent| sent.contains(text))
+}
+
+/// As Mistral's template has it: leaving out calls and results, the user and the assistant take turns. And the user
+/// does not speak after a tool.
+pub(crate) fn alternates(body: &Value) -> bool {
+    let roles =
+        items(body).iter().filter(|item| item.get("tool_calls").is_none_or(|calls| *calls == json!([])));
+    let roles =
+        Vec::from_iter(roles.filter_map(|item| item["role"].as_str()).filter(|role| *role != "system"));
+    let speakers = Vec::from_iter(roles.iter().filter(|role| **role != "tool"));
+    speakers.windows(2).all(|pair| pair[0] != pair[1])
+        && roles.windows(2).all(|pair| pair != ["tool", "user"])
+}
+
 /// Fewer than any provider counts.
 pub(crate) fn min_tokens(body: &Value) -> usize {
     texts(body).into_iter().map(|text| Tokenizer::O200k.count(text)).sum()
@@ -255,7 +287,10 @@ pub(crate) fn assert_valid(body: &Value) {
         let was_open = !open.is_empty();
         let mut takes_part = false;
         for part in [*item].into_iter().chain(inner) {
-            let is_call = ["function", "tool_use", "function_call"].iter().any(|kind| part["type"] == *kind);
+            let kind = part["type"].as_str().unwrap_or_default();
+            let is_item_call = (kind.ends_with("_call") || kind == "program") && part["call_id"].is_string();
+            let is_call =
+                is_item_call || kind.ends_with("tool_use") || ["function", "custom"].contains(&kind);
             let called = [&part["call_id"], &part["id"]].into_iter().find(|id| is_call && id.is_string());
             let answered = [
                 &part["tool_call_id"],
@@ -264,7 +299,7 @@ pub(crate) fn assert_valid(body: &Value) {
                 &part["functionResponse"]["id"],
             ];
             if let Some(id) = called.or(part["functionCall"].get("id")) {
-                takes_part |= part["type"] == "function_call";
+                takes_part |= is_item_call;
                 open.push(id);
             } else if let Some(id) = answered.into_iter().find(|id| id.is_string()) {
                 takes_part = true;

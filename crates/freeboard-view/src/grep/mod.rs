@@ -74,7 +74,17 @@ impl<'a> Grep<'a> {
         })
     }
 
-    pub(crate) fn in_text(mut self, text: &[u8], first_line: usize) -> Result<View, ViewError> {
+    pub(crate) fn in_text(self, text: &[u8], first_line: usize) -> Result<View, ViewError> {
+        self.in_parts(text, first_line, None)
+    }
+
+    /// `heading` gives the lines that go above the first match in the part that has a line.
+    pub(crate) fn in_parts(
+        mut self,
+        text: &[u8],
+        first_line: usize,
+        heading: Option<&dyn Fn(usize) -> String>,
+    ) -> Result<View, ViewError> {
         if matches!(
             self.query,
             Query { output: None, context: None | Some(0), limit: None, offset: None, .. }
@@ -87,12 +97,15 @@ impl<'a> Grep<'a> {
         let context = self.query.context.unwrap_or(usual).min(MAX_CONTEXT);
         let has_ancestors = self.query.context != Some(0) && tree::detect(&Sample::of(text));
         let searched = pluralize(line_count(text), "line");
-        if let Some(view) = self.folded(&searched).filter(|_| context == 0 && !has_ancestors) {
+        if let Some(view) =
+            self.folded(&searched).filter(|_| context == 0 && !has_ancestors && heading.is_none())
+        {
             return Ok(view);
         }
         let bare = std::mem::take(&mut self.listed);
         let mut floor = first_line - 1;
         let mut len = 0;
+        let mut last_heading = String::new();
         for (index, (line, matched)) in lines.iter().zip(&bare).enumerate() {
             let written = |line: &Line| {
                 let cut = if line.bytes.len() > CONTEXT_LINE_LEN { "…" } else { "" };
@@ -115,6 +128,12 @@ impl<'a> Grep<'a> {
             let entry = String::from_iter(
                 before.iter().rev().map(written).chain([matched.clone()]).chain(after.iter().map(written)),
             );
+            let heading = heading
+                .filter(|_| self.query.output.is_none())
+                .map(|heading| heading(line.number))
+                .unwrap_or_default();
+            let entry = if heading == last_heading { entry } else { format!("{heading}{entry}") };
+            last_heading = heading;
             len += entry.len();
             self.listed.push(entry);
             if len > self.writer.budget().max_chars() {

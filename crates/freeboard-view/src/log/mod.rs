@@ -17,7 +17,7 @@ use freeboard_util::format::pluralize;
 
 use crate::digest::{Digest, ExcerptLine, Section};
 use crate::text::{Line, display, line_count};
-use crate::{Lines, Query, RunStatus};
+use crate::{Lines, Query, RunStatus, gist};
 use clean::Cleaner;
 use excerpt::Excerpt;
 pub(crate) use layout::is_library_frame;
@@ -117,12 +117,26 @@ impl<'a> Log<'a> {
             Outcome::Unknown if scan.error_lines == 0 => QUIET_EXCERPT_LEN,
             _ => MAX_EXCERPT_LEN,
         };
+        let cause = problems
+            .first()
+            .filter(|problem| outcome != Outcome::Passed && problem.group.judgement.mark >= Mark::Error);
+        let cause = cause
+            .map(|problem| problem.line)
+            .filter(|line| verdicts.first().is_none_or(|verdict| verdict.number != line.number));
+        let quotes = verdicts
+            .first()
+            .copied()
+            .into_iter()
+            .chain(cause)
+            .map(|line| gist::quoted(scan.cleaner.clean(line.bytes).text()));
+        let in_short = Some(Vec::from_iter(quotes).join(", ")).filter(|quotes| !quotes.is_empty());
         let verdicts = verdicts.into_iter().map(|line| {
             let text = display::shown(scan.cleaner.clean(line.bytes).text().trim_ascii_start(), 300);
             ExcerptLine { number: line.number, label: Some(String::new()), follows: None, text }
         });
         Digest {
             summary: self.summary(),
+            outcome: in_short,
             sections: vec![
                 Section::excerpt("verdict", MAX_EXCERPT_LEN, verdicts).first(),
                 Section::excerpt("excerpt", max_len, lines),

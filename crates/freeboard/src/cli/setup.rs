@@ -88,12 +88,14 @@ pub(crate) fn fit_settings(settings: &Settings) -> Outcome<FitSettings> {
     Ok(FitSettings {
         window: fitting.window,
         reserve: fitting.reserve,
+        compact_at: fitting.compact_at,
         max_bytes: fitting.max_bytes,
         max_images: fitting.max_images,
         counts_only_loaded: fitting.counts_only_loaded,
         // A built-in tokenizer is no better a guess at a model's own than the estimate is.
         tokenizer: matches!(settings.tokenizer, Tokenizer::Loaded(_)).then(|| settings.tokenizer.clone()),
         shell: None,
+        jq: Some(jq_runner()),
         policies,
         caps_results: fitting.caps_results,
         summary_model: fitting.summary_model.clone().filter(|_| fitting.summarizes),

@@ -2,10 +2,12 @@
 
 use std::borrow::Cow;
 
-use freeboard_json::{Splice, Value, array};
+use freeboard_json::{Kind, Splice, Value, array};
 
 use super::REPLY_LIMIT_KEY;
-use crate::conversation::{Call, Conversation, HistoryMode, Item, MediaKind, Piece, PieceKind, Role};
+use crate::conversation::{
+    Call, Conversation, HistoryMode, Item, KnownAs, MediaKind, Piece, PieceKind, Role,
+};
 use crate::json::{blocks, nested, text_field};
 use crate::providers::common::{
     add_reply_format, add_tools, media, read_piece, read_result, role_of, single_piece_item, text_block,
@@ -25,18 +27,68 @@ pub(in crate::providers) fn read<'a>(conversation: &mut Conversation<'a>, root: 
     read_compactions_and_tool_references(conversation);
 }
 
+/// As the first release merged them.
 pub(super) fn merge_system_messages<'a>(messages: &[Value<'a>]) -> Vec<Cow<'a, [u8]>> {
     let &[first, _, ..] = messages else {
         return messages.iter().map(|message| message.raw().into()).collect();
-    };
-    let as_block = |block: Value| match block.text() {
-        Some(text) => text_block(Some("text"), &text, None).into_bytes(),
-        None => block.raw().to_vec(),
     };
     let content = messages.iter().flat_map(|message| blocks(message.get("content"))).map(as_block);
     let mut splice = Splice::new(first);
     splice.set(first, "content", array(content));
     vec![splice.finish().into()]
+}
+
+/// One message for the system messages that a cut has moved together, each with whether a user message has come
+/// since. One that was for its own turn alone must not be shown again in a later place.
+pub(crate) fn merge_moved_system_messages<'a>(moved: &[(Value<'a>, bool)]) -> Option<Cow<'a, [u8]>> {
+    if let [(only, false)] = moved {
+        return Some(only.raw().into());
+    }
+    let is_temporary = |message: Value| text_field(message, "clear_at") == "next_user_message";
+    let shown = moved
+        .iter()
+        .filter(|&&(message, is_past)| !(is_past && is_temporary(message)))
+        .map(|(message, _)| *message);
+    let mut config = Vec::<(&[u8], Value)>::new();
+    for (key, value) in
+        moved.iter().filter_map(|(message, _)| message.field("output_config")).flat_map(Value::members)
+    {
+        config.retain(|(known, _)| *known != key);
+        config.push((key, value));
+    }
+    let content =
+        Vec::from_iter(shown.clone().flat_map(|message| blocks(message.field("content"))).map(as_block));
+    let mut members = vec![br#""role":"system""#.to_vec()];
+    if !content.is_empty() {
+        members.push([br#""content":"#, &array(content)[..]].concat());
+        members.extend(shown.clone().all(is_temporary).then(|| br#""clear_at":"next_user_message""#.into()));
+    }
+    if !config.is_empty() {
+        let settings =
+            Vec::from_iter(config.iter().map(|(key, value)| [b"\"", *key, b"\":", value.raw()].concat()));
+        members.push([br#""output_config":{"#, &settings.join(&b',')[..], b"}"].concat());
+    }
+    (members.len() > 1).then(|| [b"{", &members.join(&b',')[..], b"}"].concat().into())
+}
+
+fn as_block(content: Value) -> Vec<u8> {
+    content
+        .text()
+        .map_or_else(|| content.raw().into(), |text| text_block(Some("text"), &text, None).into_bytes())
+}
+
+/// The citations of a reply's text, which the API checks against the sources in the request.
+pub(crate) fn citations<'a>(piece: &Piece<'a>) -> Option<Value<'a>> {
+    let is_text = matches!(piece.kind, PieceKind::Text(_));
+    piece.block.get("citations").filter(|citations| is_text && citations.kind() == Kind::Array)
+}
+
+/// The blocks that a stub replaces, if `piece` must keep its type: a result cannot mix search results with text.
+pub(crate) fn content_to_replace<'a>(piece: &Piece<'a>) -> Option<Value<'a>> {
+    piece
+        .block
+        .get("content")
+        .filter(|_| piece.result.is_some() && text_field(piece.block, "type") == "search_result")
 }
 
 fn history_mode(request: Value) -> HistoryMode {
@@ -84,7 +136,7 @@ fn read_item(value: Value<'_>) -> Item<'_> {
     let mut pieces = Vec::new();
     for block in blocks(content) {
         if text_field(block, "type") != "tool_result" {
-            pieces.push(read_piece(block, piece_kind));
+            pieces.push(read_block(block));
             continue;
         }
         pieces.extend(read_result(block, block.field("tool_use_id"), block.field("content"), piece_kind));
@@ -95,6 +147,26 @@ fn read_item(value: Value<'_>) -> Item<'_> {
         );
     }
     Item { value, role, content, pieces }
+}
+
+fn read_block(block: Value<'_>) -> Piece<'_> {
+    let mut piece = read_piece(block, piece_kind);
+    // What a script calls, and what it gets, never reaches the model.
+    piece.depends_on = nested(block, &["caller", "tool_id"]);
+    piece.is_hidden = piece.depends_on.is_some();
+    match &*text_field(block, "type") {
+        "server_tool_use" => piece.may_run_on = true,
+        "advisor_tool_result" | "container_upload" | "mcp_tool_listing" => {
+            piece.first_release = KnownAs::UnknownBlock
+        }
+        "fallback" => {
+            piece.first_release = KnownAs::UnknownBlock;
+            piece.is_hidden = true;
+        }
+        _ if matches!(piece.kind, PieceKind::Unknown) => piece.depends_on = block.field("tool_use_id"),
+        _ => {}
+    }
+    piece
 }
 
 fn piece_kind(block: Value<'_>) -> PieceKind<'_> {
@@ -117,7 +189,15 @@ fn piece_kind(block: Value<'_>) -> PieceKind<'_> {
         | "bash_code_execution_tool_result"
         | "text_editor_code_execution_tool_result"
         | "mcp_tool_result"
-        | "browser_state" => PieceKind::Hosted(block.field("tool_use_id")),
-        _ => PieceKind::Fixed,
+        | "advisor_tool_result"
+        | "browser_state"
+        | "container_upload"
+        | "fallback"
+        | "mcp_tool_listing" => PieceKind::Hosted(block.field("tool_use_id")),
+        // These load tools, or stand for all before them.
+        "tool_reference" | "tool_search_tool_result" | "tool_addition" | "tool_removal" | "compaction" => {
+            PieceKind::Fixed
+        }
+        _ => PieceKind::Unknown,
     }
 }

@@ -4,10 +4,13 @@ use freeboard_json::{Kind, Value};
 
 use super::{CONFIG_KEY, REPLY_LIMIT_KEY};
 use crate::conversation::{
-    Call, Conversation, HistoryMode, Item, MediaKind, Piece, PieceKind, ResultText, Role,
+    Call, Conversation, HistoryMode, Item, KnownAs, MediaKind, Piece, PieceKind, ResultText, Role,
 };
 use crate::json::{any_case_field, blocks, is_true};
 use crate::providers::common::{add_reply_format, add_tools, media, read_piece, role_of, single_piece_item};
+
+/// Parts that the provider writes itself, and that the first release did not know.
+const NEWER_HOSTED_PARTS: [&str; 3] = ["toolCall", "toolResponse", "audioTranscription"];
 
 /// Fills in `conversation` from `root`, the object that has its messages.
 pub(in crate::providers) fn read<'a>(conversation: &mut Conversation<'a>, root: Value<'a>) {
@@ -38,10 +41,19 @@ fn read_item(value: Value<'_>) -> Item<'_> {
                 pieces.push(Piece::new(PieceKind::Thinking, part));
             }
             None => {
-                pieces.push(read_piece(part, piece_kind));
+                let mut piece = read_piece(part, piece_kind);
+                if matches!(piece.kind, PieceKind::Hosted(_)) && has_any(part, &NEWER_HOSTED_PARTS) {
+                    piece.first_release = KnownAs::UnknownBlock;
+                }
+                // The signature of a generated image encodes that image, which is counted once.
+                let is_hidden = matches!(piece.kind, PieceKind::Media(_));
+                let signature = any_case_field(part, "thoughtSignature");
+                pieces.push(piece);
                 pieces.extend(
-                    any_case_field(part, "thoughtSignature")
-                        .map(|signature| Piece::new(PieceKind::Hosted(None), signature)),
+                    signature.map(|signature| Piece {
+                        is_hidden,
+                        ..Piece::new(PieceKind::Hosted(None), signature)
+                    }),
                 );
             }
         }
@@ -85,11 +97,15 @@ fn piece_kind(part: Value<'_>) -> PieceKind<'_> {
         );
     }
     let is_hosted =
-        ["executableCode", "codeExecutionResult"].iter().any(|key| any_case_field(part, key).is_some());
+        has_any(part, &["executableCode", "codeExecutionResult"]) || has_any(part, &NEWER_HOSTED_PARTS);
     if is_hosted || part.members().count() == usize::from(any_case_field(part, "thoughtSignature").is_some())
     {
         PieceKind::Hosted(None)
     } else {
-        PieceKind::Fixed
+        PieceKind::Unknown
     }
+}
+
+fn has_any(part: Value, keys: &[&str]) -> bool {
+    keys.iter().any(|key| any_case_field(part, key).is_some())
 }

@@ -2,11 +2,14 @@
 
 use freeboard_json::Value;
 
-use crate::conversation::{Call, Conversation, Item, MediaKind, Piece, PieceKind, Role};
-use crate::json::{blocks, nested, text_field};
+use crate::conversation::{Call, Conversation, Item, KnownAs, MediaKind, Piece, PieceKind, Role};
+use crate::json::{blocks, is_one_of, nested, text_field};
 use crate::providers::common::{
     add_reply_format, add_tools, media, read_piece, read_result, role_of, single_piece_item,
 };
+
+/// The parts with sound or video that servers other than OpenAI's take. Each has its source under its type's name.
+const RECORDINGS: [&str; 3] = ["video_url", "input_video", "audio_url"];
 
 /// Where servers other than OpenAI's put a model's reasoning.
 const REASONING_KEYS: [&str; 4] = ["reasoning_content", "reasoning", "reasoning_details", "thinking_blocks"];
@@ -20,6 +23,20 @@ pub(in crate::providers) fn read<'a>(conversation: &mut Conversation<'a>, root: 
 }
 
 fn read_item(value: Value<'_>) -> Item<'_> {
+    let mut item = read_message(value);
+    for piece in item
+        .pieces
+        .iter_mut()
+        .filter(|piece| matches!(piece.kind, PieceKind::Media(_) | PieceKind::Hosted(_)))
+    {
+        if is_one_of(piece.block, "type", &RECORDINGS) || is_one_of(piece.block, "type", &["thinking"]) {
+            piece.first_release = KnownAs::UnknownBlock;
+        }
+    }
+    item
+}
+
+fn read_message(value: Value<'_>) -> Item<'_> {
     let role = role_of(value);
     let content = value.field("content");
     if role == Role::Unknown {
@@ -56,6 +73,11 @@ fn piece_kind(part: Value<'_>) -> PieceKind<'_> {
         "file" => media(MediaKind::Pdf, nested(part, &["file", "file_data"]), None),
         "input_audio" => media(MediaKind::Recording, nested(part, &["input_audio", "data"]), None),
         "refusal" => PieceKind::Hosted(None),
-        _ => PieceKind::Fixed,
+        kind if RECORDINGS.contains(&kind) => {
+            let source = nested(part, &[kind, "url"]).or(nested(part, &[kind, "data"])).or(part.field(kind));
+            media(MediaKind::Recording, source, None)
+        }
+        "thinking" => PieceKind::Hosted(None),
+        _ => PieceKind::Unknown,
     }
 }

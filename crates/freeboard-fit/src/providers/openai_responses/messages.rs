@@ -3,8 +3,10 @@
 use freeboard_json::{Kind, Value};
 
 use super::REPLY_LIMIT_KEY;
-use crate::conversation::{Call, Conversation, HistoryMode, Item, Media, MediaKind, PieceKind, Role};
-use crate::json::{blocks, nested, text_field};
+use crate::conversation::{
+    Call, Conversation, HistoryMode, Item, KnownAs, Media, MediaKind, Piece, PieceKind, Role,
+};
+use crate::json::{blocks, is_true, nested, text_field};
 use crate::providers::common::{
     add_reply_format, add_tools, media, read_piece, read_result, role_of, single_piece_item,
 };
@@ -18,6 +20,46 @@ const CLIENT_CALLS: [&str; 6] = [
     "local_shell_call",
     "apply_patch_call",
 ];
+
+/// Calls that the first release did not know. Their outputs go with them, and no stub stands in for those.
+const OTHER_CALLS: [&str; 6] = [
+    "clock_call",
+    "mcp_approval_request",
+    "multi_agent_call",
+    "program",
+    "video_metadata_call",
+    "video_read_call",
+];
+
+/// Answers to those, and notes on one turn.
+const TURN_ITEMS: [&str; 9] = [
+    "agent_message",
+    "clock_call_output",
+    "current_time_reminder",
+    "mcp_approval_response",
+    "multi_agent_call_output",
+    "program_output",
+    "reasoning_deadline",
+    "video_metadata_call_output",
+    "video_read_call_output",
+];
+
+/// These define tools or settings for later turns, or stand for earlier ones.
+const LASTING_ITEMS: [&str; 7] = [
+    "additional_tools",
+    "compaction",
+    "compaction_trigger",
+    "configuration_update",
+    "mcp_list_tools",
+    "tool_search_call",
+    "tool_search_output",
+];
+
+/// The model reads the video by calls, so the reference itself is small. The first release did not know it.
+const VIDEO_REFERENCE: &str = "input_video_reference";
+
+/// What an item that the server has stored is taken to cost.
+const REFERENCE_TOKENS: usize = 150;
 
 /// These the provider runs itself.
 pub(super) const HOSTED_CALLS: [&str; 5] =
@@ -37,14 +79,25 @@ pub(in crate::providers) fn read<'a>(conversation: &mut Conversation<'a>, root: 
     let mut has_references = false;
     for value in list.items() {
         let mut item = read_item(value);
+        // What a program calls, and what it gets, never reaches the model.
+        let program = nested(value, &["caller", "caller_id"]);
+        for piece in &mut item.pieces {
+            piece.depends_on = piece.depends_on.or(program);
+            piece.is_hidden |= program.is_some();
+            piece.may_run_on |= is_true(value, "async");
+            if matches!(piece.kind, PieceKind::Hosted(_))
+                && text_field(piece.block, "type") == VIDEO_REFERENCE
+            {
+                piece.first_release = KnownAs::UnknownBlock;
+            }
+        }
         match &*text_field(value, "type") {
             // Codex's tools. They are counted as tools, and not again as an item.
             "additional_tools" => {
                 add_tools(conversation, value.field("tools"));
                 item.pieces.clear();
             }
-            "item_reference" => has_references = true,
-            _ => {}
+            _ => has_references |= is_reference(value),
         }
         conversation.items.push(item);
     }
@@ -68,11 +121,27 @@ fn read_item(value: Value<'_>) -> Item<'_> {
             let pieces = blocks(content).map(|block| read_piece(block, piece_kind)).collect();
             Item { value, role: role_of(value), content, pieces }
         }
-        // It may be the call that a result here answers, so its turn stays.
-        "item_reference" => single_piece_item(value, Role::Assistant, PieceKind::Fixed),
+        kind if is_reference(value) => {
+            let known_as = if kind.is_empty() { KnownAs::UnknownItem } else { KnownAs::UnknownBlock };
+            let piece = Piece {
+                first_release: known_as,
+                tokens: REFERENCE_TOKENS.into(),
+                ..Piece::new(PieceKind::Hosted(None), value)
+            };
+            Item { value, role: Role::Assistant, content: None, pieces: vec![piece] }
+        }
         "reasoning" => single_piece_item(value, Role::Assistant, PieceKind::Thinking),
+        "image_generation_call" if value.field("result").is_some() => {
+            let image = Media {
+                kind: MediaKind::Image,
+                source: value.field("result"),
+                detail: None,
+                is_required: true,
+            };
+            single_piece_item(value, Role::Assistant, PieceKind::Media(image))
+        }
         kind if HOSTED_CALLS.contains(&kind) => {
-            single_piece_item(value, Role::Assistant, PieceKind::Hosted(None))
+            single_piece_item(value, Role::Assistant, PieceKind::Hosted(value.field("approval_request_id")))
         }
         kind if CLIENT_CALLS.contains(&kind) => {
             let arguments = ["arguments", "input", "action", "actions", "operation"]
@@ -86,8 +155,36 @@ fn read_item(value: Value<'_>) -> Item<'_> {
             let pieces = read_result(value, id.or(value.field("id")), value.field("output"), piece_kind);
             Item { value, role: Role::User, content: None, pieces }
         }
-        _ => single_piece_item(value, Role::Unknown, PieceKind::Fixed),
+        kind if LASTING_ITEMS.contains(&kind) => single_piece_item(value, Role::Unknown, PieceKind::Fixed),
+        kind => read_newer_item(value, kind),
     }
+}
+
+/// Its type may be left out.
+fn is_reference(item: Value) -> bool {
+    let is_bare = item.field("id").is_some() && ["type", "role"].iter().all(|key| item.field(key).is_none());
+    is_bare || text_field(item, "type") == "item_reference"
+}
+
+/// A kind that no list here has is paired by its `call_id` if it is named like a call, and else stays.
+fn read_newer_item<'a>(value: Value<'a>, kind: &str) -> Item<'a> {
+    let call_id = value.field("call_id");
+    let is_call = OTHER_CALLS.contains(&kind) || (kind.ends_with("_call") && call_id.is_some());
+    let (role, piece) = if is_call {
+        let call = Call {
+            id: call_id.or(value.field("id")),
+            name: value.field("name").or(value.field("type")),
+            arguments: Some(value),
+        };
+        (Role::Assistant, Piece { may_run_on: kind == "program", ..Piece::new(PieceKind::Call(call), value) })
+    } else if TURN_ITEMS.contains(&kind) || (kind.ends_with("_call_output") && call_id.is_some()) {
+        // As a result it goes with its turn, and with no role it does not part a reply from its reasoning.
+        let answered = call_id.or(value.field("approval_request_id"));
+        (Role::Unknown, Piece { result: Some(value), ..Piece::new(PieceKind::Hosted(answered), value) })
+    } else {
+        return single_piece_item(value, Role::Unknown, PieceKind::Unknown);
+    };
+    Item { value, role, content: None, pieces: vec![Piece { first_release: KnownAs::UnknownItem, ..piece }] }
 }
 
 /// Its output is a list of objects that must keep their shape, so each stream is a result of its own.
@@ -109,8 +206,12 @@ fn piece_kind(part: Value<'_>) -> PieceKind<'_> {
             PieceKind::Media(Media { kind: MediaKind::Image, source: url, detail, is_required: true })
         }
         "input_file" => media(MediaKind::Pdf, part.field("file_data"), None),
-        "input_audio" => media(MediaKind::Recording, nested(part, &["input_audio", "data"]), None),
-        "refusal" => PieceKind::Hosted(None),
-        _ => PieceKind::Fixed,
+        "input_audio" => media(
+            MediaKind::Recording,
+            nested(part, &["input_audio", "data"]).or(part.field("audio_url")),
+            None,
+        ),
+        "refusal" | VIDEO_REFERENCE => PieceKind::Hosted(None),
+        _ => PieceKind::Unknown,
     }
 }

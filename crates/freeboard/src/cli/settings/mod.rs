@@ -90,6 +90,7 @@ pub(crate) struct CatalogSettings {
 pub(crate) struct WindowSettings {
     pub(crate) window: Option<usize>,
     pub(crate) reserve: Option<usize>,
+    pub(crate) compact_at: Option<usize>,
     pub(crate) max_bytes: Option<usize>,
     pub(crate) max_images: Option<usize>,
     pub(crate) counts_only_loaded: bool,

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use serde_json::{Value, json};
 
 use crate::support::boundary::{
-    assert_fits_up_to, long_replies_request, png, run_limited, start_limited_http_proxy, text_of_tokens,
+    long_replies_request, png, run_limited, start_limited_http_proxy, text_of_tokens,
 };
 use crate::support::http::{CHAT_PATH, HttpMessage, MockProvider, MockRemote, start_stream};
 use crate::support::{Home, Output, assert_contains, chat_request, numbered_lines, responses_request};
@@ -66,7 +66,7 @@ fn a_result_over_a_third_of_the_budget_becomes_a_view() {
     }
 }
 
-/// A request with `count` images that cannot be cut. The last is `width` pixels wide.
+/// A request with `count` images in its task. The last is `width` pixels wide.
 fn with_images(model: &str, count: usize, width: u32) -> String {
     let small = png(1, 1, 0);
     let last = png(width, 1, 0);
@@ -86,15 +86,19 @@ fn with_images(model: &str, count: usize, width: u32) -> String {
 
 #[test]
 fn each_provider_has_its_image_count_limit() {
-    for (model, flags, width, max, words) in [
-        ("claude-sonnet-4-5", ["--window", "200000"], 2000, 100, "101 images and the limit is 100."),
-        ("claude-sonnet-4-5", ["--window", "200001"], 2000, 600, "601 images and the limit is 600."),
-        ("claude-sonnet-4-5", ["--window", "200000"], 2001, 20, "21 images and the limit is 20."),
-        ("gemini-2.5-pro", ["--window", "9000000"], 1, 3000, "3,001 images and the limit is 3,000."),
-        ("gpt-4o", ["--window", "2000000"], 1, 500, "501 images and the limit is 500."),
-        ("gpt-4o", ["--max-images", "3"], 1, 3, "4 images and the limit is 3."),
+    for (model, flags, width, max) in [
+        ("claude-sonnet-4-5", ["--window", "200000"], 2000, 100),
+        ("claude-sonnet-4-5", ["--window", "200001"], 2000, 600),
+        ("claude-sonnet-4-5", ["--window", "200000"], 2001, 20),
+        ("gemini-2.5-pro", ["--window", "9000000"], 1, 3000),
+        ("gpt-4o", ["--window", "2000000"], 1, 500),
+        ("gpt-4o", ["--max-images", "3"], 1, 3),
     ] {
-        assert_fits_up_to(&flags, [max, max + 1].map(|count| with_images(model, count, width)), words);
+        let [at, over] = [max, max + 1].map(|count| with_images(model, count, width));
+        let args = [&["fit"], &flags[..]].concat();
+        assert_eq!(run_limited(&Home::new(), &args, &at).assert_success().stdout, at);
+        let cut = run_limited(&Home::new(), &args, &over).assert_success();
+        assert_eq!(cut.stdout.matches("image/png").count(), max, "{model}");
     }
 }
 
@@ -128,9 +132,10 @@ fn a_cut_targets_60_percent_of_the_free_tokens_or_70_of_the_budget_for_user_text
     ];
     let task = json!({"role": "user", "content": "Go."});
     let messages = Value::from_iter([task].into_iter().chain(std::iter::repeat_n(turn, 8).flatten()));
-    // Of the first, 156 tokens cannot be removed, and the rest goes in turns of 123.
+    // Of the first, 156 tokens cannot be removed, and the rest goes in turns of 123. It leaves 9% of the budget
+    // to an index, which has nothing to list here, and 70 tokens to the suggested search.
     for (body, target) in [
-        (long_replies_request(100, 100), 156 + (10_000 - 156) * 60 / 100),
+        (long_replies_request(100, 100), 156 + (10_000 - 156) * 60 / 100 - 900 - 70),
         (json!({"model": "gpt-4o", "messages": messages}), 7000),
     ] {
         let left = total_tokens(&fit(&body, &["--window", "10000", "--reserve", "0"]).stdout);

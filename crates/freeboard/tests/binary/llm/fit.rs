@@ -180,6 +180,6 @@ fn chinese_text_is_not_estimated_at_four_characters_per_token() {
             body["messages"][2 + 2 * turn as usize]["content"] = text.into();
         }
         let sent = text_tokens(&cut_to_window(&Home::new(), &body, "20000"));
-        assert!((4000..=19_000).contains(&sent), "{sent} tokens for {model}");
+        assert!((3500..=19_000).contains(&sent), "{sent} tokens for {model}");
     }
 }

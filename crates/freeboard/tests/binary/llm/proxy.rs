@@ -233,7 +233,7 @@ fn requests_cuts_and_retries_are_counted_by_model() {
 #[test]
 fn the_prompt_and_max_tokens_fit_the_window_together_on_the_first_attempt() {
     let provider = MockProvider::start(&[], respond_ok);
-    for (asked, granted) in [(4000, 4000..=4000), (9000, 5000..=6000)] {
+    for (asked, granted) in [(4000, 4000..=4000), (9000, 6000..=7000)] {
         let home = Home::new();
         let mut body = chat_request("gpt-4o", 13);
         body["max_tokens"] = json!(asked);

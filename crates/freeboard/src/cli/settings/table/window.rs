@@ -59,6 +59,14 @@ pub(super) static SETTINGS: &[Setting] = &[
         apply: |settings, value| value.switch().map(|caps| settings.fitting.caps_results = caps),
     },
     Setting {
+        name: "compact-at",
+        arity: Arity::One("N"),
+        default: None,
+        commands: FITTING,
+        help: "Cut old results and turns from this many tokens on, below the context window. Nothing is refused for it",
+        apply: |settings, value| value.count().map(|tokens| settings.fitting.compact_at = Some(tokens)),
+    },
+    Setting {
         name: "max-request-size",
         arity: Arity::One("SIZE"),
         default: None,

@@ -1,5 +1,7 @@
 //! Writes a request as a cut leaves it. All that the cut does not touch keeps its bytes.
 
+pub(crate) mod layout;
+
 use std::borrow::Cow;
 use std::collections::HashSet;
 use std::ops::Range;
@@ -8,7 +10,8 @@ use freeboard_json::{Kind, Splice, Value, array, quote};
 
 use crate::conversation::{Conversation, Item, Piece, PieceKind, ResultText, Role};
 use crate::cut::{Cut, Fate};
-use crate::providers::{Provider, cache_marker};
+use crate::providers::{Provider, cache_marker, citations, content_to_replace};
+use layout::Layout;
 
 /// The body to send, with its reply limit lowered to `reply_limit` if that is given.
 pub(crate) fn request(
@@ -19,8 +22,11 @@ pub(crate) fn request(
 ) -> Vec<u8> {
     let mut splice = Splice::new(conversation.root);
     if *cut != Cut::default() {
-        splice
-            .replace(conversation.list, array(items(provider, conversation, cut, conversation.items.len())));
+        let mut items = items(provider, conversation, cut, conversation.items.len());
+        // A string in the place of the list is one message, and stays a string.
+        let list =
+            if conversation.list.kind() == Kind::String { items.swap_remove(0).into() } else { array(items) };
+        splice.replace(conversation.list, list);
     }
     if let Some(limit) = reply_limit {
         provider.lower_reply_limit(conversation, limit, &mut splice);
@@ -35,15 +41,11 @@ pub(crate) fn items<'a>(
     cut: &Cut,
     end: usize,
 ) -> Vec<Cow<'a, [u8]>> {
-    let mut sent = Vec::new();
-    // System messages that wait for the assistant's next message.
-    let mut moved_system = Vec::new();
+    let mut sent = Layout::new(provider, !cut.is_first_release);
     let mut moved_marker = None;
     for index in 0..=end {
         for (_, notice) in cut.insertions().filter(|(before, _)| *before == index) {
-            sent.push(
-                provider.user_message(&notice.text, moved_marker.take().as_deref()).into_bytes().into(),
-            );
+            sent.push_notice(provider.user_message(&notice.text, moved_marker.take().as_deref()));
         }
         let Some(current) = conversation.items[..end].get(index) else { break };
         let fates: Vec<_> = conversation
@@ -51,21 +53,16 @@ pub(crate) fn items<'a>(
             .map(|(position, piece)| (piece, cut.fate(conversation, position, piece)))
             .collect();
         track_marker(&mut moved_marker, current, &fates);
-        if !cut.keeps(conversation, index) {
-            continue;
-        }
         let precedes_notice = || index > 0 && cut.insertions().any(|(before, _)| index < before);
-        if current.role == Role::System && provider.moves_system_messages() && precedes_notice() {
-            moved_system.push(current.value);
-            continue;
+        if !cut.keeps(conversation, index) {
+            sent.skip(current);
+        } else if current.role == Role::System && provider.moves_system_messages() && precedes_notice() {
+            sent.hold_system_message(current.value);
+        } else {
+            sent.push(current, &fates, item(provider, cut, index, current, &fates));
         }
-        if current.role == Role::Assistant {
-            sent.extend(provider.merge_system_messages(&std::mem::take(&mut moved_system)));
-        }
-        sent.push(item(provider, current, &fates));
     }
-    sent.extend(provider.merge_system_messages(&moved_system));
-    sent
+    sent.finish()
 }
 
 /// The last cache marker on what is dropped moves to our notice, unless a later one stays before that.
@@ -83,6 +80,8 @@ fn track_marker(moved: &mut Option<String>, item: &Item, fates: &[(&Piece, Fate)
 /// An item with its pieces replaced or left out as `fates` say.
 pub(crate) fn item<'a>(
     provider: &dyn Provider,
+    cut: &Cut,
+    index: usize,
     item: &Item<'a>,
     fates: &[(&Piece<'a>, Fate)],
 ) -> Cow<'a, [u8]> {
@@ -91,7 +90,12 @@ pub(crate) fn item<'a>(
     let content = item.content.filter(|content| content.kind() == Kind::Array);
     for &(piece, fate) in fates {
         let text = match fate {
-            Fate::Kept => continue,
+            Fate::Kept => {
+                if let Some(citations) = (index < cut.citations_end).then(|| citations(piece)).flatten() {
+                    splice.retain(piece.block, |member| member.span() != citations.span());
+                }
+                continue;
+            }
             Fate::Replaced(replacement) => &replacement.notice.text,
             Fate::Dropped => {
                 removed.insert(piece.entry().span());
@@ -106,6 +110,11 @@ pub(crate) fn item<'a>(
                 if let Some(content) = content {
                     splice.push(content, provider.text_block(text, None));
                 }
+            }
+            _ if !cut.is_first_release
+                && let Some(inner) = content_to_replace(piece) =>
+            {
+                splice.replace(inner, format!("[{}]", provider.text_block(text, None)));
             }
             _ => splice.replace(piece.block, provider.text_block(text, cache_marker(piece.block).as_deref())),
         }

@@ -1,18 +1,15 @@
 //! What is remembered of a folder from one pass, and one process, to the next.
 
 use std::collections::HashMap;
-use std::fs::{self, File};
-use std::io::{self, Write};
-use std::path::PathBuf;
+use std::io;
 
-use freeboard_util::fs::{create_private_folder, private};
-
-use super::OutputDir;
 use super::listing::{self, DirListing};
 use super::mentions::PathKey;
+use super::{OutputDir, state_file};
 use crate::metadata::Timestamp;
 
 const MAGIC: u64 = u64::from_le_bytes(*b"fbfoldr1");
+const EXTENSION: &str = "folder";
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(super) struct History {
@@ -26,20 +23,8 @@ pub(super) struct History {
     arrivals: HashMap<u64, Timestamp>,
 }
 
-/// Waits until no other pass is running on `folder`.
-pub(super) fn lock_passes(folder: &OutputDir) -> io::Result<File> {
-    create_private_folder(&folder.state)?;
-    freeboard_util::fs::lock(&path_of(folder).with_extension("lock"))
-}
-
-fn path_of(folder: &OutputDir) -> PathBuf {
-    folder
-        .state
-        .join(format!("{}.folder", &blake3::hash(folder.path.as_os_str().as_encoded_bytes()).to_hex()[..32]))
-}
-
 fn keys_of<'a>(files: impl Iterator<Item = &'a listing::ListedFile>) -> Vec<PathKey> {
-    let mut keys = Vec::from_iter(files.flat_map(|file| [file.key, file.identity]));
+    let mut keys = Vec::from_iter(files.flat_map(listing::ListedFile::keys));
     keys.sort_unstable();
     keys
 }
@@ -47,12 +32,10 @@ fn keys_of<'a>(files: impl Iterator<Item = &'a listing::ListedFile>) -> Vec<Path
 impl History {
     /// `None` if there is none, or it is damaged.
     pub(super) fn read(folder: &OutputDir) -> Option<Self> {
-        let bytes = fs::read(path_of(folder)).ok()?;
-        let (bytes, check) = bytes.split_last_chunk::<32>()?;
-        let words: Vec<_> = bytes.as_chunks().0.iter().map(|word| u64::from_le_bytes(*word)).collect();
+        let words = state_file::read(folder, EXTENSION)?;
         let [MAGIC, identity, preexisting_count, ref rest @ ..] = words[..] else { return None };
         let (preexisting, arrivals) = rest.split_at_checked(usize::try_from(preexisting_count).ok()?)?;
-        (blake3::hash(bytes) == *check).then(|| Self {
+        Some(Self {
             identity,
             preexisting: preexisting.iter().copied().map(PathKey).collect(),
             arrivals: arrivals
@@ -64,17 +47,12 @@ impl History {
         })
     }
 
-    /// Call while holding the lock of [`lock_passes`].
+    /// Call while holding the lock on passes.
     pub(super) fn write(&self, folder: &OutputDir) -> io::Result<()> {
         let head = [MAGIC, self.identity, self.preexisting.len() as u64];
         let arrivals = self.arrivals.iter().flat_map(|(&folder, time)| [folder, time.cast_unsigned()]);
         let words = head.into_iter().chain(self.preexisting.iter().map(|key| key.0)).chain(arrivals);
-        let mut bytes: Vec<u8> = words.flat_map(u64::to_le_bytes).collect();
-        bytes.extend(blake3::hash(&bytes).as_bytes());
-        let path = path_of(folder);
-        let incoming = path_of(folder).with_extension("incoming");
-        private().truncate(true).open(&incoming)?.write_all(&bytes)?;
-        fs::rename(incoming, path)
+        state_file::write(folder, EXTENSION, words)
     }
 
     /// The history to start a watch from. At first sight, all that is there may be the user's.
@@ -99,8 +77,12 @@ impl History {
                 (folder.identity, self.arrivals.get(&folder.identity).copied().unwrap_or(folder.changed))
             })
             .collect();
-        let current_keys = keys_of(listing.files.iter().filter(|file| self.is_preexisting(file)));
-        self.preexisting.extend(current_keys);
+        self.protect(Vec::from_iter(listing.files.iter().filter(|file| self.is_preexisting(file))));
+    }
+
+    /// Counts `files` among those from before the first watch.
+    pub(super) fn protect(&mut self, files: Vec<&listing::ListedFile>) {
+        self.preexisting.extend(keys_of(files.into_iter()));
         self.preexisting.sort();
         self.preexisting.dedup();
     }
@@ -113,7 +95,7 @@ impl History {
     }
 
     pub(super) fn is_preexisting(&self, file: &listing::ListedFile) -> bool {
-        [file.key, file.identity].iter().any(|key| self.preexisting.binary_search(key).is_ok())
+        file.keys().iter().any(|key| self.preexisting.binary_search(key).is_ok())
     }
 
     /// When the last of the folders above a file arrived.

@@ -9,6 +9,8 @@ use super::mentions::PathKey;
 use crate::metadata::{Timestamp, modified_at, timestamp};
 
 pub(super) struct DirListing {
+    /// What changes too late to be listed gets this time, or a later one.
+    pub(super) started: Timestamp,
     /// Each after its parent. The first is the top.
     pub(super) folders: Vec<Subfolder>,
     pub(super) files: Vec<ListedFile>,
@@ -33,11 +35,25 @@ pub(super) struct ListedFile {
     pub(super) identity: PathKey,
     pub(super) len: u64,
     pub(super) modified: Timestamp,
+    /// The times at which it may have got its path: when it was made, and when it was last renamed.
+    pub(super) appeared: [Timestamp; 2],
+}
+
+impl ListedFile {
+    /// Both of the ways in which it is recognized.
+    pub(super) fn keys(&self) -> [PathKey; 2] {
+        [self.key, self.identity]
+    }
 }
 
 impl DirListing {
     pub(super) fn of(top: &OutputDir) -> Self {
-        let mut listing = Self { folders: Vec::new(), files: Vec::new(), repositories: Vec::new() };
+        let mut listing = Self {
+            started: earliest_next_change(),
+            folders: Vec::new(),
+            files: Vec::new(),
+            repositories: Vec::new(),
+        };
         let excluded: Vec<_> = top.excluded.iter().filter_map(|folder| folder.canonicalize().ok()).collect();
         if let Ok(metadata) = fs::symlink_metadata(&top.path)
             && metadata.is_dir()
@@ -77,6 +93,7 @@ impl DirListing {
                     identity,
                     len,
                     modified,
+                    appeared: appearance(&metadata),
                 });
             }
         }
@@ -102,6 +119,13 @@ fn identity(metadata: &Metadata, otherwise: Timestamp) -> u64 {
     #[cfg(not(unix))]
     let inode = 0;
     u64::rotate_left(inode, 32) ^ metadata.created().map_or(otherwise, timestamp).cast_unsigned()
+}
+
+fn appearance(metadata: &Metadata) -> [Timestamp; 2] {
+    let changed = last_change(metadata);
+    let created = metadata.created().map_or(changed, timestamp);
+    // A write sets both times, and a rename only the time of change.
+    [created, if changed > modified_at(metadata) { changed } else { created }]
 }
 
 /// The latest time at which it can have been written, renamed or redated. On Unix no program can set this.

@@ -5,6 +5,7 @@
 //! watch that says what it needs kept.
 
 mod history;
+mod inheritance;
 mod lease;
 mod listing;
 mod mentions;
@@ -12,6 +13,7 @@ mod pass;
 mod pins;
 mod pruner;
 mod safety;
+mod state_file;
 mod watch;
 
 use std::io;
@@ -105,7 +107,7 @@ impl OutputDir {
         on_event: &dyn Fn(PruneEvent),
     ) -> Result<PruneSummary, OutputDirError> {
         // Where no state can be written, no watch is running either.
-        let _pass_lock = history::lock_passes(self).ok();
+        let _pass_lock = state_file::lock_passes(self).ok();
         let listing = self.list_or_refuse()?;
         let mut history = history::History::read(self).unwrap_or_default();
         history.update(&listing);

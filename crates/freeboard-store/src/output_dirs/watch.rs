@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, HashSet};
+use std::path::PathBuf;
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant, SystemTime};
@@ -9,19 +10,24 @@ use std::{io, mem};
 
 use freeboard_util::sync::{lock, wait_while};
 
+use super::inheritance::CallPeriod;
 use super::lease::{OutputLease, Protection};
 use super::mentions::{Mentions, PathKey};
 use super::pruner::Pruner;
 use super::{OutputDir, OutputDirError, PruneEvent, listing};
-use crate::metadata::{Timestamp, timestamp};
+use crate::metadata::{Timestamp, modified_at, timestamp};
 
 /// The minimum pause before a pass. It leaves the processor to the client, which has just been answered.
 const MIN_PAUSE: Duration = Duration::from_millis(5);
+/// No clock that stamps files takes longer to advance.
+const MAX_CLOCK_TICK: Duration = Duration::from_millis(25);
 
 /// Keeps folders within their budgets for as long as it runs.
 #[derive(Debug)]
 pub struct Watch {
     inner: Arc<WatchInner>,
+    /// The folders that had files of the user's at the start.
+    with_user_files: Vec<PathBuf>,
     worker: Mutex<Option<JoinHandle<()>>>,
 }
 
@@ -39,6 +45,8 @@ struct WatchState {
     protection: Protection,
     /// By number: when the call started, and when the earliest call that overlaps it did.
     in_flight: BTreeMap<u64, (Timestamp, Timestamp)>,
+    /// The calls that have ended since the latest pass began.
+    ended: Vec<CallPeriod>,
     last_started: u64,
     last_answered: u64,
     is_pass_due: bool,
@@ -69,8 +77,10 @@ impl Watch {
     ) -> Result<Self, OutputDirError> {
         let mut state = WatchState::default();
         let mut pruners = Vec::new();
+        let mut with_user_files = Vec::new();
         for (folder, adopt) in &folders {
             let (pruner, lease) = Pruner::start(folder, *adopt, &on_event)?;
+            with_user_files.extend(pruner.has_protected_files().then(|| folder.path.clone()));
             pruners.push(pruner);
             state.leases.push((lease, HashSet::new()));
         }
@@ -78,11 +88,12 @@ impl Watch {
         let inner = Arc::new(WatchInner { folders, state: Mutex::new(state), changed: Condvar::new() });
         let for_worker = Arc::clone(&inner);
         let worker = thread::spawn(move || for_worker.run_passes(pruners, &on_event));
-        Ok(Self { inner, worker: Mutex::new(Some(worker)) })
+        Ok(Self { inner, with_user_files, worker: Mutex::new(Some(worker)) })
     }
 
     /// Protects what the call writes. Call before the request goes to the server.
     pub fn call_started(&self) -> CallGuard {
+        self.wait_for_clock_tick();
         let mut state = lock(&self.inner.state);
         let now = listing::earliest_next_change();
         let overlap_start = state.in_flight.values().next().map_or(now, |(start, _)| now.min(*start));
@@ -91,6 +102,21 @@ impl Watch {
         state.in_flight.insert(number, (now, overlap_start));
         state.publish();
         CallGuard { inner: Arc::clone(&self.inner), number }
+    }
+
+    /// Files are stamped in steps of milliseconds. Within one step, a file that the user has just renamed could not
+    /// be told from one that the call writes.
+    fn wait_for_clock_tick(&self) {
+        if self.with_user_files.is_empty() || !lock(&self.inner.state).in_flight.is_empty() {
+            return;
+        }
+        let changes =
+            self.with_user_files.iter().filter_map(|folder| Some(modified_at(&folder.metadata().ok()?)));
+        let latest = changes.max().unwrap_or(Timestamp::MIN);
+        let started = Instant::now();
+        while listing::earliest_next_change() <= latest && started.elapsed() < MAX_CLOCK_TICK {
+            thread::sleep(Duration::from_millis(1));
+        }
     }
 
     /// Waits for the pass that is due, if one is, and gives up the leases.
@@ -118,8 +144,10 @@ impl CallGuard {
 
     fn end(&self) -> Option<ResponseGuard> {
         let mut state = lock(&self.inner.state);
-        let (_, overlap_start) = state.in_flight.remove(&self.number)?;
-        state.protection.latest = (overlap_start, timestamp(SystemTime::now()));
+        let (start, overlap_start) = state.in_flight.remove(&self.number)?;
+        let end = timestamp(SystemTime::now());
+        state.ended.push((start, end));
+        state.protection.latest = (overlap_start, end);
         state.protection.unlisted += 1;
         state.last_answered = self.number;
         state.publish();
@@ -166,6 +194,11 @@ impl Drop for ResponseGuard {
 }
 
 impl WatchState {
+    fn calls(&self) -> Vec<CallPeriod> {
+        let in_flight = self.in_flight.values().map(|&(start, _)| (start, Timestamp::MAX));
+        self.ended.iter().copied().chain(in_flight).collect()
+    }
+
     fn publish(&mut self) {
         // No call that started later overlaps an earlier one than the first call does.
         self.protection.busy_since =
@@ -191,11 +224,15 @@ impl WatchInner {
             }
             drop(state);
             let started = Instant::now();
+            let listed_from = listing::earliest_next_change();
+            let calls = || lock(&self.state).calls();
             for (at, (folder, pruner)) in self.folders.iter().zip(&mut pruners).enumerate() {
-                if let Err(error) = self.renew_lease(at).and_then(|()| pruner.pass(folder, on_event)) {
+                if let Err(error) = self.renew_lease(at).and_then(|()| pruner.pass(folder, &calls, on_event))
+                {
                     pruner.report(PruneEvent::Failed(&folder.path, &error), on_event);
                 }
             }
+            lock(&self.state).ended.retain(|&(_, end)| end >= listed_from);
             next_pass_at = Instant::now() + started.elapsed().min(Duration::from_secs(1));
         }
     }

@@ -270,6 +270,52 @@ fn a_preexisting_file_is_kept_after_being_renamed_and_replaced() {
     assert_pruned_to(&home, &["3", "moved/thesis"]);
 }
 
+/// Replaces the file `from` as an editor does, and then renames it.
+fn save_and_rename(home: &Home, from: &str, to: &str) {
+    home.write_aged("out/draft", 900, 9);
+    std::fs::rename(home.path("out/draft"), home.path("out").join(from)).unwrap();
+    std::fs::rename(home.path("out").join(from), home.path("out").join(to)).unwrap();
+}
+
+#[test]
+fn a_file_that_is_saved_and_renamed_between_calls_or_watches_stays_protected() {
+    let home = Home::new();
+    home.write_aged("out/notes", 900, 9);
+    let mut proxy = start_pruning_proxy(&home, "1000", &[]);
+    download(&home, &mut proxy, &["0"]);
+    wait_for_mtime_tick();
+    save_and_rename(&home, "notes", "second");
+    let id = proxy.begin_call("download");
+    home.write_aged("out/1", 1000, 0);
+    proxy.answer(id, "result", &text_result("Saved."));
+    download(&home, &mut proxy, &["2"]);
+    assert_pruned_to(&home, &["2", "second"]);
+    proxy.disconnect();
+
+    wait_for_mtime_tick();
+    save_and_rename(&home, "second", "third");
+    download(&home, &mut start_pruning_proxy(&home, "1000", &[]), &["3"]);
+    assert_eq!(home.files("out"), ["3", "third"]);
+}
+
+#[test]
+fn other_files_inherit_no_protection() {
+    let home = Home::new();
+    home.write_aged("out/notes", 900, 9);
+    let mut proxy = start_pruning_proxy(&home, "1000", &[]);
+    save_and_rename(&home, "notes", "notes");
+    home.write_aged("out/while none vanished", 1000, 5);
+    download(&home, &mut proxy, &["0"]);
+    assert_pruned_to(&home, &["0", "notes"]);
+
+    std::fs::remove_file(home.path("out/notes")).unwrap();
+    download(&home, &mut proxy, &["during a call"]);
+    assert_pruned_to(&home, &["during a call"]);
+    home.write_aged("out/long after", 1000, 5);
+    download(&home, &mut proxy, &["1"]);
+    assert_pruned_to(&home, &["1"]);
+}
+
 #[test]
 fn an_unfetched_task_does_not_protect_later_files() {
     let home = Home::new();

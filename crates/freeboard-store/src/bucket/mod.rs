@@ -3,6 +3,8 @@
 mod backend;
 mod eviction;
 #[cfg(feature = "s3")]
+mod health;
+#[cfg(feature = "s3")]
 pub(crate) mod s3;
 
 use std::collections::{HashMap, HashSet};
@@ -61,8 +63,9 @@ impl BucketStore {
         let stored = match self.bucket.get(SECRET_KEY)? {
             Some(stored) => stored,
             None => {
-                self.bucket.create(SECRET_KEY, crate::store::new_secret()?.into())?;
-                self.bucket.get(SECRET_KEY)?.unwrap_or_default()
+                // The write may be refused because another replica is making it.
+                let created = self.bucket.create(SECRET_KEY, crate::store::new_secret()?.into());
+                self.bucket.get(SECRET_KEY)?.map_or_else(|| created.map(|_| Vec::new()), Ok)?
             }
         };
         let secret = stored.try_into().map_err(|_| io::ErrorKind::InvalidData)?;
@@ -81,7 +84,11 @@ impl BucketStore {
         }
         let file = [object::header(handle, digest, origin).as_bytes(), content].concat();
         self.written.fetch_add(file.len() as u64, Ordering::Relaxed);
-        self.bucket.put(&content_key(handle), file).map_err(unreachable)?;
+        if let Err(error) = self.bucket.put(&content_key(handle), file) {
+            // A service may refuse to write a key twice in a second. A key always has the same content.
+            self.bucket.modified(&content_key(handle)).ok().flatten().ok_or_else(|| unreachable(error))?;
+            self.note_read(handle);
+        }
         lock(&self.present).insert(name_of(handle));
         Ok(())
     }

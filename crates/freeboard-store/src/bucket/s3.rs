@@ -9,15 +9,19 @@ use futures_util::TryStreamExt;
 use object_store::aws::{AmazonS3, AmazonS3Builder, AmazonS3ConfigKey};
 use object_store::path::Path;
 use object_store::{
-    BackoffConfig, ClientConfigKey, Error, ObjectStore, ObjectStoreExt, PutMode, RetryConfig,
+    BackoffConfig, ClientConfigKey, Error, ObjectStore, ObjectStoreExt, PutMode, PutPayload, RetryConfig,
 };
 use tokio::runtime::{Builder, Runtime};
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 
+use super::health::{Health, Outcome, Report};
 use crate::{Bucket, BucketEntry};
 
-/// After a failure the service is left alone for this long, so that calls do not each wait for it.
-const FAILURE_BACKOFF: Duration = Duration::from_secs(5);
+const CONFLICT: u16 = 409;
+/// With these a service refuses one key for a while: a conflict, too many requests, and "slow down".
+const BUSY_STATUSES: [u16; 3] = [CONFLICT, 429, 503];
+/// The pauses before a write that met a conflict is tried again.
+const CONFLICT_PAUSES_MS: [u64; 5] = [50, 100, 200, 400, 800];
 /// The wait for a request, or for the next chunk of its response.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(5);
 /// An upload earns a second more for each this many bytes.
@@ -40,7 +44,7 @@ pub struct S3 {
     builder: AmazonS3Builder,
     /// Made on first use. The runtime is its own, since a caller may be blocking a thread of any other.
     connection: OnceLock<Result<S3Connection, Arc<io::Error>>>,
-    failed_at: Mutex<Option<(Instant, String)>>,
+    health: Mutex<Health>,
 }
 
 impl S3 {
@@ -64,7 +68,7 @@ impl S3 {
             prefix,
             builder,
             connection: OnceLock::new(),
-            failed_at: Mutex::default(),
+            health: Mutex::default(),
         })
     }
 
@@ -77,27 +81,35 @@ impl S3 {
         self.prefix.parts().chain(key.split('/').map(Into::into)).collect()
     }
 
-    /// Like [`Self::attempt`], but backs off after a failure, and logs when failures start and end.
-    fn run<T: Send + 'static, F>(&self, work: impl FnOnce(Arc<AmazonS3>) -> F) -> io::Result<T>
+    /// Like [`Self::attempt`] for a request about `key`, but backs off while the service is down, and logs failures.
+    fn run<T: Send + 'static, F>(&self, key: &str, work: impl FnOnce(Arc<AmazonS3>) -> F) -> io::Result<T>
     where
         F: Future<Output = io::Result<T>> + Send + 'static,
     {
-        if let Some((_, cause)) =
-            lock(&self.failed_at).as_ref().filter(|(at, _)| at.elapsed() < FAILURE_BACKOFF)
-        {
-            return Err(io::Error::other(cause.clone()));
+        if let Some(cause) = lock(&self.health).outage(Instant::now()) {
+            return Err(io::Error::other(cause));
         }
-        let outcome = self.attempt(work);
-        let failure = outcome.as_ref().err().map(|error| (Instant::now(), one_line(error)));
-        match (std::mem::replace(&mut *lock(&self.failed_at), failure.clone()), failure) {
-            (None, Some((_, cause))) => tracing::warn!(
+        let result = self.attempt(work);
+        let outcome = match &result {
+            Ok(_) => Outcome::Succeeded,
+            Err(error) if status_of(error).is_some_and(|status| BUSY_STATUSES.contains(&status)) => {
+                Outcome::Busy { key, cause: one_line(error) }
+            }
+            Err(error) => Outcome::Failed(one_line(error)),
+        };
+        let report = lock(&self.health).note(outcome, Instant::now());
+        match report {
+            Some(Report::Down(cause)) => tracing::warn!(
                 "{} fails, and nothing is kept there until it works. Check the bucket and the AWS_ variables: {cause}",
                 self.url
             ),
-            (Some(_), None) => tracing::info!("{} works again", self.url),
-            _ => {}
+            Some(Report::Busy(cause)) => {
+                tracing::warn!("{} was too busy for one object. Others are still tried: {cause}", self.url);
+            }
+            Some(Report::Recovered) => tracing::info!("{} works again", self.url),
+            None => {}
         }
-        outcome
+        result
     }
 
     /// Runs `work` on the runtime, and waits for it.
@@ -124,10 +136,21 @@ impl S3 {
     fn write(&self, key: &str, bytes: Vec<u8>, mode: PutMode) -> io::Result<bool> {
         let path = self.path(key);
         let upload_timeout = REQUEST_TIMEOUT + Duration::from_secs((bytes.len() / MIN_UPLOAD_RATE) as u64);
-        self.run(|service| async move {
-            match timeout(upload_timeout, service.put_opts(&path, bytes.into(), mode.into())).await? {
-                Err(Error::AlreadyExists { .. } | Error::Precondition { .. }) => Ok(false),
-                written => written.map(|_| true).map_err(io::Error::other),
+        let payload = PutPayload::from(bytes);
+        self.run(key, |service| async move {
+            let mut pauses = CONFLICT_PAUSES_MS.into_iter().map(Duration::from_millis);
+            loop {
+                let put = service.put_opts(&path, payload.clone(), mode.clone().into());
+                match timeout(upload_timeout, put).await? {
+                    Ok(_) => return Ok(true),
+                    // Another write to the key is under way, and may yet fail. `object_store` calls that "exists".
+                    Err(error) if status_of(&error) == Some(CONFLICT) => match pauses.next() {
+                        Some(pause) => sleep(pause).await,
+                        None => return Err(io::Error::other(error)),
+                    },
+                    Err(Error::AlreadyExists { .. }) if mode == PutMode::Create => return Ok(false),
+                    Err(error) => return Err(io::Error::other(error)),
+                }
             }
         })
     }
@@ -136,7 +159,7 @@ impl S3 {
 impl Bucket for S3 {
     fn get(&self, key: &str) -> io::Result<Option<Vec<u8>>> {
         let path = self.path(key);
-        self.run(|service| async move {
+        self.run(key, |service| async move {
             let Some(found) = if_found(timeout(REQUEST_TIMEOUT, service.get(&path)).await?)? else {
                 return Ok(None);
             };
@@ -154,7 +177,7 @@ impl Bucket for S3 {
 
     fn modified(&self, key: &str) -> io::Result<Option<SystemTime>> {
         let path = self.path(key);
-        self.run(|service| async move {
+        self.run(key, |service| async move {
             Ok(if_found(timeout(REQUEST_TIMEOUT, service.head(&path)).await?)?
                 .map(|found| found.last_modified.into()))
         })
@@ -171,7 +194,7 @@ impl Bucket for S3 {
     fn list(&self, folder: &str) -> io::Result<Vec<BucketEntry>> {
         let path = self.path(folder);
         let prefix_len = self.prefix.as_ref().len();
-        self.run(|service| async move {
+        self.run(folder, |service| async move {
             let mut listing = service.list(Some(&path));
             let mut entries = Vec::new();
             while let Some(found) =
@@ -214,6 +237,13 @@ fn endpoint(builder: &AmazonS3Builder) -> String {
         .iter()
         .find_map(|key| builder.get_config_value(key))
         .unwrap_or_default()
+}
+
+/// The HTTP status behind `error`. `object_store` does not export the type that has it, so it is read from the text.
+fn status_of(error: &(dyn std::error::Error + 'static)) -> Option<u16> {
+    std::iter::successors(Some(error), |error| error.source()).find_map(|cause| {
+        cause.to_string().strip_prefix("Server returned non-2xx status code: ")?.get(..3)?.parse().ok()
+    })
 }
 
 fn one_line(error: &io::Error) -> String {

@@ -15,6 +15,9 @@ const MIN_LEN: usize = 256 << 10;
 const MAX_TOTAL_LEN: usize = 32 << 20;
 const TTL: Duration = Duration::from_secs(15);
 
+/// The caches of this process that have entries. One thread expires them all, and runs while there are any.
+static FILLED_CACHES: Mutex<Vec<Weak<Mutex<State>>>> = Mutex::new(Vec::new());
+
 /// A result in memory, with the index that its queries share.
 #[derive(Debug)]
 pub(crate) struct LoadedResult {
@@ -27,7 +30,6 @@ pub(crate) struct LoadedResult {
 struct State {
     /// Each with the time of its last read, the latest first.
     entries: Vec<(Arc<LoadedResult>, Instant)>,
-    has_expiry_thread: bool,
 }
 
 /// Shared by its clones.
@@ -55,19 +57,16 @@ impl ReadCache {
     }
 
     fn insert(&self, loaded: &Arc<LoadedResult>) {
-        let mut state = lock(&self.0);
-        if !state.has_expiry_thread {
-            let cache = Arc::downgrade(&self.0);
-            let expire = move || {
-                while let Some(until_next) = remove_expired(&cache) {
-                    thread::sleep(until_next);
-                }
-            };
-            if thread::Builder::new().spawn(expire).is_err() {
-                return;
-            }
-            state.has_expiry_thread = true;
+        // Held to the end, so that the thread cannot find this cache still empty and forget it.
+        let mut filled = lock(&FILLED_CACHES);
+        if filled.is_empty() && thread::Builder::new().spawn(expire_until_empty).is_err() {
+            return;
         }
+        let cache = Arc::downgrade(&self.0);
+        if !filled.iter().any(|other| other.ptr_eq(&cache)) {
+            filled.push(cache);
+        }
+        let mut state = lock(&self.0);
         state.entries.retain(|(cached, _)| cached.handle != loaded.handle);
         state.entries.insert(0, (Arc::clone(loaded), Instant::now()));
         let mut total_len = 0;
@@ -78,11 +77,25 @@ impl ReadCache {
     }
 }
 
+fn expire_until_empty() {
+    loop {
+        let mut filled = lock(&FILLED_CACHES);
+        let mut pause = TTL;
+        filled.retain(|cache| {
+            remove_expired(cache).inspect(|&until_next| pause = pause.min(until_next)).is_some()
+        });
+        if filled.is_empty() {
+            return;
+        }
+        drop(filled);
+        thread::sleep(pause);
+    }
+}
+
 /// Returns the time until the next entry expires, if any is left.
 fn remove_expired(cache: &Weak<Mutex<State>>) -> Option<Duration> {
     let cache = cache.upgrade()?;
     let mut state = lock(&cache);
     state.entries.retain(|(_, last_read)| last_read.elapsed() < TTL);
-    state.has_expiry_thread = !state.entries.is_empty();
     state.entries.last().map(|(_, last_read)| TTL.saturating_sub(last_read.elapsed()))
 }

@@ -169,6 +169,16 @@ impl DiskStore {
         Ok(usage)
     }
 
+    /// The disk space that content and records take, by the indexes.
+    pub(crate) fn indexed_size(&self) -> io::Result<u64> {
+        let mut size = 0;
+        self.with_index(|index| {
+            size = index.used().saturating_add(self.records_size()?);
+            Ok(())
+        })?;
+        Ok(size)
+    }
+
     pub(crate) fn clear(&self) -> io::Result<()> {
         self.with_index(|index| {
             fs::remove_dir_all(self.layout.content_folder())?;

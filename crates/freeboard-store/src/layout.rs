@@ -7,6 +7,7 @@ use freeboard_util::fs::if_present;
 
 use crate::Handle;
 use crate::metadata::{BLOCK_SIZE, disk_size};
+use crate::shared_budget::DEFAULT_MAX_SIZE;
 
 /// A small store may give up to half of its budget to records, but no more than this.
 const SMALL_STORE_RECORDS_SIZE: u64 = 8 << 20;
@@ -36,7 +37,8 @@ impl StoreLayout {
         // Two folders and the secret; and one more name can grow the folder of content by two blocks.
         let folder = if_present(fs::metadata(self.content_folder()))?;
         let fixed = 5 * BLOCK_SIZE + folder.map_or(BLOCK_SIZE, |metadata| disk_size(&metadata));
-        Ok(fixed + self.index_allowance() + self.removals_allowance() + self.stats_allowance())
+        let budget_file = if self.max_size > DEFAULT_MAX_SIZE { BLOCK_SIZE } else { 0 };
+        Ok(fixed + budget_file + self.index_allowance() + self.removals_allowance() + self.stats_allowance())
     }
 
     pub(crate) fn stats_allowance(&self) -> u64 {
@@ -79,6 +81,10 @@ impl StoreLayout {
 
     pub(crate) fn index_path(&self) -> PathBuf {
         self.home.join("books")
+    }
+
+    pub(crate) fn budget_path(&self) -> PathBuf {
+        self.home.join("budget")
     }
 
     pub(crate) fn secret_path(&self) -> PathBuf {

@@ -13,6 +13,7 @@ mod metadata;
 mod object;
 pub mod output_dirs;
 mod removals;
+mod shared_budget;
 pub mod stats;
 mod store;
 

@@ -8,6 +8,7 @@ use std::time::{Duration, SystemTime};
 use crate::bucket::{self, BucketStore};
 use crate::disk::{DiskStore, IfExists};
 use crate::layout::StoreLayout;
+use crate::shared_budget::{self, DEFAULT_MAX_SIZE};
 use crate::stats::{self, StatsEntry, UsageStats};
 use crate::{Bucket, Handle, Origin, Removal, Stored};
 
@@ -78,6 +79,8 @@ pub struct Store {
     root: PathBuf,
     disk: DiskStore,
     bucket: Option<Arc<BucketStore>>,
+    /// Whether it was given a budget, and does not go by that of other writers.
+    has_own_budget: bool,
 }
 
 impl Store {
@@ -89,7 +92,12 @@ impl Store {
             max_age: None,
             stats: UsageStats::default(),
         };
-        Self { root, disk, bucket: None }
+        Self { root, disk, bucket: None, has_own_budget: true }
+    }
+
+    /// The store in `root`, with a budget of 1 GiB, or the larger one that another writer has given it.
+    pub fn shared(root: impl Into<PathBuf>) -> Self {
+        Self { has_own_budget: false, ..Self::new(root, DEFAULT_MAX_SIZE) }
     }
 
     /// Makes the folder a cache of `bucket`, which has a budget of `max_size` bytes.
@@ -144,7 +152,7 @@ impl Store {
 
     /// Stores the parts of one result, in order. None of them is evicted for another.
     pub fn put(&self, parts: &[&[u8]], origin: &Origin) -> Vec<Result<Handle, PutError>> {
-        let Some(bucket) = &self.bucket else { return self.disk.put(parts, origin) };
+        let Some(bucket) = &self.bucket else { return self.write(|disk| disk.put(parts, origin)) };
         let put = |content: &&[u8]| {
             let digest = blake3::hash(content);
             let handle = Handle::of(&digest, &bucket.secret().map_err(bucket::unreachable)?);
@@ -157,7 +165,7 @@ impl Store {
 
     /// Stores `content` under `handle`, replacing what is there.
     pub fn put_as(&self, handle: Handle, content: &[u8], origin: &Origin) -> Result<(), PutError> {
-        let on_disk = self.disk.put_as(handle, content, origin);
+        let on_disk = self.write(|disk| disk.put_as(handle, content, origin));
         match &self.bucket {
             Some(bucket) => bucket.put(handle, &blake3::hash(content), content, origin),
             None => on_disk,
@@ -213,7 +221,7 @@ impl Store {
     /// Writes the record under `key`, replacing what is there.
     pub fn set_record(&self, key: &[u8; 32], record: &[u8]) -> Result<(), PutError> {
         let name = Handle::from_hash(key);
-        let on_disk = self.disk.set_record(name, record, IfExists::Replace);
+        let on_disk = self.write(|disk| disk.set_record(name, record, IfExists::Replace));
         match &self.bucket {
             Some(bucket) => bucket.set_record(None, name, record).map(drop),
             None => on_disk.map(drop),
@@ -243,7 +251,9 @@ impl Store {
     /// Writes a record that never changes. Returns false if another writer was first.
     pub fn add_record(&self, family: &[u8; 32], key: &[u8; 32], record: &[u8]) -> Result<bool, PutError> {
         let name = Handle::from_hash(key);
-        let Some(bucket) = &self.bucket else { return self.disk.set_record(name, record, IfExists::Keep) };
+        let Some(bucket) = &self.bucket else {
+            return self.write(|disk| disk.set_record(name, record, IfExists::Keep));
+        };
         let is_first = bucket.set_record(Some(Handle::from_hash(family)), name, record);
         // While the service is down, the cache is where records are looked for.
         if is_first != Ok(false) {
@@ -277,6 +287,18 @@ impl Store {
             bucket.clear()?;
         }
         self.disk.clear()
+    }
+
+    /// Does `work` on the folder, within the budget that applies to it now.
+    fn write<T>(&self, work: impl FnOnce(&DiskStore) -> T) -> T {
+        if self.has_own_budget {
+            let outcome = work(&self.disk);
+            shared_budget::record(&self.disk.layout).ok();
+            return outcome;
+        }
+        let mut disk = self.disk.clone();
+        disk.layout.max_size = shared_budget::find(&disk.layout, || self.disk.indexed_size().unwrap_or(0));
+        work(&disk)
     }
 
     /// The folder below the root that holds all of the store's files.

@@ -28,7 +28,7 @@ use freeboard_store::{Origin, Store};
 use freeboard_util::format::truncate;
 use freeboard_view::{CallSyntax, View};
 
-use crate::{Budget, STORE_MAX_SIZE};
+use crate::Budget;
 
 pub use freeboard_jq::Metered;
 
@@ -43,8 +43,7 @@ pub fn read_tool() -> String {
 /// Turns results that are too large into views. One serves any number of threads. Its calls block on the disk.
 #[derive(Clone, Debug)]
 pub struct Capper {
-    budget: Budget,
-    store: Store,
+    engine: Engine,
     jq_program: PathBuf,
 }
 
@@ -54,61 +53,62 @@ pub struct Capper {
 pub struct ReadError(String);
 
 impl Capper {
-    /// Whole results are kept in the folder `store`, which takes at most 1 GiB and which the `freeboard` program can
-    /// share. The budget is 10,000 tokens and 40,000 characters.
+    /// Whole results are kept in the folder `store`, which the `freeboard` program can share. It takes at most 1 GiB,
+    /// or the larger budget that another user of it has set. A result's budget is 10,000 tokens and 40,000 characters.
     pub fn new(store: impl Into<PathBuf>) -> Self {
         let jq_program = which::which("freeboard").unwrap_or_else(|_| "freeboard".into());
-        Self { budget: Budget::default(), store: Store::new(store, STORE_MAX_SIZE), jq_program }
+        Self::of(Budget::default(), Store::shared(store), jq_program)
     }
 
     /// The most that one result may hold.
     #[must_use]
     pub fn budget(self, budget: Budget) -> Self {
-        Self { budget, ..self }
+        Self::of(budget, self.engine.store().clone(), self.jq_program)
     }
 
-    /// The most bytes that the store takes on disk.
+    /// The most bytes that the store takes on disk, whatever its other users have set.
     #[must_use]
     pub fn store_max_size(self, bytes: u64) -> Self {
-        Self { store: Store::new(self.store.root(), bytes), ..self }
+        Self::of(self.result_budget().clone(), Store::new(self.engine.store().root(), bytes), self.jq_program)
     }
 
     /// The program that runs a model's jq filters, if not `freeboard` on the `PATH`. It can be your own: see
     /// [`serve_jq`]. A plain path such as `.items[3].name` needs none.
     #[must_use]
     pub fn jq_program(self, path: impl Into<PathBuf>) -> Self {
-        Self { jq_program: path.into(), ..self }
+        Self::of(self.result_budget().clone(), self.engine.store().clone(), path.into())
     }
 
     /// The text blocks to hand to the model for what `tool` returned: `text` itself if it fits, and else a notice,
     /// perhaps with data after it.
     pub fn cap(&self, tool: &str, text: &str) -> Vec<String> {
-        let engine = self.engine();
+        let engine = &self.engine;
         let origin = Origin::new(tool, "");
         let label = format!("{} returned", truncate(origin.name(), 40));
         let result = TextResult::new(vec![ResultPart { label, bytes: text.as_bytes().into() }]);
         match engine.cap(&result, &origin, &engine.policies().default) {
             Ok(CapOutcome::Unchanged) => vec![text.into()],
             Ok(CapOutcome::Capped(capped)) => blocks(&capped.view),
-            Err(_) => blocks(&View::none_fits(&self.budget)),
+            Err(_) => blocks(&View::none_fits(self.result_budget())),
         }
     }
 
     /// Answers a call of the read tool with text blocks. `arguments` are the call's, as JSON.
     pub fn read(&self, arguments: &str) -> Result<Vec<String>, ReadError> {
         let arguments = Json::parse(arguments.as_bytes()).ok();
-        let answer = self.engine().call_read_tool(arguments.as_ref().map(Json::root), None);
+        let answer = self.engine.call_read_tool(arguments.as_ref().map(Json::root), None);
         answer.as_ref().map(blocks).map_err(|notice| ReadError(notice.to_string()))
     }
 
-    fn engine(&self) -> Engine {
-        let policies = Policies { default: self.budget.clone().into(), tools: Default::default() };
-        Engine::new(
-            policies,
-            self.store.clone(),
-            Runner::new(&self.jq_program),
-            CallSyntax::Tool(READ_TOOL.into()),
-        )
+    fn of(budget: Budget, store: Store, jq_program: PathBuf) -> Self {
+        let policies = Policies { default: budget.into(), tools: Default::default() };
+        let engine =
+            Engine::new(policies, store, Runner::new(&jq_program), CallSyntax::Tool(READ_TOOL.into()));
+        Self { engine, jq_program }
+    }
+
+    fn result_budget(&self) -> &Budget {
+        &self.engine.policies().default.budget
     }
 }
 

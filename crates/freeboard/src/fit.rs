@@ -35,13 +35,12 @@ use freeboard_fit::{FitContext, StoreArchive, Summarizer, Target};
 use freeboard_store::Store;
 use freeboard_util::unix_time;
 
-use crate::STORE_MAX_SIZE;
-
 pub use freeboard_fit::{Api, Report, Sizes, SummaryRequest, UnknownApi};
 
 /// Cuts requests. One serves any number of threads and conversations.
 pub struct Fitter {
     fitter: freeboard_fit::Fitter,
+    store_folder: PathBuf,
     archive: StoreArchive,
     target: Target,
     summarizer: Option<Box<dyn Summarizer + Send + Sync>>,
@@ -78,16 +77,25 @@ pub enum FitError {
 }
 
 impl Fitter {
-    /// What is cut, and the cuts, are kept in the folder `store`, which takes at most 1 GiB. The `freeboard`
-    /// program can share it, and `freeboard mcp --store` then lets the model read what was cut.
+    /// What is cut, and the cuts, are kept in the folder `store`, which the `freeboard` program can share:
+    /// `freeboard mcp --store` then lets the model read what was cut. The folder takes at most 1 GiB, or the larger
+    /// budget that another user of it has set.
     pub fn new(store: impl Into<PathBuf>) -> Self {
-        let archive = StoreArchive::new(Store::new(store, STORE_MAX_SIZE));
+        let store_folder = store.into();
         Self {
             fitter: freeboard_fit::Fitter::default(),
-            archive,
+            archive: StoreArchive::new(Store::shared(&store_folder)),
+            store_folder,
             target: Target::default(),
             summarizer: None,
         }
+    }
+
+    /// The most bytes that the store takes on disk, whatever its other users have set.
+    #[must_use]
+    pub fn store_max_size(mut self, bytes: u64) -> Self {
+        self.archive = StoreArchive::new(Store::new(&self.store_folder, bytes));
+        self
     }
 
     /// The context window in tokens, if not the model's in the built-in table.

@@ -27,6 +27,3 @@ pub mod prompt {
 #[cfg(feature = "tokenizer-json")]
 pub use freeboard_tokens::BadTokenizer;
 pub use freeboard_tokens::{Budget, BudgetTooSmall, Counter, Tokenizer};
-
-/// As the program's `--store-max-size` has it.
-const STORE_MAX_SIZE: u64 = 1 << 30;

@@ -218,7 +218,7 @@ fn check_server(stdio: &Stdio, project: Option<&str>, client: &KnownClient, sett
     if let Some(root) =
         store.filter(|root| root.is_absolute() && settings.store().is_ok_and(|usual| usual.root() != *root))
     {
-        check_store(&Store::new(root, u64::MAX / 2))?;
+        check_store(&Store::shared(root))?;
     }
     if !tools.iter().any(|tool| tool["name"] == READ_TOOL) {
         return Err(Problem::NoReadTool);

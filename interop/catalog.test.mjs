@@ -57,12 +57,12 @@ for (const [name, connect] of Object.entries(CLIENTS)) {
       assert.deepEqual(JSON.parse(definition), original("directory_tree"));
     });
 
-    it("answers an invalid call with the full schema, and passes on a right one", async () => {
+    it("adds the full schema to the server's error, and passes on a right one", async () => {
       const invalid = await call("write_file", { path: "log.txt", text: "A calm sea." });
-      const [notice, schema] = textsOf(invalid);
+      const [notice, cause] = textsOf(invalid);
       assert.equal(invalid.isError, true);
-      assert.match(notice, /write_file was not called: "content" is a required property/);
-      assert.deepEqual(JSON.parse(schema), original("write_file").inputSchema);
+      assert.match(cause, /content/);
+      assert.deepEqual(JSON.parse(notice.split("\n")[1]), original("write_file").inputSchema);
 
       await call("write_file", { path: "log.txt", content: "A calm sea." });
       assert.equal(readFileSync(inWorkspace("log.txt"), "utf8"), "A calm sea.");

@@ -153,8 +153,10 @@ impl Executor {
         write: Writer,
     ) -> Option<Vec<u8>> {
         let catalog = relay.catalog();
-        let answer = catalog
-            .answer(id, request, self.engine.policies(), &mut |params| fetch_page(relay, params, write));
+        let answer =
+            catalog.answer(id, request, self.engine.policies(), relay.shows_apps(request), &mut |params| {
+                fetch_page(relay, params, write)
+            });
         if let Some(warning) = catalog.take_warning() {
             write(Output::Log(warning.as_bytes()));
         }

@@ -5,6 +5,7 @@
 //! - A [`Transport`] carries messages to a server: a child process ([`Program`]), or any other.
 //! - [`Client`] is for a caller that makes requests of its own, and waits for each answer.
 
+mod apps;
 mod catalog;
 mod child;
 pub mod client;
@@ -23,7 +24,6 @@ mod standalone;
 mod stats;
 pub mod stdio;
 mod transport;
-pub mod validate;
 
 pub use catalog::{Catalog, Filter};
 pub use child::Program;

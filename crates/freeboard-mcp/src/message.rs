@@ -167,6 +167,11 @@ impl<'a> Message<'a> {
             && name().is_some_and(|name| name.starts_with("gemini-cli"))
     }
 
+    /// Whether it says that its client shows MCP Apps.
+    pub fn declares_apps(&self) -> bool {
+        crate::apps::is_declared_in(self)
+    }
+
     /// The revision that a request names. Only requests of the stateless revisions name one.
     pub fn revision(&self) -> Option<Value<'a>> {
         self.param("_meta")?.get(meta::PROTOCOL_VERSION)

@@ -7,6 +7,7 @@ use freeboard_view::READ_TOOL;
 
 use super::shorten::{self, STEP_COUNT};
 use super::{CALL_TOOL, LOOKUP_TOOL};
+use crate::apps::Audience;
 use crate::read_tool;
 
 pub(super) enum Listing {
@@ -14,6 +15,13 @@ pub(super) enum Listing {
     Untouched,
     /// The array to list in its place, and for each tool whether its input schema is there in full.
     Shortened { array: String, is_whole: Vec<bool> },
+}
+
+struct Shortened {
+    listed: Vec<String>,
+    local_tools: Vec<String>,
+    /// How many tools, from the first, still have their input schemas in full.
+    whole_count: usize,
 }
 
 /// Not even the shortest definitions fit.
@@ -38,14 +46,29 @@ pub(super) struct CatalogBudget<'a> {
     pub(super) max_tokens: usize,
     pub(super) tokenizer: &'a Tokenizer,
     pub(super) calls_through: bool,
+    pub(super) shows_apps: bool,
 }
 
 impl CatalogBudget<'_> {
     /// `tools` are as the client would get them with no budget.
     pub(super) fn fit(&self, tools: &[Value]) -> Result<Listing, CatalogTooLarge> {
+        // The model is not told of the tools that only a widget calls, so those stay whole and take no room.
+        let is_app_only = |tool: &Value| self.shows_apps && Audience::of(*tool) == Audience::App;
+        let (for_apps, for_model): (Vec<_>, Vec<_>) = tools.iter().copied().partition(is_app_only);
+        let Some(Shortened { mut listed, local_tools, whole_count }) = self.shorten(&for_model)? else {
+            return Ok(Listing::Untouched);
+        };
+        listed.extend(for_apps.iter().map(|tool| compact(tool.raw())));
+        let mut is_whole = (0..).map(|index| index < whole_count);
+        let is_whole = tools.iter().map(|tool| is_app_only(tool) || is_whole.next() == Some(true)).collect();
+        Ok(Listing::Shortened { array: array(&listed, &local_tools), is_whole })
+    }
+
+    /// `None` if `tools` fit as they are.
+    fn shorten(&self, tools: &[Value]) -> Result<Option<Shortened>, CatalogTooLarge> {
         let full = Vec::from_iter(tools.iter().map(|tool| compact(tool.raw())));
         if self.count(&full, &[read_tool::definition()]) <= self.max_tokens {
-            return Ok(Listing::Untouched);
+            return Ok(None);
         }
         let at_step = |step: usize| Vec::from_iter(tools.iter().map(|&tool| shorten::tool(tool, step)));
         let local_tools = [read_tool::definition(), lookup_tool()];
@@ -56,9 +79,12 @@ impl CatalogBudget<'_> {
                 // Only as many take this step as have to, from the end of the list.
                 let mixed = |kept: usize| [&longer[..kept], &shorter[kept..]].concat();
                 let kept = self.max_fitting(tools.len(), |kept| self.count(&mixed(kept), &local_tools));
-                let is_whole =
-                    (0..tools.len()).map(|index| step == 0 || (step == 1 && index < kept)).collect();
-                return Ok(Listing::Shortened { array: array(&mixed(kept), &local_tools), is_whole });
+                let whole_count = [tools.len(), kept].get(step).copied().unwrap_or(0);
+                return Ok(Some(Shortened {
+                    listed: mixed(kept),
+                    local_tools: local_tools.into(),
+                    whole_count,
+                }));
             }
             longer = shorter;
         }
@@ -73,12 +99,13 @@ impl CatalogBudget<'_> {
                 min_tokens_with_call,
             });
         }
-        let listed =
-            self.max_fitting(tools.len(), |listed| self.count(&longer[..listed], &with_call(listed)));
-        Ok(Listing::Shortened {
-            array: array(&longer[..listed], &with_call(listed)),
-            is_whole: vec![false; tools.len()],
-        })
+        // A client shows a widget only for a tool that it has been told of, so those come first.
+        let mut ranked = Vec::from_iter(tools.iter().zip(longer));
+        ranked.sort_by_key(|(tool, _)| !self.shows_apps || Audience::of(**tool) == Audience::Model);
+        let mut listed = Vec::from_iter(ranked.into_iter().map(|(_, definition)| definition));
+        let count = self.max_fitting(tools.len(), |count| self.count(&listed[..count], &with_call(count)));
+        listed.truncate(count);
+        Ok(Some(Shortened { listed, local_tools: with_call(count).into(), whole_count: 0 }))
     }
 
     fn count(&self, server_tools: &[String], local_tools: &[String]) -> usize {

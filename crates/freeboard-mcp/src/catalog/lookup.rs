@@ -1,16 +1,15 @@
-//! `freeboard_tools`, and the error that shows a tool's full schema.
+//! `freeboard_tools`
 
 use std::fmt::Display;
 
-use freeboard_json::{Json, Value, compact, quote};
+use freeboard_json::{Json, Value, quote};
 use freeboard_util::format::{closest_matches, pluralize, truncate};
 use freeboard_util::text::decode_lossy;
 use freeboard_view::Ranking;
 
 use super::shorten::summary;
-use super::{LOOKUP_TOOL, ToolIndex, has_only};
-use crate::message::{Message, notice};
-use crate::validate;
+use super::{LOOKUP_TOOL, Tool, has_only};
+use crate::message::notice;
 
 const MAX_FOUND: usize = 10;
 
@@ -30,21 +29,21 @@ impl ToolAnswer {
     }
 }
 
-pub(super) fn answer(known: &ToolIndex, arguments: Option<Value>) -> ToolAnswer {
+pub(super) fn answer(tools: &[&Tool], arguments: Option<Value>) -> ToolAnswer {
     if !arguments.is_none_or(|arguments| has_only(arguments, &["name", "search"])) {
         return ToolAnswer::error(format_args!("{LOOKUP_TOOL} takes name or search, and no other argument."));
     }
     let given = |key: &str| arguments?.get(key)?.text().filter(|text| !text.trim().is_empty());
     if let Some(name) = given("name") {
-        return match known.tool(&name) {
+        return match tools.iter().find(|tool| tool.name == name) {
             Some(tool) => ToolAnswer::ok(vec![tool.definition.clone()]),
-            None => no_such_tool(known, &name),
+            None => no_such_tool(tools, &name),
         };
     }
     let Some(mut ranking) = given("search").and_then(|words| Ranking::new(&words)) else {
-        return ToolAnswer::ok(vec![Vec::from_iter(known.tools.iter().map(|tool| &*tool.name)).join("\n")]);
+        return ToolAnswer::ok(vec![Vec::from_iter(tools.iter().map(|tool| &*tool.name)).join("\n")]);
     };
-    for tool in &known.tools {
+    for tool in tools {
         let Ok(json) = Json::parse(tool.definition.as_bytes()) else { continue };
         let text = |key: &str| json.root().get(key).and_then(Value::text).unwrap_or_default();
         let properties = json.root().get("inputSchema").and_then(|schema| schema.get("properties"));
@@ -66,22 +65,7 @@ pub(super) fn answer(known: &ToolIndex, arguments: Option<Value>) -> ToolAnswer 
     ToolAnswer::ok(vec![notice(heading), best.join("\n")])
 }
 
-pub(super) fn no_such_tool(known: &ToolIndex, name: &str) -> ToolAnswer {
-    let nearest = closest_matches(name, known.tools.iter().map(|tool| &*tool.name), 3).join(", ");
+pub(super) fn no_such_tool(tools: &[&Tool], name: &str) -> ToolAnswer {
+    let nearest = closest_matches(name, tools.iter().map(|tool| &*tool.name), 3).join(", ");
     ToolAnswer::error(format_args!("There is no tool {}. Nearest: {nearest}.", quote(&truncate(name, 80))))
-}
-
-/// If the model has not seen all of a tool's schema and the arguments of `call` break it: why, and that schema.
-pub(super) fn schema_violation(known: &ToolIndex, call: &Message) -> Option<ToolAnswer> {
-    let name = call.param("name").filter(|_| call.has_method("tools/call"))?.text()?;
-    let tool = known.tool(&name).filter(|tool| !tool.is_listed_whole)?;
-    let json = Json::parse(tool.definition.as_bytes()).ok()?;
-    let schema = json.root().get("inputSchema")?;
-    let violations = validate::violations(schema.raw(), call.param("arguments").map_or(b"{}", Value::raw))?;
-    let name = truncate(&name, 80);
-    let mut answer = ToolAnswer::error(format_args!(
-        "{name} was not called: {violations}. Its full input schema follows."
-    ));
-    answer.texts.push(compact(schema.raw()));
-    Some(answer)
 }

@@ -15,18 +15,19 @@ use freeboard_util::format::truncate;
 use freeboard_util::sync::lock;
 use freeboard_view::READ_TOOL;
 
+use crate::apps::{AppTools, Audience};
 use crate::message::{Id, Message, notice};
 use crate::protocol::code::INVALID_PARAMS;
 use crate::{Paginator, TooManyPages, read_tool, standalone};
 use budget::{CatalogBudget, CatalogTooLarge, Listing};
 use filter::possible_values;
-use lookup::{ToolAnswer, schema_violation};
+use lookup::ToolAnswer;
 
 pub use filter::Filter;
 pub(crate) use page::announce_tools;
 
-const LOOKUP_TOOL: &str = "freeboard_tools";
-const CALL_TOOL: &str = "freeboard_call";
+pub(crate) const LOOKUP_TOOL: &str = "freeboard_tools";
+pub(crate) const CALL_TOOL: &str = "freeboard_call";
 
 /// Sends the server a `tools/list` with these parameters, and gives its response.
 pub(crate) type FetchPage<'a> = &'a mut dyn FnMut(&str) -> Result<Vec<u8>, ListError>;
@@ -59,6 +60,7 @@ pub struct Catalog {
     changes: AtomicU64,
     /// Whether the server has a read tool of its own, once its first page has been seen.
     server_has_read_tool: Mutex<Option<bool>>,
+    apps: Mutex<AppTools>,
 }
 
 /// The full definitions of the tools that the client may call.
@@ -74,12 +76,19 @@ struct ToolIndex {
 struct Tool {
     name: String,
     definition: String,
-    is_listed_whole: bool,
+    /// Its input schema, if the list does not have all of it.
+    unlisted_schema: Option<Arc<str>>,
+    is_app_only: bool,
 }
 
 impl ToolIndex {
     fn tool(&self, name: &str) -> Option<&Tool> {
         self.tools.iter().find(|tool| tool.name == name)
+    }
+
+    /// A client that shows apps keeps their own tools from the model, and so must our tools.
+    fn for_model(&self, shows_apps: bool) -> Vec<&Tool> {
+        self.tools.iter().filter(|tool| !(shows_apps && tool.is_app_only)).collect()
     }
 }
 
@@ -126,6 +135,27 @@ impl Catalog {
         self.changes.fetch_add(1, Ordering::Relaxed);
     }
 
+    /// Who gets the results of `tool`, in a client that shows apps.
+    pub(crate) fn audience(&self, tool: &str) -> Audience {
+        lock(&self.apps).audience(tool).unwrap_or_default()
+    }
+
+    pub(crate) fn is_page_read(&self, request: &Message) -> bool {
+        lock(&self.apps).is_page_read(request)
+    }
+
+    /// The input schema of `tool`, if the model has not been given all of it.
+    pub(crate) fn unlisted_schema(&self, tool: &str) -> Option<Arc<str>> {
+        self.known()?.tool(tool)?.unlisted_schema.clone()
+    }
+
+    /// Whether `call` is of a tool that may have a widget, for all that is known here.
+    fn is_audience_unknown(&self, call: &Message) -> bool {
+        let apps = lock(&self.apps);
+        !apps.is_list_stuck
+            && call.param("name").and_then(Value::text).is_some_and(|name| apps.audience(&name).is_none())
+    }
+
     fn known(&self) -> Option<Arc<ToolIndex>> {
         lock(&self.known).clone().filter(|known| known.changes == self.changes.load(Ordering::Relaxed))
     }
@@ -136,13 +166,16 @@ impl Catalog {
     }
 
     /// The messages in `root`, with each call through our tool made a call of the tool that it names.
-    pub(crate) fn unwrap_calls(&self, root: Value) -> Option<Vec<u8>> {
+    pub(crate) fn unwrap_calls(&self, root: Value, shows_apps: impl Fn(&Message) -> bool) -> Option<Vec<u8>> {
         let mut splice = Splice::new(root);
         for message in
             Message::all_in(root).filter(|message| self.calls_through && message.calls_tool(CALL_TOOL))
         {
             let (Some(params), Some(outer)) = (message.params, message.param("arguments")) else { continue };
-            let is_known = |name: &str| self.known().is_none_or(|known| known.tool(name).is_some());
+            let is_known = |name: &str| {
+                self.known().is_none_or(|known| known.tool(name).is_some())
+                    && !(shows_apps(&message) && self.audience(name) == Audience::App)
+            };
             let name =
                 outer.get("name").and_then(Value::text).filter(|_| has_only(outer, &["name", "arguments"]));
             let Some(name) = name.filter(|name| name != CALL_TOOL && (is_known(name) || is_local_tool(name)))
@@ -161,8 +194,13 @@ impl Catalog {
     }
 
     /// Whether `request` is for [`Self::answer`], and not for the server.
-    pub(crate) fn handles(&self, request: &Message, is_in_batch: bool) -> bool {
+    pub(crate) fn handles(&self, request: &Message, is_in_batch: bool, shows_apps: bool) -> bool {
         if self.hidden_tool_in(request).is_some() {
+            return true;
+        }
+        // A client may call from a list that it has kept, or that another replica gave it.
+        let can_wait_for_list = request.has_method("tools/call") && request.id().is_some() && !is_in_batch;
+        if can_wait_for_list && shows_apps && self.is_audience_unknown(request) {
             return true;
         }
         if self.max_tokens.is_none() || request.id().is_none() {
@@ -172,10 +210,7 @@ impl Catalog {
         if request.has_method("tools/list") {
             return request.param("cursor").is_none() || known.is_some_and(|known| known.is_shortened);
         }
-        self.calls_local_tool(request)
-            || known.map_or(request.has_method("tools/call") && !is_in_batch, |known| {
-                schema_violation(&known, request).is_some()
-            })
+        self.calls_local_tool(request) || (can_wait_for_list && known.is_none())
     }
 
     /// `None` for a call that turns out to be the server's, now that its tool is known.
@@ -184,6 +219,7 @@ impl Catalog {
         id: &Id,
         request: &Message,
         policies: &Policies,
+        shows_apps: bool,
         fetch_page: FetchPage,
     ) -> Option<Vec<u8>> {
         if let Some(name) = self.hidden_tool_in(request) {
@@ -191,29 +227,43 @@ impl Catalog {
             return Some(id.error(INVALID_PARAMS, &cause));
         }
         if request.has_method("tools/list") {
-            return Some(match self.list(id, request, policies, fetch_page) {
+            return Some(match self.list(id, request, policies, shows_apps, fetch_page) {
                 Ok((response, _)) => response,
                 Err(error) => id.failure(error),
             });
         }
         let is_local = self.calls_local_tool(request);
+        if !is_local && shows_apps && self.is_audience_unknown(request) {
+            let listed = self.list(id, request, policies, shows_apps, fetch_page);
+            let mut apps = lock(&self.apps);
+            match listed {
+                Err(ListError::TimedOut | ListError::Endless(_)) => apps.is_list_stuck = true,
+                // A refusal may be for this client alone, such as one whose session has ended.
+                Ok((_, known)) if known.tools.is_empty() => {}
+                _ => apps.settle(&request.param("name").and_then(Value::text).unwrap_or_default()),
+            }
+            return None;
+        }
+        if !is_local && !self.has_budget() {
+            return None;
+        }
         let known = match self.known() {
             Some(known) => known,
-            None => match self.list(id, request, policies, fetch_page) {
+            None => match self.list(id, request, policies, shows_apps, fetch_page) {
                 Ok((_, known)) => known,
                 Err(error) => return is_local.then(|| id.failure(error)),
             },
         };
+        if !is_local {
+            return None;
+        }
+        let tools = known.for_model(shows_apps);
         let arguments = request.param("arguments");
         let named_tool = arguments.and_then(|arguments| arguments.get("name")?.text());
-        let answer = if let Some(violation) = schema_violation(&known, request) {
-            violation
-        } else if !is_local {
-            return None;
-        } else if request.calls_tool(LOOKUP_TOOL) {
-            lookup::answer(&known, arguments)
-        } else if let Some(name) = named_tool.filter(|name| known.tool(name).is_none()) {
-            lookup::no_such_tool(&known, &name)
+        let answer = if request.calls_tool(LOOKUP_TOOL) {
+            lookup::answer(&tools, arguments)
+        } else if let Some(name) = named_tool.filter(|name| tools.iter().all(|tool| tool.name != *name)) {
+            lookup::no_such_tool(&tools, &name)
         } else {
             ToolAnswer::error(
                 "Nothing was called. Give a tool's name, and all its arguments as one object, arguments.",
@@ -223,7 +273,8 @@ impl Catalog {
     }
 
     fn calls_local_tool(&self, request: &Message) -> bool {
-        request.calls_tool(LOOKUP_TOOL) || (self.calls_through && request.calls_tool(CALL_TOOL))
+        (self.has_budget() && request.calls_tool(LOOKUP_TOOL))
+            || (self.calls_through && request.calls_tool(CALL_TOOL))
     }
 
     /// A hidden tool that `request` names, in any way in which a server might read it.
@@ -250,6 +301,7 @@ impl Catalog {
         id: &Id,
         request: &Message,
         policies: &Policies,
+        shows_apps: bool,
         fetch_page: FetchPage,
     ) -> Result<(Vec<u8>, Arc<ToolIndex>), ListError> {
         let changes = self.changes.load(Ordering::Relaxed);
@@ -258,6 +310,7 @@ impl Catalog {
         let pages = Vec::from_iter(parsed.iter().map(|json| Message::of(json.root())));
         let listed = pages.iter().filter_map(|page| page.result?.get("tools")).flat_map(Value::items);
         let originals = Vec::from_iter(listed.filter(|&tool| self.shows(tool)));
+        self.note_apps(originals.iter().copied(), shows_apps);
         let widened = array(originals.iter().map(|&tool| page::widened(tool, policies)));
         let widened = Json::parse(&widened).map_err(|_| ListError::NotJson)?;
 
@@ -281,10 +334,11 @@ impl Catalog {
             max_tokens: self.max_tokens.unwrap_or(usize::MAX),
             tokenizer: policies.default.budget.tokenizer(),
             calls_through: self.calls_through,
+            shows_apps,
         };
         let is_whole = match budget.fit(&Vec::from_iter(widened.root().items()))? {
             Listing::Untouched => {
-                self.rewrite_page(result, true, policies, &mut splice);
+                self.rewrite_page(result, true, shows_apps, policies, &mut splice);
                 None
             }
             Listing::Shortened { array, is_whole } => {
@@ -299,7 +353,11 @@ impl Catalog {
         let tools = originals.iter().enumerate().map(|(index, tool)| Tool {
             name: page::name_of(*tool).into(),
             definition: compact(tool.raw()),
-            is_listed_whole: is_whole.as_ref().is_none_or(|is_whole| is_whole[index]),
+            unlisted_schema: tool
+                .get("inputSchema")
+                .filter(|_| is_whole.as_ref().is_some_and(|is_whole| !is_whole[index]))
+                .map(|schema| compact(schema.raw()).into()),
+            is_app_only: Audience::of(*tool) == Audience::App,
         });
         let known = Arc::new(ToolIndex { changes, tools: tools.collect(), is_shortened: is_whole.is_some() });
         *lock(&self.known) = Some(Arc::clone(&known));

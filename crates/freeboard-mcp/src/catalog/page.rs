@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use freeboard_engine::Policies;
 use freeboard_json::{Kind, Splice, Value};
+use freeboard_util::sync::lock;
 use freeboard_view::READ_TOOL;
 
 use super::{CALL_TOOL, Catalog, LOOKUP_TOOL};
@@ -15,6 +16,7 @@ impl Catalog {
         &self,
         page: Value<'a>,
         is_first_page: bool,
+        shows_apps: bool,
         policies: &Policies,
         splice: &mut Splice<'a>,
     ) {
@@ -22,6 +24,7 @@ impl Catalog {
         if is_first_page {
             self.note_first_page(page);
         }
+        self.note_apps(tools.items(), shows_apps);
         let listed = tools.items().filter(|&tool| self.shows(tool)).map(|tool| widened(tool, policies));
         splice.replace(
             tools,
@@ -29,6 +32,13 @@ impl Catalog {
         );
         if page.field("nextCursor").is_none() {
             self.filter.note_end_of_list();
+        }
+    }
+
+    pub(super) fn note_apps<'a>(&self, tools: impl Iterator<Item = Value<'a>>, shows_apps: bool) {
+        let mut apps = lock(&self.apps);
+        for tool in tools {
+            apps.note(&name_of(tool), tool, shows_apps);
         }
     }
 

@@ -64,7 +64,7 @@ impl Relay {
     #[must_use]
     pub fn on_client_parsed<'a>(&self, line: &'a [u8], json: Option<Json>) -> Vec<Action<'a>> {
         let Some(json) = json else { return self.on_client_not_json(line) };
-        let Some(unwrapped) = self.catalog.unwrap_calls(json.root()) else {
+        let Some(unwrapped) = self.catalog.unwrap_calls(json.root(), |call| self.shows_apps(call)) else {
             return self.route_requests(line, json);
         };
         let Ok(json) = Json::parse(&unwrapped) else { return self.on_client_not_json(line) };
@@ -91,6 +91,13 @@ impl Relay {
         let root = json.root();
         if Message::of(root).is_from_gemini_cli() {
             self.is_gemini_cli.store(true, Ordering::Relaxed);
+        }
+        // A host that declares nothing is known by its loading of a page.
+        let is_of_app_host = |request: Message| {
+            request.revision().is_none() && (request.declares_apps() || self.catalog.is_page_read(&request))
+        };
+        if Message::all_in(root).any(is_of_app_host) {
+            self.is_app_host.store(true, Ordering::Relaxed);
         }
         let is_batch = root.kind() == Kind::Array;
         let (local, upstream): (Vec<_>, Vec<_>) =
@@ -134,7 +141,7 @@ impl Relay {
     fn is_local(&self, message: &Message, is_in_batch: bool) -> bool {
         let is_request = message.request_id().is_some();
         (is_request && (self.server == ServerKind::None || message.calls_tool(READ_TOOL)))
-            || self.catalog.handles(message, is_in_batch)
+            || self.catalog.handles(message, is_in_batch, self.shows_apps(message))
     }
 
     /// Sends the server a request that a local job has found to be the server's after all.

@@ -159,10 +159,10 @@ impl Relay {
     fn with_local_tools(&self, response: &Message, expected: &Expected) -> Option<Vec<u8>> {
         let mut splice = Splice::new(response.whole);
         match (expected, response.result) {
-            (&Expected::Tools { is_first_page, .. }, Some(page)) => {
-                self.catalog.rewrite_page(page, is_first_page, &self.policies, &mut splice);
+            (&Expected::Tools { is_first_page, shows_apps, .. }, Some(page)) => {
+                self.catalog.rewrite_page(page, is_first_page, shows_apps, &self.policies, &mut splice);
             }
-            (&Expected::Tools { is_first_page: true, is_stateless }, None)
+            (&Expected::Tools { is_first_page: true, is_stateless, .. }, None)
                 if response.is_method_not_found() =>
             {
                 return Some(response.id()?.result(&standalone::tools(is_stateless)));

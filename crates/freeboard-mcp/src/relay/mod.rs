@@ -6,6 +6,7 @@ mod from_client;
 mod from_server;
 mod pending;
 mod resume;
+mod sources;
 mod tasks;
 #[cfg(test)]
 mod tests;
@@ -49,6 +50,8 @@ pub struct Relay {
     pending: Mutex<PendingRequests>,
     /// Gemini CLI fails a call whose first block is JSON and not an object.
     is_gemini_cli: AtomicBool,
+    /// Whether the client of this session shows MCP Apps.
+    is_app_host: AtomicBool,
     /// Why the server is gone, once it is.
     failure: OnceLock<String>,
 }
@@ -64,6 +67,7 @@ impl Relay {
             tasks: Arc::default(),
             pending: Mutex::default(),
             is_gemini_cli: AtomicBool::new(false),
+            is_app_host: AtomicBool::new(false),
             failure: OnceLock::new(),
         }
     }
@@ -86,6 +90,12 @@ impl Relay {
         Self { is_gemini_cli: is_gemini_cli.into(), ..self }
     }
 
+    /// Says whether the client shows MCP Apps, which is otherwise learnt from its requests.
+    #[must_use]
+    pub fn with_app_host(self, is_app_host: bool) -> Self {
+        Self { is_app_host: is_app_host.into(), ..self }
+    }
+
     /// A relay for another exchange with the same server. It shares what is known of tools and tasks.
     pub fn for_request(&self) -> Self {
         Self {
@@ -94,6 +104,7 @@ impl Relay {
             tasks: Arc::clone(&self.tasks),
             pending: Mutex::default(),
             is_gemini_cli: AtomicBool::new(false),
+            is_app_host: AtomicBool::new(false),
             failure: OnceLock::new(),
             ..*self
         }
@@ -131,6 +142,11 @@ impl Relay {
         self.is_gemini_cli.load(Ordering::Relaxed)
     }
 
+    /// Whether the client that sent `request` shows apps. Stateless requests may each be from another client.
+    pub(crate) fn shows_apps(&self, request: &Message) -> bool {
+        request.declares_apps() || (self.is_app_host.load(Ordering::Relaxed) && request.revision().is_none())
+    }
+
     pub(crate) fn failure(&self) -> Option<&str> {
         self.failure.get().map(String::as_str)
     }
@@ -164,7 +180,7 @@ impl Relay {
         if self.watches_calls && request.has_method("tools/call") {
             actions.push(Action::Run(Job::BeginCall(id.clone())));
         }
-        let request = PendingRequest { batch, ..PendingRequest::of(request, &self.tasks) };
+        let request = PendingRequest { batch, ..PendingRequest::of(request, self) };
         lock(&self.pending).insert(id, request);
     }
 

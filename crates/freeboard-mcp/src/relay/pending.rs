@@ -6,20 +6,17 @@ use std::sync::mpsc::Sender;
 use std::sync::{Arc, Mutex};
 
 use freeboard_json::{Value, array};
-use freeboard_store::Origin;
 use freeboard_store::output_dirs::CallGuard;
 use freeboard_util::sync::lock;
-use freeboard_util::text::decode_lossy;
 
-use super::tasks::{TaskId, Tasks, task_id_in};
-use super::{Action, Job, Peer};
+use super::sources::source_of_prompt;
+use super::tasks::{TaskId, task_id_in};
+use super::{Action, Job, Peer, Relay};
 use crate::message::{Id, Message};
-use crate::results::{ContentLayout, Source};
+use crate::results::Source;
 
 /// How many cancelled requests, and how many tasks, are remembered. Neither is sure to end in a response.
 const MAX_REMEMBERED: usize = 4096;
-/// How much of a call's arguments is kept with its stored result.
-const MAX_ARGUMENTS_LEN: usize = 256;
 
 /// What the response to a request will hold.
 #[derive(Clone, Debug)]
@@ -29,7 +26,7 @@ pub(super) enum Expected {
     /// The state of a task, which holds its result once it is complete.
     TaskState(Source),
     /// A page of tools. The first gains the read tool.
-    Tools { is_first_page: bool, is_stateless: bool },
+    Tools { is_first_page: bool, is_stateless: bool, shows_apps: bool },
     /// The server's capabilities, which must include `tools`.
     Capabilities,
     /// The answer to a request of freeboard's own, for the job that waits on this channel.
@@ -54,32 +51,19 @@ impl PendingRequest {
         Self { expected, batch: None, guard: None, task: None }
     }
 
-    pub(super) fn of(request: &Message, tasks: &Mutex<Tasks>) -> Self {
+    pub(super) fn of(request: &Message, relay: &Relay) -> Self {
         let task = task_id_in(request.params);
-        let text = |name| request.param(name).and_then(Value::text).unwrap_or_default();
-        let arguments = || {
-            let raw = request.param("arguments").map_or(&[][..], Value::raw);
-            decode_lossy(&raw[..raw.len().min(MAX_ARGUMENTS_LEN)])
-        };
-        let result = |layout, tool, name: &str, detail: &str| {
-            Expected::Result(Source { layout, tool, origin: Origin::new(name, detail) })
-        };
+        let tasks = &relay.tasks;
         let expected = match request.method.and_then(Value::bytes).as_deref().unwrap_or_default() {
-            b"tools/call" => {
-                result(ContentLayout::Tool, Some(text("name").into()), &text("name"), &arguments())
-            }
-            b"resources/read" => result(ContentLayout::Resource, None, "resources/read", &text("uri")),
-            b"prompts/get" => result(
-                ContentLayout::Prompt,
-                None,
-                "prompts/get",
-                &format!("{} {}", text("name"), arguments()),
-            ),
+            b"tools/call" => Expected::Result(relay.source_of_call(request)),
+            b"resources/read" => Expected::Result(relay.source_of_read(request)),
+            b"prompts/get" => Expected::Result(source_of_prompt(request)),
             b"tasks/result" => Expected::Result(lock(tasks).source(task.as_ref())),
             b"tasks/get" => Expected::TaskState(lock(tasks).source(task.as_ref())),
             b"tools/list" => Expected::Tools {
                 is_first_page: request.param("cursor").is_none(),
                 is_stateless: request.revision().is_some(),
+                shows_apps: relay.shows_apps(request),
             },
             b"initialize" | b"server/discover" => Expected::Capabilities,
             _ => Expected::Other,

@@ -6,6 +6,7 @@ use freeboard_json::{Kind, Splice, Value, compact_within, quote, tokens};
 use freeboard_util::text::{decode_lossy, into_text};
 use freeboard_view::{Data, View};
 
+use crate::apps;
 use crate::read_tool::text_block;
 
 /// The most that a view's blocks take over from the one that they replace.
@@ -35,7 +36,9 @@ pub(super) struct Block<'a> {
     /// The item of the result's list.
     pub(super) entry: Value<'a>,
     pub(super) content: Content<'a>,
-    /// The address of a resource.
+    /// The contents of a resource.
+    resource: Option<Value<'a>>,
+    /// The address of that.
     pub(super) uri: Option<Value<'a>>,
     /// Who says it, in a prompt.
     pub(super) role: Option<Value<'a>>,
@@ -63,7 +66,7 @@ impl ContentLayout {
             let resource = if self == Self::Resource { Some(block) } else { block.get("resource") };
             let content =
                 resource.map_or_else(|| block_content(block), resource_content).unwrap_or(Content::Other);
-            Block { entry, content, uri: resource.and_then(|resource| resource.get("uri")), role }
+            Block { entry, content, resource, uri: resource.and_then(|resource| resource.get("uri")), role }
         })
     }
 
@@ -134,6 +137,11 @@ fn resource_content(resource: Value) -> Option<Content> {
 impl<'a> Block<'a> {
     pub(super) fn is_media(&self) -> bool {
         matches!(self.content, Content::Media(_))
+    }
+
+    /// Whether it is the page of an app.
+    pub(super) fn is_page(&self) -> bool {
+        self.resource.is_some_and(apps::is_page)
     }
 
     pub(super) fn audience(&self) -> Option<&'a [u8]> {

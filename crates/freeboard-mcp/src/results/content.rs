@@ -10,7 +10,7 @@ use freeboard_util::NOTICE_PREFIX;
 use freeboard_view::{RunStatus, View};
 
 use super::blocks::{Block, Content, ContentLayout};
-use super::{is_minor, parts, structured};
+use super::{Source, is_minor, parts, structured};
 
 /// The index of the structured content among the result's fields. The blocks come before it.
 const STRUCTURED_FIELD: usize = 1;
@@ -18,7 +18,9 @@ const STRUCTURED_FIELD: usize = 1;
 pub(super) struct ContentResult<'a, 'call> {
     result: Value<'a>,
     layout: ContentLayout,
+    /// `None` also if it is for a widget.
     structured: Option<Value<'a>>,
+    keeps_pages: bool,
     tool_name: Cow<'call, str>,
     /// Lines on what has been changed already, such as scaled images.
     remarks: &'call str,
@@ -29,13 +31,21 @@ pub(super) struct ContentResult<'a, 'call> {
 impl<'a, 'call> ContentResult<'a, 'call> {
     pub(super) fn new(
         result: Value<'a>,
-        layout: ContentLayout,
+        source: &Source,
         tool_name: Cow<'call, str>,
         remarks: &'call str,
         budget: &'call Budget,
     ) -> Self {
-        let structured = result.field("structuredContent").filter(|_| layout == ContentLayout::Tool);
-        Self { result, layout, structured, tool_name, remarks, budget, kept_links: OnceCell::new() }
+        Self {
+            result,
+            layout: source.layout,
+            structured: source.structured_for_model(result),
+            keeps_pages: source.keeps_pages(),
+            tool_name,
+            remarks,
+            budget,
+            kept_links: OnceCell::new(),
+        }
     }
 
     /// Announces the remarks, if there are any, in a result that stays as it is otherwise.
@@ -52,7 +62,7 @@ impl<'a, 'call> ContentResult<'a, 'call> {
         splice.set(self.result, self.layout.key(), array(added.iter().map(Vec::as_slice).chain(kept)));
     }
 
-    /// Puts `view` in the place of all but media and a few links.
+    /// Puts `view` in the place of all but media, pages and a few links.
     pub(super) fn replace_with(&self, view: &View, splice: &mut Splice<'a>) {
         let view = self.with_remarks(view);
         // A view of blocks for different audiences is for all of them.
@@ -78,7 +88,13 @@ impl<'a, 'call> ContentResult<'a, 'call> {
     }
 
     fn is_kept(&self, block: &Block) -> bool {
-        block.is_media() || (block.content == Content::Other && self.kept_links().is_some())
+        block.is_media()
+            || self.is_kept_page(block)
+            || (block.content == Content::Other && self.kept_links().is_some())
+    }
+
+    fn is_kept_page(&self, block: &Block) -> bool {
+        self.keeps_pages && block.is_page()
     }
 
     /// A few links stay what they are, so that the client can still follow them.
@@ -104,7 +120,7 @@ impl<'a, 'call> ContentResult<'a, 'call> {
 
 impl ToolResult for ContentResult<'_, '_> {
     fn fields(&self, max_len: usize) -> impl Iterator<Item = Option<Field<'_>>> {
-        let mut texts = texts_within(self.blocks(), max_len);
+        let mut texts = texts_within(self.blocks().filter(|block| !self.is_kept_page(block)), max_len);
         if let Some(texts) = &mut texts {
             texts.push(self.remarks_notice().into());
         }

@@ -6,8 +6,9 @@ use std::cmp::Reverse;
 use freeboard_engine::{Field, ResultPart, ToolResult};
 use freeboard_json::{Kind, Splice, Value, compact_within, quote, tokens};
 use freeboard_tokens::Budget;
+use freeboard_util::NOTICE_PREFIX;
 use freeboard_util::text::decode_lossy;
-use freeboard_view::View;
+use freeboard_view::{Data, View};
 
 use super::is_minor;
 
@@ -19,11 +20,18 @@ pub(super) struct ErrorResult<'a, 'call> {
     /// Small data may mean something to the client, so it stays beside a view.
     keeps_data: bool,
     tool_name: Cow<'call, str>,
+    /// Lines of ours, which follow the message.
+    remarks: &'call str,
 }
 
 impl<'a, 'call> ErrorResult<'a, 'call> {
     /// `None` if `error` is no object.
-    pub(super) fn new(error: Value<'a>, tool_name: Cow<'call, str>, budget: &Budget) -> Option<Self> {
+    pub(super) fn new(
+        error: Value<'a>,
+        tool_name: Cow<'call, str>,
+        remarks: &'call str,
+        budget: &Budget,
+    ) -> Option<Self> {
         if error.kind() != Kind::Object {
             return None;
         }
@@ -33,11 +41,36 @@ impl<'a, 'call> ErrorResult<'a, 'call> {
             None => Some(String::new()),
         };
         let keeps_data = data_text.as_ref().is_some_and(|data| is_minor(&[data], budget));
-        Some(Self { error, message, data_text, keeps_data, tool_name })
+        Some(Self { error, message, data_text, keeps_data, tool_name, remarks })
+    }
+
+    /// Adds the remarks, if there are any, to an error that stays as it is otherwise.
+    pub(super) fn add_remarks(&self, splice: &mut Splice<'a>) {
+        if !self.remarks.is_empty() {
+            splice.set(self.error, "message", quote(&self.message_with_remarks()));
+        }
+    }
+
+    fn message_with_remarks(&self) -> Cow<'_, str> {
+        let message = decode_lossy(&self.message);
+        if self.remarks.is_empty() {
+            message
+        } else {
+            format!("{message}\n{NOTICE_PREFIX}{}", self.remarks).into()
+        }
+    }
+
+    fn message_of(&self, view: &View) -> String {
+        view.notice
+            .as_deref()
+            .into_iter()
+            .chain([self.remarks])
+            .chain(view.data.as_ref().map(Data::as_str))
+            .collect()
     }
 
     pub(super) fn replace_with(&self, view: &View, splice: &mut Splice<'a>) {
-        splice.set(self.error, "message", quote(&view.texts().collect::<String>()));
+        splice.set(self.error, "message", quote(&self.message_of(view)));
         if let Some(data) = self.replaced_data() {
             splice.replace(data, "null");
         }
@@ -51,7 +84,7 @@ impl<'a, 'call> ErrorResult<'a, 'call> {
 impl ToolResult for ErrorResult<'_, '_> {
     fn fields(&self, max_len: usize) -> impl Iterator<Item = Option<Field<'_>>> {
         let data = self.data_text.as_deref().filter(|_| self.message.len() <= max_len);
-        std::iter::once(data.map(|data| vec![decode_lossy(&self.message), data.into()]))
+        std::iter::once(data.map(|data| vec![self.message_with_remarks(), data.into()]))
     }
 
     fn parts(&self, _: usize) -> Vec<ResultPart<'_>> {
@@ -69,7 +102,7 @@ impl ToolResult for ErrorResult<'_, '_> {
     }
 
     fn measure(&self, view: &View) -> Vec<Vec<String>> {
-        let mut texts = vec![view.texts().collect()];
+        let mut texts = vec![self.message_of(view)];
         if self.keeps_data {
             texts.extend(self.data_text.clone());
         }

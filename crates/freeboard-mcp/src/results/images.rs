@@ -11,7 +11,7 @@ use freeboard_util::format::{pluralize, thousands, truncate};
 use freeboard_view::from_base64;
 
 use super::ResultCapper;
-use super::blocks::{Content, ContentLayout};
+use super::blocks::Content;
 use crate::image::Scaled;
 
 /// How deep structured content is searched for copies of an image.
@@ -83,8 +83,7 @@ impl ResultCapper<'_> {
             return None;
         }
         splice.set(result, layout.key(), freeboard_json::array(kept));
-        if let Some(structured) = result.field("structuredContent").filter(|_| layout == ContentLayout::Tool)
-        {
+        if let Some(structured) = self.source.structured_for_model(result) {
             replace_copies(structured, &replaced, MAX_DEPTH, &mut splice);
         }
         if self.policy.budget.share(&[&remarks]) > 0.5 {

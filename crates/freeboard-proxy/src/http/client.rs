@@ -7,6 +7,8 @@ use std::time::Duration;
 use reqwest::redirect::Policy;
 use reqwest::{Client, Url};
 
+use super::trust::{is_untrusted, tls_config};
+
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 /// Node and uvicorn close an idle connection after five seconds, and a request that crosses that is lost.
 const PLAIN_IDLE_TIMEOUT: Duration = Duration::from_secs(4);
@@ -24,13 +26,22 @@ pub fn client_for(url: &Url, redirects: Policy) -> reqwest::Result<Client> {
     }
     if is_local && is_plain {
         builder = builder.tls_certs_only([]);
+    } else if let Some(config) = tls_config() {
+        builder = builder.tls_backend_preconfigured(config);
     }
     builder.build()
 }
 
 /// The text of `error` with its causes, and without its URL, which may hold a key.
 pub fn error_text(error: reqwest::Error) -> String {
-    with_causes(&error.without_url())
+    let text = with_causes(&error.without_url());
+    if is_untrusted(&text) {
+        format!(
+            "{text}. If you trust this server, give its certificate or its CA's, as a PEM file, with --ca-file"
+        )
+    } else {
+        text
+    }
 }
 
 /// The text of `error` and each of its causes.

@@ -1,11 +1,13 @@
 //! What freeboard's proxies share: the HTTP server with its access control and limits, the client, and event streams.
 
 mod access_control;
+mod certificate;
 mod client;
 pub mod events;
 mod memory_budget;
 mod metrics;
 mod server;
+mod trust;
 mod write_timeout;
 
 use std::sync::LazyLock;
@@ -16,6 +18,8 @@ pub use memory_budget::{MemoryBudget, MemoryPermit, UNMETERED_LEN};
 pub use metrics::{CallbackMetric, Metrics};
 pub use server::{ACCESS_LOG_TARGET, HttpServer, ServerLimits, Service, ShutdownSignal};
 use tokio::runtime::{Builder, Runtime};
+pub(crate) use trust::is_untrusted;
+pub use trust::{TrustError, trust_certificates};
 
 /// The async runtime. It is started on first use, so that a relay between pipes has none of its threads.
 pub fn runtime() -> &'static Runtime {

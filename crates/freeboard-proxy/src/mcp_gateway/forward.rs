@@ -14,12 +14,11 @@ use tokio::sync::mpsc::{self, Sender};
 
 use crate::http::events::Event;
 use crate::mcp_client::{EventReader, Remote, RemoteError};
+use crate::mcp_gateway::client_traits::ClientTraits;
 use crate::mcp_gateway::reply::{Outgoing, Reply};
 use crate::mcp_gateway::{Gateway, TRACE_CONTEXT, id_suffix, log_line};
 use crate::mcp_headers::{LAST_EVENT_ID, PROTOCOL_VERSION, SESSION_ID};
 
-/// The suffix of a session's id if its client is Gemini CLI.
-const GEMINI_CLI: &[u8] = b"gemini";
 const RESPONSE_HEADERS: [HeaderName; 4] = [SESSION_ID, PROTOCOL_VERSION, RETRY_AFTER, ALLOW];
 /// How much of an error page that is no message is passed on.
 const MAX_PAGE_LEN: usize = 4096;
@@ -41,7 +40,7 @@ struct RequestInfo {
     opens_session: bool,
     /// Its response may never end by itself, and can be asked for again elsewhere.
     is_listening: bool,
-    is_from_gemini_cli: bool,
+    client: ClientTraits,
 }
 
 impl Gateway {
@@ -52,9 +51,8 @@ impl Gateway {
         body: Bytes,
     ) -> Response<Reply> {
         let mut headers = forwarded_headers(&request.headers);
-        let is_gemini_cli =
-            id_suffix::take(&mut headers, &SESSION_ID).is_some_and(|suffix| suffix == GEMINI_CLI);
-        let new_relay = || self.relay.for_request().with_gemini_cli(is_gemini_cli);
+        let client = ClientTraits::take(&mut headers);
+        let new_relay = || client.apply(self.relay.for_request());
         let relay = new_relay();
         let decision = if request.method == Method::POST {
             self.block_if_long(body.len(), || self.decide(&relay, remote, &body, &mut headers))
@@ -102,10 +100,11 @@ impl Gateway {
             return Box::pin(self.bridge(request, initialize)).await;
         }
         let upstream_headers = upstream.headers_mut();
-        let opens_for_gemini_cli = info.is_from_gemini_cli && info.opens_session && status.is_success();
-        // A server may name the session in every response, and a client then takes that id anew.
-        if opens_for_gemini_cli || (is_gemini_cli && upstream_headers.contains_key(SESSION_ID)) {
-            mark_as_gemini_cli(upstream_headers);
+        if info.opens_session && status.is_success() {
+            info.client.mark(upstream_headers);
+        } else if upstream_headers.contains_key(SESSION_ID) {
+            // A server may name the session in every response, and a client then takes that id anew.
+            client.mark(upstream_headers);
         }
         let passed_back =
             RESPONSE_HEADERS.map(|name| upstream_headers.remove(&name).map(|value| (name, value)));
@@ -154,7 +153,7 @@ impl Gateway {
             resume_state: relay.resume_state(json.root()),
             opens_session: request.has_method("initialize") && request.param("protocolVersion").is_some(),
             is_listening: request.has_method("subscriptions/listen"),
-            is_from_gemini_cli: request.is_from_gemini_cli(),
+            client: ClientTraits::of(&request),
         })
     }
 
@@ -256,13 +255,6 @@ impl Gateway {
             Output::Log(line) => log_line(line),
         });
         messages
-    }
-}
-
-fn mark_as_gemini_cli(headers: &mut HeaderMap) {
-    let marked = id_suffix::append(headers.get(SESSION_ID).map_or(&[], HeaderValue::as_bytes), GEMINI_CLI);
-    if let Ok(marked) = HeaderValue::from_bytes(&marked) {
-        headers.insert(SESSION_ID, marked);
     }
 }
 

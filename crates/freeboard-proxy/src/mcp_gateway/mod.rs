@@ -4,6 +4,7 @@
 //! the gateway is the HTTP server that the command is not, and keeps the sessions (`bridge.rs`).
 
 mod bridge;
+mod client_traits;
 mod forward;
 mod gateway;
 mod id_map;

@@ -1,8 +1,10 @@
 //! The flags that name a remote server. They are no settings, since those would reach every server that is wrapped.
 
-use std::env;
+use std::fmt::Display;
+use std::{env, fs};
 
 use clap::{Arg, ArgAction, ArgMatches};
+use freeboard_proxy::http::trust_certificates;
 use freeboard_proxy::mcp_client::oauth::LoginStore;
 use freeboard_proxy::mcp_client::{Address, AddressError, InvalidHeader, Remote};
 
@@ -55,6 +57,13 @@ pub(crate) fn from_arguments(arguments: &ArgMatches, settings: &Settings) -> Out
         given.map(|given| parse_header(given)).collect::<Result<_, _>>().map_err(bad_header)?;
     let remote = Remote::new(address(url)?, &headers, login_store(settings).ok().as_ref());
     remote.map(Some).map_err(|error| bad_header(error.into()))
+}
+
+/// Makes every connection of this process trust the certificates of `--ca-file`, if that is given.
+pub(crate) fn trust_ca_file(settings: &Settings) -> Outcome<()> {
+    let Some(path) = &settings.ca_file else { return Ok(()) };
+    let failure = |cause: &dyn Display| Failure::new(format!("--ca-file {}: {cause}", path.display()));
+    trust_certificates(&fs::read(path).map_err(|error| failure(&error))?).map_err(|error| failure(&error))
 }
 
 /// `url` may be `env:VARIABLE`.

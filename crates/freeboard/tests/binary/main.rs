@@ -7,6 +7,8 @@
 
 mod support;
 
+#[cfg(unix)]
+mod certificates;
 mod cli;
 mod gateway;
 mod limits;

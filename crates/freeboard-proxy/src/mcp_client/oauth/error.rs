@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use freeboard_util::format::truncate;
 
-use crate::http::with_causes;
+use crate::http::{is_untrusted, with_causes};
 use crate::mcp_client::RemoteError;
 
 /// A step of OAuth failed. Each text follows a clause that names the server.
@@ -48,6 +48,13 @@ pub enum OAuthError {
 impl OAuthError {
     /// The words of `error` may be a stranger's, and go to a terminal.
     pub(super) fn protocol(error: impl Error) -> Self {
-        Self::Protocol(truncate(&with_causes(&error).replace(char::is_control, " "), 500).into())
+        let text = with_causes(&error).replace(char::is_control, " ");
+        // The library makes its own connections, which `--ca-file` does not reach.
+        let advice = if is_untrusted(&text) {
+            ". A login needs the server's CA among the system's certificates"
+        } else {
+            ""
+        };
+        Self::Protocol(format!("{}{advice}", truncate(&text, 500)))
     }
 }

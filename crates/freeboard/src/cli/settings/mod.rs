@@ -52,6 +52,8 @@ pub(crate) struct Settings {
     pub(crate) output: OutputSettings,
     pub(crate) state: Option<PathBuf>,
     pub(crate) upstream: Option<String>,
+    /// Certificates to trust beside the system's.
+    pub(crate) ca_file: Option<PathBuf>,
     pub(crate) listen: Option<SocketAddr>,
     pub(crate) serving: ServerSettings,
     pub(crate) fitting: WindowSettings,

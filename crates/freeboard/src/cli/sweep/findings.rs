@@ -8,8 +8,8 @@ use freeboard_util::format::{thousands, truncate};
 use freeboard_util::text::decode_lossy;
 use regex::Regex;
 
-use crate::sweep::measure;
 use crate::sweep::row::{Finding, FindingKind};
+use crate::sweep::{measure, validate};
 
 pub(crate) fn of_result(
     result: Value,
@@ -44,12 +44,10 @@ pub(crate) fn of_result(
         FindingKind::InvalidJson.finding(format!("it starts as JSON and breaks at byte {}", thousands(at)))
     }));
     if output_schema.is_object() {
-        let error = structured.map_or(
-            Some("it has an output schema and no structured content".into()),
-            |structured| {
-                freeboard_mcp::validate::violations(output_schema.to_string().as_bytes(), structured.raw())
-            },
-        );
+        let error = structured
+            .map_or(Some("it has an output schema and no structured content".into()), |structured| {
+                validate::violations(output_schema.to_string().as_bytes(), structured.raw())
+            });
         findings.extend(error.map(|error| FindingKind::SchemaMismatch.finding(error)));
     }
     findings

@@ -10,6 +10,7 @@ pub(crate) mod report;
 mod row;
 mod runner;
 mod template;
+mod validate;
 
 pub(crate) use auditor::{Auditor, Sweep, list_tools};
 pub(crate) use baseline::Baseline;

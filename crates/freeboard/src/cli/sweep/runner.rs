@@ -6,7 +6,7 @@ use freeboard_engine::Engine;
 use freeboard_json::Json;
 use freeboard_json::jq::JqInput;
 use freeboard_mcp::client::{Client, Exchange, RecvError};
-use freeboard_mcp::{Executor, Output, Peer, ServerKind, validate};
+use freeboard_mcp::{Executor, Output, Peer, ServerKind};
 use freeboard_tokens::Tokenizer;
 use freeboard_util::format::{thousands, truncate};
 use freeboard_util::text::decode_lossy;
@@ -16,7 +16,7 @@ use crate::sweep::arguments::MalformedReference;
 use crate::sweep::auditor::SweepError;
 use crate::sweep::plan::PlannedCall;
 use crate::sweep::row::{FindingKind, Row};
-use crate::sweep::{Auditor, arguments, findings, measure};
+use crate::sweep::{Auditor, arguments, findings, measure, validate};
 
 /// Why a call has no arguments to be made with.
 #[derive(Debug, thiserror::Error)]

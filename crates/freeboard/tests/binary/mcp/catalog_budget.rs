@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::support::{
-    FREEBOARD, Home, MockServer, StdioProxy, assert_contains, eventually, text_result, tokens,
+    FREEBOARD, Home, MockServer, StdioProxy, assert_contains, eventually, text_block, text_result, tokens,
 };
 
 fn tool(number: usize) -> Value {
@@ -24,9 +24,20 @@ fn tool(number: usize) -> Value {
 }
 
 fn server_with_tools(count: usize) -> MockServer {
-    MockServer::start((0..count).map(tool).collect(), |tool, arguments| {
-        text_result(&format!("{tool} {arguments}"))
+    MockServer::start((0..count).map(tool).collect(), |tool, arguments| match &arguments["query"] {
+        Value::Null => {
+            let words = "Say what to look for. ".repeat(arguments["times"].as_u64().unwrap_or(1) as usize);
+            match arguments.get("code") {
+                Some(code) => json!({"error": {"code": code, "message": words}}),
+                None => json!({"content": [text_block(&words)], "isError": true}),
+            }
+        }
+        _ => text_result(&format!("{tool} {arguments}")),
     })
+}
+
+fn schema_of(number: usize) -> String {
+    tool(number)["inputSchema"].to_string()
 }
 
 fn start_proxy(home: &Home, server: &MockServer, flags: &[&str]) -> StdioProxy {
@@ -78,14 +89,42 @@ fn a_shortened_tool_is_found_read_in_full_and_called() {
         .request_tool("freeboard_tools", json!({"name": "find_parcel_13"}))
         .assert_error(&["find_parcels_13"]);
 
-    let invalid = proxy
-        .request_tool("find_parcels_13", json!({"query": "a", "order": "new"}))
-        .assert_error(&["/order"]);
-    assert_eq!((invalid.json(), server.received("tools/call")), (tool(13)["inputSchema"].take(), Vec::new()));
     assert_eq!(
         proxy.request_tool("find_parcels_13", json!({"query": "a"})).data,
         r#"find_parcels_13 {"query":"a"}"#
     );
+}
+
+#[test]
+fn the_server_judges_the_arguments_and_its_error_gains_the_schema() {
+    let home = Home::new();
+    let server = server_with_tools(20);
+    let mut proxy = start_proxy(&home, &server, &["--max-catalog-tokens", "1200"]);
+    let lenient = proxy.request_tool("find_parcels_13", json!({"query": 2}));
+    assert_eq!(lenient.value, text_result(r#"find_parcels_13 {"query":2}"#));
+    let refused = proxy.request_tool("find_parcels_13", json!({})).assert_error(&[&schema_of(13)]);
+    assert_eq!(refused.data, "Say what to look for. ");
+    let long = proxy.request_tool("find_parcels_13", json!({"times": 20_000}));
+    long.assert_error(&[&schema_of(13), "freeboard_read"]).assert_capped();
+
+    let mut message_of = |arguments| {
+        proxy.send_request("tools/call", json!({"name": "find_parcels_13", "arguments": arguments}));
+        proxy.client_receive()["error"]["message"].as_str().unwrap().to_owned()
+    };
+    for times in [1, 20_000] {
+        let message = message_of(json!({"code": -32602, "times": times}));
+        assert_contains(&message, &["Say what to look for.", &schema_of(13)]);
+        assert!(tokens(&message) <= 10_000);
+    }
+    assert_eq!(message_of(json!({"code": -32042})), "Say what to look for. ");
+    drop(proxy);
+
+    let mut proxy = start_proxy(&home, &server, &["--max-catalog-tokens", "1200", "--max-chars", "1000"]);
+    let pointer = r#"freeboard_tools {"name":"find_parcels_13"}"#;
+    proxy.request_tool("find_parcels_13", json!({})).assert_error(&[pointer]);
+    drop(proxy);
+    let mut proxy = start_proxy(&home, &server, &["--max-catalog-tokens", "90000"]);
+    assert_eq!(proxy.request_tool("find_parcels_13", json!({})).notice, "");
 }
 
 #[test]
@@ -115,7 +154,7 @@ fn too_many_tool_names_are_an_error_unless_call_through_is_set() {
         proxy.request_tool("freeboard_call", json!({"name": "find_refunds_99", "arguments": arguments}))
     };
     assert_eq!(through(json!({"query": "a"})).data, r#"find_refunds_99 {"query":"a"}"#);
-    assert_eq!(through(json!({})).assert_error(&["query"]).json(), tool(99)["inputSchema"]);
+    through(json!({})).assert_error(&[&schema_of(99)]);
     through(json!({"query": "word ".repeat(20_000)}))
         .assert_capped()
         .assert_says(&["find_refunds_99 returned"]);
@@ -180,15 +219,12 @@ fn the_catalog_is_refreshed_after_list_changed() {
 }
 
 #[test]
-fn calls_are_validated_and_forwarded_without_a_prior_tools_list() {
+fn calls_are_forwarded_and_explained_without_a_prior_tools_list() {
     let home = Home::new();
     let server = server_with_tools(6);
     let flags = ["--max-catalog-tokens", "700", "--deny-tool", "find_parcels_1,fnid_*"];
     let mut proxy = start_proxy(&home, &server, &flags);
-    assert_eq!(
-        proxy.request_tool("find_refunds_3", json!({})).assert_error(&["query"]).json(),
-        tool(3)["inputSchema"]
-    );
+    proxy.request_tool("find_refunds_3", json!({})).assert_error(&[&schema_of(3)]);
     eventually(|| proxy.log().contains("no tool matches: fnid_*"));
     assert_eq!(list_tools(&mut proxy).len(), 5 + 2);
     drop(proxy);

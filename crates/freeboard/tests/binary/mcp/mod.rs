@@ -1,5 +1,6 @@
 //! `freeboard mcp` with a client on stdio.
 
+mod apps;
 mod catalog_budget;
 mod images;
 mod lifecycle;

@@ -1,4 +1,4 @@
-//! The settings of a listener.
+//! The settings of a listener, and of connections to an upstream.
 
 use super::{Arity, Setting};
 use crate::log::LogFormat;
@@ -107,6 +107,14 @@ pub(super) static SETTINGS: &[Setting] = &[
         commands: &["mcp"],
         help: "A listener's session ends when no request has been open for this long",
         apply: |settings, value| value.duration().map(|time| settings.serving.sessions.timeout = time),
+    },
+    Setting {
+        name: "ca-file",
+        arity: Arity::One("FILE"),
+        default: None,
+        commands: &["mcp", "llm", "sweep", "login", "logout"],
+        help: "A PEM file of certificates to trust beside the system's: a CA's, or a server's own self-signed one",
+        apply: |settings, value| value.path().map(|path| settings.ca_file = Some(path)),
     },
     Setting {
         name: "log-format",

@@ -5,7 +5,7 @@ use freeboard_util::format::truncate;
 /// The first few ways in which `value` breaks `schema`.
 ///
 /// `None` also if either cannot be read, or the schema refers to something outside itself, which is never fetched.
-pub fn violations(schema: &[u8], value: &[u8]) -> Option<String> {
+pub(super) fn violations(schema: &[u8], value: &[u8]) -> Option<String> {
     let schema = serde_json::from_slice(schema).ok()?;
     let value = serde_json::from_slice(value).ok()?;
     let validator = jsonschema::options().should_validate_formats(false).build(&schema).ok()?;

@@ -34,6 +34,13 @@ impl Samples {
         self.0.truncate(MAX_SAMPLES);
     }
 
+    /// Forgets what rejections of this history have said. Returns whether they had said anything.
+    pub(crate) fn forget_rejections(&mut self, history: HistoryId) -> bool {
+        let len = self.0.len();
+        self.0.retain(|sample| sample.was_accepted || sample.history != history);
+        self.0.len() < len
+    }
+
     /// The provider's tokens for each of ours, in a request whose estimate is `estimate`.
     pub(crate) fn factor(&self, prefixes: &[Key], estimate: usize) -> f64 {
         let Some(sample) = self.of_history(prefixes).next() else {

@@ -6,8 +6,8 @@ use crate::archive::{self, Archive, Key};
 use crate::calibration::{HistoryId, Sample, Samples};
 use crate::cut::Cut;
 use crate::cut_records::CutSlot;
+use crate::learned::{self, LearnedKeys, LearnedLimits, LimitOwner};
 use crate::providers::{Rejection, Usage};
-use crate::window::LearnedLimits;
 
 /// After a rejection with no numbers, the next try is at most this share of the last.
 const BACKOFF_FACTOR: f64 = 0.7;
@@ -43,28 +43,18 @@ pub struct Feedback {
     pub(crate) unrecorded: Option<(CutSlot, Cut)>,
 }
 
-/// Where learned limits are stored.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct LearnedKeys {
-    /// For all conversations with this model.
-    pub(crate) model: Key,
-    /// For this conversation alone.
-    pub(crate) conversation: Key,
-}
-
 /// What the next try at a rejected request goes by.
 #[derive(Clone, Copy, Debug)]
 pub struct RetryHint {
     pub(crate) learned: LearnedLimits,
-    /// One of the limits is a guess that no answer has borne out yet.
+    /// No answer has borne out the limits yet, so neither they nor the cut that they lead to are stored.
     pub(crate) is_guess: bool,
     pub(crate) drops_thinking: bool,
 }
 
 impl Feedback {
-    /// Stores what waited for the provider to accept the request.
+    /// Stores the cut that waited for the provider to accept the request.
     pub fn record_acceptance(&self, archive: &dyn Archive) {
-        self.save_guess(&self.used, archive);
         if let Some((slot, cut)) = &self.unrecorded {
             slot.fill(cut, archive);
         }
@@ -72,7 +62,43 @@ impl Feedback {
 
     /// Whether [`Self::record_acceptance`] has anything to store.
     pub fn awaits_acceptance(&self) -> bool {
-        self.used.is_guess || self.unrecorded.is_some()
+        self.unrecorded.is_some()
+    }
+
+    /// Whether the request was cut to limits that wait for [`Self::confirm_limits`].
+    pub fn awaits_confirmation(&self) -> bool {
+        self.used.is_guess || (self.used.learned.is_unconfirmed && self.has_cut)
+    }
+
+    /// Keeps the limits that the request was cut to, now that the provider has answered it.
+    pub fn confirm_limits(&self, owner: &LimitOwner, archive: &dyn Archive) {
+        if !self.awaits_confirmation() {
+            return;
+        }
+        let limits = LearnedLimits { is_unconfirmed: false, ..self.keepable(&self.used) };
+        let shared = limits.for_all_conversations();
+        let own = if limits == shared { LearnedLimits::default() } else { limits };
+        archive::save(archive, &self.learned_keys.model, &shared);
+        archive::save(archive, &self.learned_keys.conversation, &own);
+        self.list_limits(owner, limits.learned_at, archive);
+    }
+
+    /// Whether the request was fitted to any limit that has been learnt.
+    pub fn has_learned_limits(&self) -> bool {
+        !self.used.learned.is_empty()
+    }
+
+    /// Sees to it that a user can find the stored limits that the request was fitted to.
+    pub fn list_limits(&self, owner: &LimitOwner, now: u64, archive: &dyn Archive) {
+        learned::add_to_list(archive, &self.learned_keys, owner, now);
+    }
+
+    /// Forgets the counts in the rejections of a request that no retry has got through.
+    pub fn forget_rejections(&self, archive: &dyn Archive) {
+        let mut samples: Samples = archive::load(archive, &self.samples_key).unwrap_or_default();
+        if samples.forget_rejections(self.history) {
+            archive::save(archive, &self.samples_key, &samples);
+        }
     }
 
     /// Whether `usage` would lower our estimates. A server that truncates prompts must not be believed in that.
@@ -83,6 +109,12 @@ impl Feedback {
     /// Calibrates by the provider's count. `truncates` says that it drops messages and reports what was left.
     pub fn record_usage(&self, usage: &Usage, truncates: bool, archive: &dyn Archive) {
         let Some(reported) = usage.prompt() else { return };
+        // The provider has taken more than it was thought to.
+        if self.is_comparable && self.used.learned.window.is_some_and(|window| reported > window) {
+            for key in [self.learned_keys.model, self.learned_keys.conversation] {
+                archive::save(archive, &key, &LearnedLimits::default());
+            }
+        }
         let sample = self.sample(reported, true);
         let is_over = self.budget.is_some_and(|budget| self.expected > budget);
         let is_doubtful = (truncates || self.may_be_truncated) && (self.is_lowered_by(usage) || is_over);
@@ -91,14 +123,14 @@ impl Feedback {
         }
     }
 
-    /// Learns from a rejection at the time `now`. `None` if another try cannot help.
+    /// What to try after a rejection at the time `now`. `None` if another try cannot help. No limit is kept yet.
     pub fn record_rejection(
         &self,
         rejection: Rejection,
         now: u64,
         archive: &dyn Archive,
     ) -> Option<RetryHint> {
-        let mut hint = self.used;
+        let mut hint = RetryHint { is_guess: true, ..self.used };
         hint.learned.learned_at = now;
         match rejection {
             Rejection::Signature { blames_history } => {
@@ -107,12 +139,10 @@ impl Feedback {
             }
             Rejection::TooLarge => {
                 hint.learned.bytes = Some(backed_off(self.bytes));
-                hint.is_guess = true;
             }
             Rejection::TooManyImages(max_images) => {
                 let stated = max_images.filter(|&max_images| max_images < self.images);
                 hint.learned.images = Some(stated.unwrap_or(backed_off(self.images)));
-                hint.is_guess = true;
             }
             Rejection::Overflow { prompt, limit: Some(limit), counts_reply } => {
                 self.learn_window(&mut hint, prompt, limit, counts_reply, archive);
@@ -120,16 +150,23 @@ impl Feedback {
             Rejection::Overflow { limit: None, .. } => {
                 let accepted = Some(self.largest_accepted).filter(|&accepted| accepted < self.expected);
                 hint.learned.prompt = accepted.max(Some(backed_off(self.expected)));
-                hint.is_guess = true;
             }
         }
         Some(hint)
     }
 
-    /// Learns from a rejection that the client has seen, so that only its next request can profit.
-    pub fn record_late_rejection(&self, rejection: Rejection, now: u64, archive: &dyn Archive) {
-        if let Some(hint) = self.record_rejection(rejection, now, archive) {
-            self.save_guess(&hint, archive);
+    /// Learns from a rejection that the client has seen. The next request of this conversation serves as the retry.
+    pub fn record_late_rejection(
+        &self,
+        rejection: Rejection,
+        owner: &LimitOwner,
+        now: u64,
+        archive: &dyn Archive,
+    ) {
+        if let Some(hint) = self.record_rejection(rejection, now, archive).filter(|hint| hint.is_guess) {
+            let limits = LearnedLimits { is_unconfirmed: true, ..self.keepable(&hint) };
+            archive::save(archive, &self.learned_keys.conversation, &limits);
+            self.list_limits(owner, now, archive);
         }
     }
 
@@ -144,14 +181,6 @@ impl Feedback {
     ) {
         hint.learned.window = Some(limit);
         hint.learned.counts_reply |= counts_reply;
-        // A guess that no answer has borne out is not stored with it.
-        let certain = if hint.is_guess {
-            LearnedLimits { prompt: None, bytes: None, images: None, ..hint.learned }
-        } else {
-            hint.learned
-        };
-        archive::save(archive, &self.learned_keys.model, &certain.for_all_conversations());
-
         let max_prompt = limit.saturating_sub(self.reply_limit.filter(|_| counts_reply).unwrap_or(0));
         let reported =
             prompt.unwrap_or(self.expected.max((max_prompt as f64 * ASSUMED_EXCESS_FACTOR) as usize));
@@ -162,14 +191,15 @@ impl Feedback {
             // The excess may lie in what we cannot see, but only what we see can be cut.
             hint.learned.prompt =
                 Some(backed_off(self.expected.saturating_sub(excess).max(self.expected / 2)));
-            hint.is_guess = true;
         }
     }
 
-    fn save_guess(&self, hint: &RetryHint, archive: &dyn Archive) {
-        if hint.is_guess && self.is_comparable && !self.has_unknown_cost {
-            archive::save(archive, &self.learned_keys.model, &hint.learned.for_all_conversations());
-            archive::save(archive, &self.learned_keys.conversation, &hint.learned);
+    /// A guess holds for other requests only if all of this one could be measured.
+    fn keepable(&self, hint: &RetryHint) -> LearnedLimits {
+        if self.is_comparable && !self.has_unknown_cost {
+            hint.learned
+        } else {
+            hint.learned.without_guesses()
         }
     }
 

@@ -11,7 +11,8 @@ use crate::cost::Cost;
 use crate::cut::{Cut, Fate};
 use crate::cutter::{CostLimits, Cutter};
 use crate::estimator::TokenEstimator;
-use crate::feedback::{Feedback, LearnedKeys, RetryHint};
+use crate::feedback::{Feedback, RetryHint};
+use crate::learned::{LearnedKeys, LearnedLimits};
 use crate::memo::Memo;
 use crate::notices::NoticeWriter;
 use crate::overflow::Overflow;
@@ -20,7 +21,7 @@ use crate::report::{Report, ResultSize};
 use crate::settings::{FitSettings, Target};
 use crate::sizes::{RequestSizer, Sizes};
 use crate::summary::{InFlight, Summarizer, SummaryJob, SummaryModel};
-use crate::window::{self, LearnedLimits, WindowLimits};
+use crate::window::{self, WindowLimits};
 use crate::{cut_records, explanation, identity, turns, write};
 
 /// A fit that loses the race to record its cut starts again from the winner's, up to this many attempts in all.
@@ -117,7 +118,7 @@ impl Fitter {
 
     /// Measures `body`, and cuts nothing.
     pub fn count(&self, body: &[u8], target: &Target) -> Result<Counted, NotARequest> {
-        self.with_request(body, target, |sizer, _| Counted {
+        self.with_request(body, target, |sizer, _, _| Counted {
             api: sizer.api,
             sizes: sizer.measure(&Cut::default()).0,
             reply_limit: sizer.conversation.reply_limit(),
@@ -132,24 +133,27 @@ impl Fitter {
         hint: Option<&RetryHint>,
         context: FitContext,
     ) -> Result<Fitted, NotARequest> {
-        self.with_request(body, target, |sizer, model_name| {
+        self.with_request(body, target, |sizer, model_name, target| {
             let mut attempts = 1;
             loop {
                 let attempt = self.attempt(sizer, model_name, target, hint, context);
                 if !attempt.has_lost_race || attempts == MAX_ATTEMPTS {
-                    return attempt.fitted;
+                    let mut fitted = attempt.fitted;
+                    let provider = sizer.api.provider();
+                    fitted.body = fitted.body.map(|body| provider.without_text_blocks(&body).unwrap_or(body));
+                    return fitted;
                 }
                 attempts += 1;
             }
         })
     }
 
-    /// Parses `body`, and calls `work` with it and with the model's name.
+    /// Parses `body`, and calls `work` with it, the model's name, and the target as the body has it.
     fn with_request<T>(
         &self,
         body: &[u8],
         target: &Target,
-        work: impl FnOnce(&RequestSizer, &str) -> T,
+        work: impl FnOnce(&RequestSizer, &str, &Target) -> T,
     ) -> Result<T, NotARequest> {
         let json = Json::parse(body).map_err(NotARequest::Syntax)?;
         let root = json.root();
@@ -171,7 +175,8 @@ impl Fitter {
 
         let estimator = self.estimator(model);
         let sizer = RequestSizer::new(api, &conversation, &estimator, !self.settings.counts_only_loaded);
-        Ok(work(&sizer, &model_name))
+        let target = Target { server: provider.server_for(root, target.server), ..target.clone() };
+        Ok(work(&sizer, &model_name, &target))
     }
 
     fn attempt(
@@ -331,7 +336,7 @@ impl Fitter {
         };
         let api = sizer.api.provider().name();
         let scope = identity::key("cut-1", &[upstream, api.as_bytes(), model, reader.as_bytes()]);
-        let item_hashes = identity::item_hashes(sizer.conversation, &self.item_hashes);
+        let item_hashes = self.hash_items(sizer);
         let prefixes = identity::prefixes(scope, &item_hashes);
         let first_user_item = sizer.conversation.items.iter().position(|item| item.role == Role::User);
         let opening = first_user_item.and_then(|item| prefixes.get(item + 1)).unwrap_or(&scope);
@@ -343,6 +348,18 @@ impl Fitter {
             item_hashes,
             prefixes,
         }
+    }
+
+    /// Blocks that only mark a cached prefix move on every turn, so the history is known without them.
+    fn hash_items(&self, sizer: &RequestSizer) -> Vec<Key> {
+        let provider = sizer.api.provider();
+        let unmarked = provider.without_marker_blocks(sizer.conversation).and_then(|body| {
+            let json = Json::parse(&body).ok()?;
+            let mut conversation = Conversation::new(json.root(), provider.list(json.root())?);
+            provider.read(&mut conversation);
+            Some(identity::item_hashes(&conversation, &self.item_hashes))
+        });
+        unmarked.unwrap_or_else(|| identity::item_hashes(sizer.conversation, &self.item_hashes))
     }
 }
 

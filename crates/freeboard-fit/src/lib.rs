@@ -19,6 +19,7 @@ mod feedback;
 mod fitter;
 mod identity;
 mod json;
+mod learned;
 mod media;
 mod memo;
 mod notices;
@@ -44,10 +45,11 @@ pub use {
     archive::{Archive, Key, RecordLookup},
     feedback::{Feedback, RetryHint},
     fitter::{Counted, FitContext, Fitted, Fitter, NotARequest},
+    learned::{LearnedLimits, LimitOwner, ListedLimits, clear_learned_limits, learned_limits},
     overflow::Overflow,
     providers::{
         FALLBACK_API, Rejection, ResponseStart, Route, ServerInfo, Usage, api_names, error_body,
-        is_provider_header, parse_rejection,
+        is_count_path, is_provider_header, may_be_rejection, parse_rejection,
     },
     settings::{FitSettings, Target},
     store_archive::StoreArchive,

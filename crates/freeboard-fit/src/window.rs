@@ -1,9 +1,9 @@
 //! The window of a model, from what the user, the server, the table and earlier rejections say of it.
 
 use freeboard_tokens::{Family, Model};
-use serde::{Deserialize, Serialize};
 
 use crate::conversation::{Media, MediaKind, PieceKind};
+use crate::learned::LearnedLimits;
 use crate::providers::MAX_WITH_LARGE_IMAGES;
 use crate::settings::{FitSettings, Target};
 use crate::sizes::RequestSizer;
@@ -11,54 +11,6 @@ use crate::sizes::RequestSizer;
 const DEFAULT_REPLY_TOKENS: usize = 4096;
 /// The room for a short reply is a thirty-second of the window, within these bounds.
 const SMALL_REPLY_TOKENS: (usize, usize) = (256, 1024);
-/// A limit can be raised without our knowing, so what was learnt is learnt again after this many seconds.
-const LEARNED_LIMITS_TTL: u64 = 7 * 24 * 3600;
-
-/// The limits that rejections have revealed for one model, for one upstream and credential. It is stored, as JSON.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct LearnedLimits {
-    /// When it was learnt, in seconds since 1970.
-    #[serde(rename = "at")]
-    pub(crate) learned_at: u64,
-    /// The window that was claimed then. If the claim changes, so has the server.
-    pub(crate) claimed: Option<usize>,
-    pub(crate) window: Option<usize>,
-    /// A guess, after a rejection that had no numbers.
-    pub(crate) prompt: Option<usize>,
-    pub(crate) bytes: Option<usize>,
-    pub(crate) images: Option<usize>,
-    pub(crate) counts_reply: bool,
-}
-
-impl LearnedLimits {
-    /// What still holds of the `stored` ones, together.
-    pub(crate) fn current(stored: [Option<Self>; 2], claimed: Option<usize>, now: u64) -> Self {
-        let is_valid = |learned: &Self| {
-            learned.claimed == claimed && now < learned.learned_at.saturating_add(LEARNED_LIMITS_TTL)
-        };
-        stored.into_iter().flatten().filter(is_valid).fold(Self { claimed, ..Self::default() }, |all, one| {
-            Self {
-                learned_at: all.learned_at.max(one.learned_at),
-                claimed,
-                window: lowest([all.window, one.window]),
-                prompt: lowest([all.prompt, one.prompt]),
-                bytes: lowest([all.bytes, one.bytes]),
-                images: lowest([all.images, one.images]),
-                counts_reply: all.counts_reply || one.counts_reply,
-            }
-        })
-    }
-
-    /// Without the guesses that are too low to be a provider's limit, and more likely come of one odd request.
-    pub(crate) fn for_all_conversations(self) -> Self {
-        let min_prompt = self.claimed.map_or(1000, |window| window / 4);
-        Self {
-            prompt: self.prompt.filter(|&tokens| tokens >= min_prompt),
-            bytes: self.bytes.filter(|&bytes| bytes >= 500_000),
-            ..self
-        }
-    }
-}
 
 /// The window before anything is learnt.
 pub(crate) fn claimed(settings: &FitSettings, target: &Target, model: &Model) -> Option<usize> {

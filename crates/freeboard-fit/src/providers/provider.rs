@@ -6,7 +6,10 @@ use freeboard_json::{Kind, Splice, Value, quote};
 use freeboard_prompt::Rendered;
 use freeboard_tokens::Model;
 
-use super::rejection::{ErrorPhrases, ErrorText, Rejection};
+use super::error_text::ErrorText;
+use super::registry::Api;
+use super::rejection::{ErrorPhrases, Rejection};
+use super::server_info::ServerInfo;
 use crate::conversation::{Conversation, Item, PieceKind};
 use crate::json::{is_one_of, text_field};
 
@@ -22,6 +25,16 @@ pub(crate) trait Provider: Sync {
 
     /// The endpoint, if `path` asks for a model's reply. Hosts add prefixes, so only its end may be looked at.
     fn endpoint<'a>(&self, path: &'a str) -> Option<Endpoint<'a>>;
+
+    /// The name of the model that is `written` in a path.
+    fn model_in_path<'a>(&self, written: &'a str) -> Cow<'a, str> {
+        written.into()
+    }
+
+    /// The APIs whose requests the endpoint at `path` takes, if it takes more than this one's.
+    fn apis_at(&self, _path: &str) -> &'static [Api] {
+        &[]
+    }
 
     /// The model to assume if neither the body nor the caller names one.
     fn default_model(&self) -> Option<&'static str> {
@@ -40,6 +53,11 @@ pub(crate) trait Provider: Sync {
 
     /// Fills in all of a new `conversation` but its turns.
     fn read(&self, conversation: &mut Conversation);
+
+    /// The request without the blocks that only mark a cached prefix, if it has any. They are no part of its history.
+    fn without_marker_blocks(&self, _conversation: &Conversation) -> Option<Vec<u8>> {
+        None
+    }
 
     /// Whether the assistant's `item` is part of the same reply as the assistant's item before it.
     /// `has_reasoning` says whether that reply has had a reasoning item.
@@ -100,11 +118,31 @@ pub(crate) trait Provider: Sync {
     /// Gives a reply limit to a `request` that has none.
     fn add_reply_limit<'a>(&self, request: Value<'a>, model: &Model, limit: usize, splice: &mut Splice<'a>);
 
+    /// A cut `request` in the API's own form, where that has no place for a block of text. `None` if it is already.
+    fn without_text_blocks(&self, _request: &[u8]) -> Option<Vec<u8>> {
+        None
+    }
+
     // Limits.
 
     /// The most bytes and images in a request for `model`, if the API documents them.
     fn max_bytes_and_images(&self, _model: &Model) -> Option<(usize, usize)> {
         None
+    }
+
+    /// Whether a server of this API may have a route that tells a model's window.
+    fn describes_models(&self) -> bool {
+        true
+    }
+
+    /// Where a request says with what window the server is to load its model.
+    fn requested_window_path(&self) -> Option<&'static [&'static str]> {
+        None
+    }
+
+    /// What holds of `server` for this `request`, whose body may ask for another window.
+    fn server_for(&self, _request: Value, server: ServerInfo) -> ServerInfo {
+        server
     }
 
     /// The key of the limit on the prompt in what `GET /models/NAME` returns, if that route gives one.
@@ -124,13 +162,19 @@ pub(crate) trait Provider: Sync {
 
     // Responses.
 
-    /// A quick test that spares parsing most events of a stream.
-    fn may_report_usage(&self, json: &[u8]) -> bool {
-        memchr::memmem::find(json, b"\"usage").is_some()
+    /// An event with none of these, and no usage by that name, is not parsed for [`Self::usage`] or [`Self::ran_tools`].
+    fn signs_of_usage(&self) -> &'static [&'static str] {
+        &[]
     }
 
     /// The token counts in a whole response, or in one event of a stream.
     fn usage(&self, response: Value) -> Option<TokenCounts>;
+
+    /// Whether a response or an event shows that the provider ran tools of its own. Its counts are then sums over
+    /// several calls of the model.
+    fn ran_tools(&self, _response: Value) -> bool {
+        false
+    }
 
     /// The types of the events that open a stream before it is known whether the prompt fits.
     fn opening_events(&self) -> &'static [&'static str] {
@@ -144,8 +188,10 @@ pub(crate) trait Provider: Sync {
 
     // Errors.
 
-    /// How it words the errors that a cut can cure.
-    fn error_phrases(&self) -> ErrorPhrases;
+    /// How it words the errors that a cut can cure. Other wordings are told by their meaning.
+    fn error_phrases(&self) -> ErrorPhrases {
+        ErrorPhrases::default()
+    }
 
     /// A rejection that [`Self::error_phrases`] cannot describe.
     fn other_rejection(&self, _error: &ErrorText) -> Option<Rejection> {
@@ -185,8 +231,8 @@ pub(crate) trait Provider: Sync {
     /// A new request for a summary, with no tools.
     fn summary_body(&self, prompt: &SummaryPrompt) -> serde_json::Value;
 
-    /// The path that asks `model_name` for a reply that is not streamed, if the API names models in paths.
-    fn summary_path(&self, _base: &str, _model_name: &str) -> Option<String> {
+    /// The path that asks `model_name` for a reply that is not streamed, if that is not `path` itself.
+    fn summary_path(&self, _path: &str, _model_name: &str) -> Option<String> {
         None
     }
 
@@ -207,8 +253,10 @@ pub(crate) enum Evidence {
     Weak,
     /// It has the API's list.
     Likely,
-    /// It also has something that only this API has.
+    /// It also has something that this API has, and no other but those that borrow from it.
     Certain,
+    /// It has something that only this API has, although the rest looks like another's.
+    Exclusive,
 }
 
 /// What the path of a request for a reply says.
@@ -224,8 +272,6 @@ pub(crate) struct TokenCounts {
     /// Cached tokens included.
     pub(crate) prompt: Option<usize>,
     pub(crate) reply: Option<usize>,
-    /// The provider ran tools of its own, and so these are sums over several calls of the model.
-    pub(crate) is_sum: bool,
 }
 
 /// What a new request for a summary is written from.

@@ -7,9 +7,10 @@ use freeboard_json::Value;
 use freeboard_tokens::Model;
 
 use super::provider::{Evidence, Provider};
-use super::{anthropic, gemini, openai_chat, openai_responses};
+use super::{anthropic, bedrock, code_assist, gemini, ollama, openai_chat, openai_responses};
 
-/// A provider's request format. As text it is `chat`, `responses`, `anthropic` or `gemini`.
+/// A provider's request format. As text it is `chat`, `responses`, `anthropic`, `gemini`, `converse`, `ollama` or
+/// `code-assist`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Api {
@@ -21,6 +22,12 @@ pub enum Api {
     Anthropic,
     /// Gemini's `generateContent`.
     Gemini,
+    /// Amazon Bedrock's Converse.
+    Converse,
+    /// Ollama's `/api/chat`.
+    Ollama,
+    /// Gemini's `generateContent` in the envelope of Code Assist.
+    CodeAssist,
 }
 
 /// A row for each variant of [`Api`], in the same order.
@@ -29,6 +36,9 @@ static PROVIDERS: &[(Api, &dyn Provider)] = &[
     (Api::Responses, &openai_responses::OpenAiResponses),
     (Api::Anthropic, &anthropic::Anthropic),
     (Api::Gemini, &gemini::Gemini),
+    (Api::Converse, &bedrock::Converse),
+    (Api::Ollama, &ollama::Ollama),
+    (Api::CodeAssist, &code_assist::CodeAssist),
 ];
 
 /// The API in whose shape we answer a request that belongs to none. Most clients can read its errors.
@@ -50,13 +60,14 @@ pub(super) fn providers() -> impl Iterator<Item = &'static dyn Provider> {
 
 /// The API that `request` looks most like.
 pub(crate) fn detect_api(request: Value, model: &Model) -> Option<Api> {
+    likeliest_of(apis(), request, model)
+}
+
+pub(super) fn likeliest_of(apis: impl Iterator<Item = Api>, request: Value, model: &Model) -> Option<Api> {
     let mut best = None;
     let mut best_evidence = Evidence::None;
-    for api in apis() {
+    for api in apis {
         let evidence = api.provider().detect(request, model);
-        if evidence == Evidence::Certain {
-            return Some(api);
-        }
         if evidence > best_evidence {
             best = Some(api);
             best_evidence = evidence;
@@ -123,7 +134,10 @@ mod tests {
             assert_eq!(api as usize, index);
             assert_eq!(api.to_string().parse(), Ok(api));
         }
-        assert_eq!(UnknownApi.to_string(), "expected chat, responses, anthropic or gemini");
+        assert_eq!(
+            UnknownApi.to_string(),
+            "expected chat, responses, anthropic, gemini, converse, ollama or code-assist"
+        );
         assert_eq!(list_keys(), "messages, input or contents");
     }
 
@@ -137,6 +151,14 @@ mod tests {
             (r#"{"contents":[],"input":[]}"#, Some(Api::Gemini)),
             (r#"{"input":"hello"}"#, Some(Api::Responses)),
             (r#"{"system":"s"}"#, None),
+            (r#"{"system":[{"text":"s"}],"messages":[{"content":[{"text":"t"}]}]}"#, Some(Api::Converse)),
+            (r#"{"messages":[{"role":"system"}],"options":{}}"#, Some(Api::Ollama)),
+            (r#"{"messages":[{"tool_calls":[{"function":{"arguments":{}}}]}]}"#, Some(Api::Ollama)),
+            (
+                r#"{"messages":[{"tool_calls":[{"function":{"arguments":""}}]}],"think":true}"#,
+                Some(Api::Chat),
+            ),
+            (r#"{"model":"m","request":{"contents":[]}}"#, Some(Api::CodeAssist)),
         ];
         for (request, api) in cases {
             let json = Json::parse(request.as_bytes()).unwrap();

@@ -41,7 +41,7 @@ impl<F: Fn(&SummaryRequest) -> Result<Vec<u8>, SendError>> Summarizer for F {
 pub struct SummaryRequest {
     /// The same as that of the request that is being cut.
     pub api: Api,
-    /// The model. Gemini takes it in the path; the others have it in the body already.
+    /// The model. Gemini and Bedrock take it in the path; the others have it in the body already.
     pub model: String,
     /// The JSON to post.
     pub body: Vec<u8>,
@@ -107,6 +107,7 @@ pub(crate) struct SummaryJob<'a> {
 impl SummaryJob<'_> {
     /// Sends `body`, and reads the summary out of the response. Any text is one, if it is whole.
     pub(super) fn ask(&self, body: Vec<u8>, max_tokens: usize) -> Result<String, SummaryError> {
+        let body = self.sizer.api.provider().without_text_blocks(&body).unwrap_or(body);
         let request = SummaryRequest { api: self.sizer.api, model: self.model.name.into(), body };
         let response = self.summarizer.send(&request).map_err(SummaryError::Send)?;
         let json = Json::parse(&response).map_err(|_| SummaryError::NotJson)?;

@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use freeboard_fit::{
-    Feedback, FitContext, Fitted, Fitter, Overflow, ResponseStart, RetryHint, Route, ServerInfo, Summarizer,
-    Target,
+    Feedback, FitContext, Fitted, Fitter, LimitOwner, Overflow, ResponseStart, RetryHint, Route, ServerInfo,
+    Summarizer, Target, may_be_rejection,
 };
 use freeboard_store::stats::Counter;
 use freeboard_util::unix_time;
@@ -19,7 +19,7 @@ use tokio::task::{block_in_place, spawn_blocking};
 use tokio::time::timeout;
 
 use super::credentials::Credentials;
-use super::probe::ProbeRequest;
+use super::probe::{ProbeRequest, Server};
 use super::proxy::{Proxy, loggable};
 use super::response_body::ResponseBody;
 use super::summarizer::HttpSummarizer;
@@ -51,10 +51,16 @@ impl Exchange<'_> {
         let model = target.model.as_deref().unwrap_or_default();
         self.proxy.wait_for_feedback().await;
         let Some(mut fitted) = self.fit(&target, None).await else {
-            return self.proxy.forward(self.request, self.raw_body, self.route.api).await;
+            return self.proxy.forward(self.request, self.raw_body, self.route.path_api).await;
         };
         if fitted.report.budget.is_none() {
-            self.proxy.warn_of_unknown_window(model);
+            let name =
+                self.route.deployment().filter(|_| model.is_empty()).and_then(|path| path.rsplit('/').next());
+            self.proxy.warn_of_unknown_window(name.unwrap_or(model));
+        }
+        let archive = &*self.proxy.archive;
+        if fitted.feedback.has_learned_limits() {
+            block_in_place(|| fitted.feedback.list_limits(&self.limit_owner(&target), target.now, archive));
         }
         let stats = &self.proxy.stats;
         stats.add(model, &[(Counter::Requests, 1)]);
@@ -64,7 +70,7 @@ impl Exchange<'_> {
         let mut retries = 0;
         loop {
             if let Some(body) = overflow_error(&fitted) {
-                return ResponseBody::json(Overflow::STATUS, body.into());
+                return ResponseBody::json(Overflow::STATUS, self.route.refusal(Overflow::STATUS, body));
             }
             let changed = fitted.body.take().map(Bytes::from);
             stats.add(
@@ -73,12 +79,12 @@ impl Exchange<'_> {
             );
             let mut response = match self.send(changed.clone()).await {
                 Ok(response) => response,
-                Err(error) => return self.proxy.bad_gateway(self.route.api, &error),
+                Err(error) => return self.proxy.bad_gateway(self.route.path_api, &error),
             };
-            if let ResponseStart::Rejected(rejection) = self.wait_for_start(&mut response).await {
-                let hint = block_in_place(|| {
-                    fitted.feedback.record_rejection(rejection, target.now, &*self.proxy.archive)
-                });
+            let start = self.wait_for_start(&mut response).await;
+            if let ResponseStart::Rejected(rejection) = start {
+                let hint =
+                    block_in_place(|| fitted.feedback.record_rejection(rejection, target.now, archive));
                 // The provider's own error says most, if there is nothing new to try.
                 if hint.is_some()
                     && retries < MAX_RETRIES
@@ -90,8 +96,12 @@ impl Exchange<'_> {
                     retries += 1;
                     continue;
                 }
-            } else if response.status().is_success() {
-                self.learn(&fitted.feedback, target.now, &mut response);
+            }
+            let is_rejected = matches!(start, ResponseStart::Rejected(_));
+            if response.status().is_success() && !is_rejected && start != ResponseStart::Failed {
+                self.learn(&fitted.feedback, &target, &mut response);
+            } else if is_rejected || retries > 0 {
+                block_in_place(|| fitted.feedback.forget_rejections(archive));
             }
             if changed.is_some() {
                 stats.add(model, &[(Counter::ChangedRequests, 1)]);
@@ -105,7 +115,7 @@ impl Exchange<'_> {
 
     async fn target(&self) -> Target {
         let settings = &self.proxy.fitter.settings;
-        let model = self.route.model.map(String::from).or_else(|| Fitter::model_in(&self.body));
+        let model = self.route.model_name().map(String::from).or_else(|| Fitter::model_in(&self.body));
         let mut server = match settings.window {
             Some(_) => ServerInfo::default(),
             None => self.server_info(model.as_deref().unwrap_or_default()).await,
@@ -119,7 +129,7 @@ impl Exchange<'_> {
         };
         Target {
             upstream: self.proxy.upstream.as_str().into(),
-            credential: self.credentials.hash,
+            credential: self.credentials.hash_for(self.route.deployment()),
             api: Some(self.route.api),
             model,
             server,
@@ -131,12 +141,24 @@ impl Exchange<'_> {
 
     async fn server_info(&self, model: &str) -> ServerInfo {
         let request = ProbeRequest {
-            upstream: &self.proxy.upstream,
+            server: Server { upstream: &self.proxy.upstream, credentials: &self.credentials },
             route: self.route,
             model,
-            credentials: &self.credentials,
+            sets_window: self.route.requested_window(&self.body).is_some(),
         };
         self.proxy.probe.server_info(&request).await
+    }
+
+    fn limit_owner(&self, target: &Target) -> LimitOwner {
+        let deployment = self.route.deployment().and_then(|path| path.rsplit('/').next());
+        let model = target.model.as_deref().unwrap_or_default();
+        LimitOwner {
+            upstream: self.proxy.upstream.to_string(),
+            model: match deployment {
+                Some(name) => format!("{} deployment {}", loggable(model), loggable(name)).trim().into(),
+                None => loggable(model),
+            },
+        }
     }
 
     /// `None` if it is no request that we can read. A panic of ours must not fail it either.
@@ -176,9 +198,10 @@ impl Exchange<'_> {
         if changed.is_some() {
             headers.remove(CONTENT_ENCODING);
         }
+        let readable = changed.clone().unwrap_or(self.body.clone());
         let response =
             self.proxy.send(self.request, &headers, changed.unwrap_or(self.raw_body.clone())).await?;
-        Ok(ResponseBody::observed(self.route.api, response))
+        Ok(ResponseBody::observed(self.route.api, readable, response))
     }
 
     /// Reads as far as it takes to see whether the provider has rejected the request, and no further.
@@ -186,7 +209,7 @@ impl Exchange<'_> {
         let status = response.status().as_u16();
         let body = response.body_mut();
         if (body.is_stream() && self.route.may_reject_within_stream())
-            || [400, 413, 422, 500].contains(&status)
+            || (status != 200 && may_be_rejection(status))
         {
             timeout(REJECTION_TIMEOUT, async { while body.read_ahead().await {} }).await.ok();
         } else if status == 200 {
@@ -197,25 +220,44 @@ impl Exchange<'_> {
     }
 
     /// Records that the provider accepted the request, and when `response` ends, what that says of it.
-    fn learn(&self, feedback: &Feedback, now: u64, response: &mut Response<ResponseBody>) {
-        if feedback.awaits_acceptance() {
-            block_in_place(|| feedback.record_acceptance(&*self.proxy.archive));
+    fn learn(&self, feedback: &Feedback, target: &Target, response: &mut Response<ResponseBody>) {
+        let owner = self.limit_owner(target);
+        // As long as the start is undecided, a rejection may yet come.
+        let is_answered = response.body().start() == ResponseStart::Other;
+        if feedback.awaits_acceptance() || feedback.awaits_confirmation() {
+            block_in_place(|| {
+                feedback.record_acceptance(&*self.proxy.archive);
+                if is_answered {
+                    feedback.confirm_limits(&owner, &*self.proxy.archive);
+                }
+            });
         }
         let proxy = Arc::clone(self.proxy);
         let feedback = feedback.clone();
-        let headers = self.credentials.headers.clone();
+        let credentials = self.credentials.clone();
+        let may_be_ollama = self.route.describes_models() && !credentials.is_signed;
+        let now = target.now;
         let runtime = tokio::runtime::Handle::current();
         response.body_mut().on_end(move |start, usage| {
             let guard = Arc::clone(&proxy.pending_feedback).try_read_owned();
             runtime.spawn(async move {
-                let truncates =
-                    feedback.is_lowered_by(&usage) && proxy.probe.is_ollama(&proxy.upstream, &headers).await;
+                let server = Server { upstream: &proxy.upstream, credentials: &credentials };
+                let truncates = may_be_ollama
+                    && feedback.is_lowered_by(&usage)
+                    && proxy.probe.is_ollama(server).await != Some(false);
                 spawn_blocking(move || {
+                    let archive = &*proxy.archive;
                     match start {
                         ResponseStart::Rejected(rejection) => {
-                            feedback.record_late_rejection(rejection, now, &*proxy.archive);
+                            feedback.record_late_rejection(rejection, &owner, now, archive)
                         }
-                        _ => feedback.record_usage(&usage, truncates, &*proxy.archive),
+                        ResponseStart::Failed => {}
+                        ResponseStart::Undecided | ResponseStart::Other => {
+                            if !is_answered {
+                                feedback.confirm_limits(&owner, archive);
+                            }
+                            feedback.record_usage(&usage, truncates, archive);
+                        }
                     }
                     drop(guard);
                 });

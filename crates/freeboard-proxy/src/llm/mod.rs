@@ -4,9 +4,12 @@
 //! still rejects it. Everything else, and every response, passes as it is. What is particular to an API is in
 //! `freeboard-fit`.
 
+mod answers;
+mod aws;
 mod credentials;
 mod decompress;
 mod exchange;
+mod framing;
 mod probe;
 mod proxy;
 mod response_body;

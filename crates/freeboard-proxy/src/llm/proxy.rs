@@ -6,15 +6,17 @@ use std::time::Duration;
 use std::{fmt, io};
 
 use bytes::Bytes;
-use freeboard_fit::{Api, Archive, Fitter};
+use freeboard_fit::{Api, Archive, Fitter, is_count_path};
 use freeboard_store::stats::UsageStats;
+use freeboard_util::format::truncate;
 use freeboard_util::sync::lock;
+use hyper::header::CONTENT_TYPE;
 use hyper::http::request::Parts;
 use hyper::{HeaderMap, Response};
 use tokio::sync::RwLock;
 
 use super::MAX_BODY_LEN;
-use super::decompress::Decompressor;
+use super::decompress::{Decompressor, is_compressed};
 use super::probe::Probe;
 use super::response_body::ResponseBody;
 use super::upstream::{ModelUpstream, UpstreamError};
@@ -22,8 +24,10 @@ use crate::http::{HttpServer, MemoryBudget};
 
 /// How long a request waits for the feedback on earlier ones to be stored.
 const FEEDBACK_TIMEOUT: Duration = Duration::from_millis(50);
-/// The most models whose unknown window is warned of.
+/// The most warnings that are each given once.
 const MAX_WARNED: usize = 1000;
+/// A request of this many bytes may be over the smallest windows that are in use.
+const LARGE_BODY_LEN: usize = 32_000;
 
 /// The proxy in front of one upstream.
 pub struct Proxy {
@@ -39,7 +43,7 @@ pub struct Proxy {
     pub(crate) max_body_len: usize,
     /// The memory for requests that were compressed.
     decompression_memory: MemoryBudget,
-    warned_models: Mutex<HashSet<String>>,
+    warnings: Mutex<HashSet<String>>,
 }
 
 impl Proxy {
@@ -56,7 +60,7 @@ impl Proxy {
             stats: UsageStats::default(),
             max_body_len: MAX_BODY_LEN,
             decompression_memory: MemoryBudget::new(MAX_BODY_LEN),
-            warned_models: Mutex::default(),
+            warnings: Mutex::default(),
         }
     }
 
@@ -96,6 +100,7 @@ impl Proxy {
 
     /// Passes a request and its response on as they are.
     pub(crate) async fn forward(&self, request: &Parts, body: Bytes, api: Api) -> Response<ResponseBody> {
+        self.warn_if_large(request, &body);
         match self.send(request, &request.headers, body).await {
             Ok(response) => ResponseBody::passthrough(response),
             Err(error) => self.bad_gateway(api, &error),
@@ -113,7 +118,7 @@ impl Proxy {
     }
 
     pub(crate) fn bad_gateway(&self, api: Api, error: &UpstreamError) -> Response<ResponseBody> {
-        let message = format!("{} cannot be reached: {error}. Check --upstream.", self.upstream.as_str());
+        let message = format!("{} cannot be reached: {error}. Check --upstream.", self.upstream);
         tracing::info!("{message}");
         ResponseBody::error(api, 502, &message)
     }
@@ -124,12 +129,36 @@ impl Proxy {
     }
 
     pub(crate) fn warn_of_unknown_window(&self, model: &str) {
-        let mut warned_models = lock(&self.warned_models);
-        if warned_models.len() < MAX_WARNED && warned_models.insert(loggable(model)) {
-            tracing::warn!(
-                "{}: its window is not known, so requests pass uncut until one is refused. Give it with --window",
-                loggable(model)
-            );
+        self.warn_once(format!(
+            "{}: its window is not known, so requests pass uncut until one is refused. Give it with --window",
+            loggable(model)
+        ));
+    }
+
+    pub(crate) fn warn_once(&self, warning: String) {
+        let mut warnings = lock(&self.warnings);
+        if warnings.len() < MAX_WARNED && !warnings.contains(&warning) {
+            tracing::warn!("{warning}");
+            warnings.insert(warning);
+        }
+    }
+
+    /// Says that a request which may well be over a window passes uncut. Uploads and counts are not held to one.
+    fn warn_if_large(&self, request: &Parts, body: &[u8]) {
+        // Text has about three bytes a token, and packs to a quarter.
+        let len = body.len().saturating_mul(if is_compressed(&request.headers) { 4 } else { 1 });
+        let window_len = self.fitter.settings.window.map_or(usize::MAX, |tokens| tokens.saturating_mul(3));
+        let media_type = request.headers.get(CONTENT_TYPE).map_or(&b""[..], |value| value.as_bytes());
+        let path = request.uri.path();
+        if len >= LARGE_BODY_LEN.min(window_len)
+            && !media_type.starts_with(b"multipart/")
+            && !is_count_path(path)
+        {
+            self.warn_once(format!(
+                "a large request to {} passed uncut: freeboard cannot read it as a conversation in an API that it \
+                 knows. If it is one, have the client use another API, such as Chat Completions",
+                truncate(&self.upstream.shown_url_of(path), 200)
+            ));
         }
     }
 }

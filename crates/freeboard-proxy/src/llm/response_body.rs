@@ -40,10 +40,10 @@ impl ResponseBody {
     }
 
     /// The same, read on its way for its usage and for a rejection.
-    pub(crate) fn observed(api: Api, response: Response<reqwest::Body>) -> Response<Self> {
+    pub(crate) fn observed(api: Api, request: Bytes, response: Response<reqwest::Body>) -> Response<Self> {
         let mut response = Self::passthrough(response);
         response.body_mut().reader =
-            Some(ResponseReader::new(api, response.status().as_u16(), response.headers()));
+            Some(ResponseReader::new(api, request, response.status().as_u16(), response.headers()));
         response
     }
 
@@ -64,7 +64,7 @@ impl ResponseBody {
     }
 
     pub(crate) fn is_stream(&self) -> bool {
-        self.reader.as_ref().is_some_and(|reader| reader.is_stream)
+        self.reader.as_ref().is_some_and(ResponseReader::is_stream)
     }
 
     pub(crate) fn is_within_event(&self) -> bool {

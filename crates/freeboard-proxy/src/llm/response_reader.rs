@@ -1,11 +1,11 @@
 //! Reads along with a response, for its usage and for a rejection at its start. It changes nothing.
 
+use bytes::Bytes;
 use freeboard_fit::{Api, ResponseStart, Usage};
 use hyper::HeaderMap;
-use hyper::header::CONTENT_TYPE;
 
 use super::decompress::Decompressor;
-use crate::http::events::Parser;
+use super::framing::Framing;
 
 /// A longer event or body is passed unread.
 const MAX_EVENT_LEN: usize = 16 << 20;
@@ -13,31 +13,27 @@ const MAX_EVENT_LEN: usize = 16 << 20;
 /// Splits a response into events, or gathers it whole, for its provider's module to read.
 pub(crate) struct ResponseReader {
     api: Api,
+    /// What was sent, which an error may quote. It is held only until the start is decided.
+    request: Bytes,
     /// `None` once the body cannot be read.
     decompressor: Option<Decompressor>,
     status: u16,
-    pub(crate) is_stream: bool,
-    events: Parser,
-    /// The body so far, if it is not a stream of events.
-    body: Vec<u8>,
+    framing: Framing,
     is_between_events: bool,
     pub(crate) start: ResponseStart,
     pub(crate) usage: Usage,
 }
 
 impl ResponseReader {
-    pub(crate) fn new(api: Api, status: u16, headers: &HeaderMap) -> Self {
-        let is_stream =
-            headers.get(CONTENT_TYPE).is_some_and(|value| value.as_bytes().starts_with(b"text/event-stream"));
+    pub(crate) fn new(api: Api, request: Bytes, status: u16, headers: &HeaderMap) -> Self {
         let decompressor = Decompressor::new(headers, MAX_EVENT_LEN);
         Self {
             api,
             start: if decompressor.is_some() { ResponseStart::Undecided } else { ResponseStart::Other },
             decompressor,
             status,
-            is_stream: is_stream && status == 200,
-            events: Parser::taking_errors(),
-            body: Vec::new(),
+            request,
+            framing: Framing::of(status, headers),
             is_between_events: false,
             usage: Usage::default(),
         }
@@ -45,27 +41,28 @@ impl ResponseReader {
 
     pub(crate) fn read(&mut self, chunk: &[u8]) {
         let chunk = self.decompressor.as_mut().and_then(|decompressor| decompressor.decompress(chunk).ok());
-        let Some(chunk) = chunk.filter(|_| self.events.held_len() + self.body.len() <= MAX_EVENT_LEN) else {
+        let chunk = chunk.filter(|_| self.framing.held_len() <= MAX_EVENT_LEN);
+        let Some((events, chunk)) = chunk.and_then(|chunk| Some((self.framing.read(&chunk)?, chunk))) else {
             return self.stop_reading();
         };
-        if !self.is_stream {
-            return self.body.extend_from_slice(&chunk);
+        for data in events {
+            self.read_event(&data);
         }
-        let mut rest = &chunk[..];
-        while let Some(event) = self.events.read(&mut rest) {
-            self.read_event(&event.data.unwrap_or_default());
-        }
-        self.is_between_events = !chunk.is_empty() && self.events.held_len() == 0;
+        self.is_between_events = !chunk.is_empty() && self.framing.held_len() == 0;
+    }
+
+    pub(crate) fn is_stream(&self) -> bool {
+        !matches!(self.framing, Framing::Whole(_))
     }
 
     /// Whether what has come ends within an event, of which the client could make nothing yet.
     pub(crate) fn is_within_event(&self) -> bool {
-        self.is_stream && !self.is_between_events
+        self.is_stream() && !self.is_between_events
     }
 
     /// Reads what is left when the body has ended.
     pub(crate) fn finish(&mut self) {
-        let data = self.events.unfinished().data.unwrap_or(std::mem::take(&mut self.body));
+        let data = self.framing.finish();
         self.read_event(&data);
         self.settle_start();
     }
@@ -73,14 +70,17 @@ impl ResponseReader {
     fn read_event(&mut self, data: &[u8]) {
         self.usage.read(self.api, data);
         if self.start == ResponseStart::Undecided {
-            self.start = ResponseStart::read(self.api, self.status, data);
+            self.start = ResponseStart::read(self.api, &self.request, self.status, data);
+        }
+        if self.start != ResponseStart::Undecided {
+            self.request = Bytes::new();
         }
     }
 
     fn stop_reading(&mut self) {
         self.decompressor = None;
-        self.events = Parser::default();
-        self.body = Vec::new();
+        self.framing = Framing::Whole(Vec::new());
+        self.request = Bytes::new();
         self.settle_start();
     }
 

@@ -4,11 +4,12 @@ use std::io;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use freeboard_fit::{FALLBACK_API, Route, error_body};
+use freeboard_fit::{Api, FALLBACK_API, Route, error_body};
 use hyper::header::{HeaderName, UPGRADE};
 use hyper::http::request::Parts;
 use hyper::{Method, Response};
 
+use super::aws::{ClientSignature, find_keys};
 use super::credentials::Credentials;
 use super::decompress;
 use super::exchange::Exchange;
@@ -24,13 +25,29 @@ impl Service for Proxy {
     }
 
     fn error_body(&self, request: &Parts, status: u16, message: &str) -> String {
-        let api = Route::of(request.uri.path()).map_or(FALLBACK_API, |route| route.api);
-        error_body(api, status, message)
+        error_body(error_api(request), status, message)
     }
 
     async fn answer(self: &Arc<Self>, request: &Parts, raw_body: Bytes) -> Response<ResponseBody> {
+        let no_keys = ClientSignature::of(&request.headers).and_then(|_| find_keys().err());
+        if let Some(no_keys) = &no_keys {
+            self.warn_once(no_keys.to_string());
+        }
+        let response = self.fit_or_forward(request, raw_body).await;
+        match no_keys {
+            // The provider can only say that the signature is wrong.
+            Some(no_keys) if [401, 403].contains(&response.status().as_u16()) => {
+                ResponseBody::error(error_api(request), 403, &format!("{no_keys}."))
+            }
+            _ => response,
+        }
+    }
+}
+
+impl Proxy {
+    async fn fit_or_forward(self: &Arc<Self>, request: &Parts, raw_body: Bytes) -> Response<ResponseBody> {
         let route = Route::of(request.uri.path()).filter(|_| request.method == Method::POST);
-        let api = route.map_or(FALLBACK_API, |route| route.api);
+        let api = route.map_or(FALLBACK_API, |route| route.path_api);
         let upgrade = request.headers.get(UPGRADE);
         if upgrade.is_some_and(|protocol| protocol.as_bytes().eq_ignore_ascii_case(b"websocket")) {
             return ResponseBody::error(
@@ -55,8 +72,14 @@ impl Service for Proxy {
         } else {
             raw_body.clone()
         };
+        let Some(route) = route.for_body(&body) else { return self.forward(request, raw_body, api).await };
         Exchange { proxy: self, request, route, credentials: Credentials::of(request), raw_body, body }
             .run()
             .await
     }
+}
+
+/// The API in whose shape the client expects an error.
+fn error_api(request: &Parts) -> Api {
+    Route::of(request.uri.path()).map_or(FALLBACK_API, |route| route.path_api)
 }

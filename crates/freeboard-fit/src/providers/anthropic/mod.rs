@@ -1,4 +1,4 @@
-//! Anthropic's Messages, at Anthropic and on Vertex AI.
+//! Anthropic's Messages, at Anthropic, on Vertex AI and on Bedrock.
 
 pub(super) mod messages;
 
@@ -9,8 +9,10 @@ use freeboard_tokens::{Family, Model};
 use serde_json::json;
 
 use super::common::{self};
+use super::error_text::ErrorText;
 use super::provider::{Endpoint, Evidence, Provider, SummaryPrompt, SummaryReply, TokenCounts};
-use super::rejection::{ErrorPhrases, ErrorText, Rejection};
+use super::rejection::{ErrorPhrases, Rejection};
+use super::server_info::ServerInfo;
 use crate::conversation::Conversation;
 use crate::json::{blocks, has_any_key, nested, number, number_field, text_field};
 
@@ -98,18 +100,38 @@ impl Provider for Anthropic {
         (is_standard && header("anthropic-beta").contains("context-1m")).then_some(1_000_000)
     }
 
+    /// Bedrock takes the betas in the body.
+    fn server_for(&self, request: Value, server: ServerInfo) -> ServerInfo {
+        let betas = |_: &str| blocks(request.field("anthropic_beta")).filter_map(Value::text).collect();
+        ServerInfo { window: self.window_by_headers(&betas, server.window).or(server.window), ..server }
+    }
+
     fn usage(&self, response: Value) -> Option<TokenCounts> {
         let usage = response.field("message").unwrap_or(response).field("usage")?;
         let cached = ["cache_creation_input_tokens", "cache_read_input_tokens"];
         let cached = cached.iter().filter_map(|key| number_field(usage, key));
-        let is_used = |uses: Value| uses.members().any(|(_, count)| number(count) > Some(0));
         Some(TokenCounts {
             prompt: number_field(usage, "input_tokens")
                 .map(|uncached| cached.fold(uncached, usize::saturating_add)),
             reply: number_field(usage, "output_tokens"),
-            is_sum: blocks(usage.field("iterations")).count() > 1
-                || usage.field("server_tool_use").is_some_and(is_used),
         })
+    }
+
+    fn signs_of_usage(&self) -> &'static [&'static str] {
+        &["_tool_use", "_tool_result", "\"caller\""]
+    }
+
+    /// Code execution leaves no trace in the usage, so the content is looked at too.
+    fn ran_tools(&self, response: Value) -> bool {
+        let message = response.field("message").unwrap_or(response);
+        let is_used = |uses: Value| uses.members().any(|(_, count)| number(count) > Some(0));
+        let is_the_servers = |block: Value| {
+            ["_tool_use", "_tool_result"].iter().any(|ending| text_field(block, "type").ends_with(ending))
+                || nested(block, &["caller", "type"]).is_some_and(|caller| !caller.is("direct"))
+        };
+        blocks(nested(message, &["usage", "iterations"])).count() > 1
+            || nested(message, &["usage", "server_tool_use"]).is_some_and(is_used)
+            || blocks(message.field("content")).chain(response.field("content_block")).any(is_the_servers)
     }
 
     fn error_phrases(&self) -> ErrorPhrases {
@@ -143,7 +165,7 @@ impl Provider for Anthropic {
     fn summary_body(&self, prompt: &SummaryPrompt) -> serde_json::Value {
         let mut body = prompt.rendered.to_anthropic(prompt.model_name);
         body[REPLY_LIMIT_KEY] = prompt.reply_limit.into();
-        // Vertex AI takes Claude's name in the path, and this in its place.
+        // Vertex AI and Bedrock take Claude's name in the path, and this in its place.
         if let Some(version) = prompt.original.field("anthropic_version").and_then(Value::text)
             && let Some(members) = body.as_object_mut()
         {
@@ -153,7 +175,8 @@ impl Provider for Anthropic {
         body
     }
 
-    fn summary_path(&self, base: &str, model_name: &str) -> Option<String> {
+    fn summary_path(&self, path: &str, model_name: &str) -> Option<String> {
+        let base = self.endpoint(path).filter(|endpoint| endpoint.model.is_some())?.base;
         Some(format!("{base}/models/{model_name}:rawPredict"))
     }
 

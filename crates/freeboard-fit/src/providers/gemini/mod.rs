@@ -10,8 +10,9 @@ use super::common::{self};
 use super::provider::{Endpoint, Evidence, Provider, SummaryPrompt, SummaryReply, TokenCounts};
 use super::rejection::ErrorPhrases;
 use crate::conversation::Conversation;
-use crate::json::{any_case_field, blocks, is_true, nested, number_field};
+use crate::json::{any_case_field, blocks, is_true, nested, number, number_field};
 
+pub(super) const METHODS: [&str; 2] = ["generateContent", "streamGenerateContent"];
 const CONFIG_KEY: &str = "generationConfig";
 const REPLY_LIMIT_KEY: &str = "maxOutputTokens";
 
@@ -27,7 +28,7 @@ impl Provider for Gemini {
     }
 
     fn endpoint<'a>(&self, path: &'a str) -> Option<Endpoint<'a>> {
-        common::google_endpoint(path, &["generateContent", "streamGenerateContent"])
+        common::google_endpoint(path, &METHODS)
     }
 
     /// The model is named only in the path, which a request in a file does not have.
@@ -88,8 +89,21 @@ impl Provider for Gemini {
         Some(TokenCounts {
             prompt: number_field(usage, "promptTokenCount"),
             reply: number_field(usage, "candidatesTokenCount"),
-            is_sum: false,
         })
+    }
+
+    fn signs_of_usage(&self) -> &'static [&'static str] {
+        &["executableCode", "codeExecutionResult", "toolCall", "groundingMetadata", "urlContextMetadata"]
+    }
+
+    fn ran_tools(&self, response: Value) -> bool {
+        let response = response.field("response").unwrap_or(response);
+        let has_sign = |object: Value| self.signs_of_usage().iter().any(|key| object.field(key).is_some());
+        let tool_tokens = nested(response, &["usageMetadata", "toolUsePromptTokenCount"]).and_then(number);
+        tool_tokens > Some(0)
+            || blocks(response.field("candidates")).any(|candidate| {
+                has_sign(candidate) || blocks(nested(candidate, &["content", "parts"])).any(has_sign)
+            })
     }
 
     fn error_phrases(&self) -> ErrorPhrases {
@@ -129,8 +143,8 @@ impl Provider for Gemini {
         })
     }
 
-    fn summary_path(&self, base: &str, model_name: &str) -> Option<String> {
-        Some(format!("{base}/models/{model_name}:generateContent"))
+    fn summary_path(&self, path: &str, model_name: &str) -> Option<String> {
+        Some(format!("{}/models/{model_name}:generateContent", self.endpoint(path)?.base))
     }
 
     fn summary_reply<'a>(&self, response: Value<'a>) -> SummaryReply<'a> {

@@ -8,10 +8,12 @@ use serde_json::json;
 
 use super::anthropic::{Anthropic, lower_thinking_budget};
 use super::common::{self};
-use super::provider::{Endpoint, Evidence, Provider, SummaryPrompt, SummaryReply, TokenCounts};
+use super::provider::{
+    Endpoint, Evidence, Provider, SummaryPrompt, SummaryReply, TokenCounts, error_member_or_event,
+};
 use super::rejection::ErrorPhrases;
 use crate::conversation::Conversation;
-use crate::json::{blocks, has_any_key, is_one_of, nested, number, number_field};
+use crate::json::{blocks, has_any_key, is_one_of, nested, number, number_field, text_field};
 
 pub(super) struct OpenAiChat;
 
@@ -86,8 +88,38 @@ impl Provider for OpenAiChat {
         Some(TokenCounts {
             prompt: number_field(usage, "prompt_tokens"),
             reply: number_field(usage, "completion_tokens"),
-            is_sum: false,
         })
+    }
+
+    fn signs_of_usage(&self) -> &'static [&'static str] {
+        &["executed_tools", "url_citation", "srvtoolu_", "search_results"]
+    }
+
+    /// The API has no word for it, so each server has its own.
+    fn ran_tools(&self, response: Value) -> bool {
+        let counts = ["num_sources_used", "num_search_queries", "num_server_side_tools_used"];
+        let has_entries =
+            |object: Value, key: &str| object.field(key).is_some_and(|list| list.item(0).is_some());
+        let is_the_servers = |call: Value| text_field(call, "id").starts_with("srvtoolu_");
+        let mut messages = blocks(response.field("choices"))
+            .filter_map(|choice| choice.field("message").or(choice.field("delta")));
+        counts.iter().any(|key| nested(response, &["usage", key]).and_then(number) > Some(0))
+            || has_entries(response, "search_results")
+            || messages.any(|message| {
+                has_entries(message, "executed_tools")
+                    || has_entries(message, "annotations")
+                    || blocks(message.field("tool_calls")).any(is_the_servers)
+            })
+    }
+
+    /// With the status 200, OpenRouter puts an error in the choice, vLLM makes it the body, and MiniMax has a status of its own.
+    fn error_in<'a>(&self, event: Value<'a>) -> Option<Value<'a>> {
+        error_member_or_event(event, event)
+            .or_else(|| common::first_alternative(event, "choices").field("error"))
+            .or_else(|| is_one_of(event, "object", &["error"]).then_some(event))
+            .or_else(|| {
+                event.field("base_resp").filter(|status| number_field(*status, "status_code") > Some(0))
+            })
     }
 
     fn error_phrases(&self) -> ErrorPhrases {
@@ -116,6 +148,12 @@ impl Provider for OpenAiChat {
     fn summary_body(&self, prompt: &SummaryPrompt) -> serde_json::Value {
         let mut body = prompt.rendered.to_openai(prompt.model_name);
         body[reply_limit_key(prompt.model)] = prompt.reply_limit.into();
+        // Bedrock names the model in the path, and some of its models refuse it in the body.
+        if prompt.original.field("model").is_none()
+            && let Some(members) = body.as_object_mut()
+        {
+            members.remove("model");
+        }
         body
     }
 

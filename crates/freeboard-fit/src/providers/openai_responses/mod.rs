@@ -7,15 +7,29 @@ use freeboard_tokens::Model;
 use serde_json::json;
 
 use super::common::{self};
+use super::error_text::ErrorText;
 use super::openai_chat::{OpenAiChat, openai_error_body};
 use super::provider::{
     Endpoint, Evidence, Provider, SummaryPrompt, SummaryReply, TokenCounts, error_member_or_event,
 };
-use super::rejection::{ErrorPhrases, ErrorText, Rejection};
+use super::rejection::{ErrorPhrases, Rejection};
 use crate::conversation::{Conversation, Item};
 use crate::json::{blocks, is_one_of, number_field, text_field};
 
 const REPLY_LIMIT_KEY: &str = "max_output_tokens";
+/// The items of a reply that takes one call of the model. Any other comes of something that the server has run.
+const PLAIN_OUTPUT: [&str; 10] = [
+    "message",
+    "reasoning",
+    "function_call",
+    "custom_tool_call",
+    "computer_call",
+    "shell_call",
+    "local_shell_call",
+    "apply_patch_call",
+    "tool_search_call",
+    "mcp_approval_request",
+];
 
 pub(super) struct OpenAiResponses;
 
@@ -30,6 +44,7 @@ impl Provider for OpenAiResponses {
 
     fn endpoint<'a>(&self, path: &'a str) -> Option<Endpoint<'a>> {
         common::endpoint_ending(path, "/responses")
+            .or_else(|| common::endpoint_ending(path, "/responses/compact"))
     }
 
     fn list_key(&self) -> &'static str {
@@ -73,9 +88,20 @@ impl Provider for OpenAiResponses {
         Some(TokenCounts {
             prompt: number_field(usage, "input_tokens"),
             reply: number_field(usage, "output_tokens"),
-            is_sum: blocks(response.field("output"))
-                .any(|item| is_one_of(item, "type", &messages::HOSTED_CALLS)),
         })
+    }
+
+    fn signs_of_usage(&self) -> &'static [&'static str] {
+        &["response.output_item.done"]
+    }
+
+    /// Some servers leave the output out of a stream's last event, so each item is looked at as it comes.
+    fn ran_tools(&self, event: Value) -> bool {
+        let response = event.field("response").unwrap_or(event);
+        let mut output =
+            response.field("output").into_iter().flat_map(Value::items).chain(event.field("item"));
+        is_one_of(response, "object", &["response.compaction"])
+            || output.any(|item| !is_one_of(item, "type", &PLAIN_OUTPUT))
     }
 
     fn opening_events(&self) -> &'static [&'static str] {
@@ -117,6 +143,11 @@ impl Provider for OpenAiResponses {
             "store": false,
             REPLY_LIMIT_KEY: prompt.reply_limit,
         })
+    }
+
+    /// `/responses/compact` gives no text.
+    fn summary_path(&self, path: &str, _: &str) -> Option<String> {
+        path.strip_suffix("/compact").map(String::from)
     }
 
     fn summary_reply<'a>(&self, response: Value<'a>) -> SummaryReply<'a> {

@@ -58,12 +58,12 @@ pub(super) fn run(arguments: &ArgMatches, settings: &Settings) -> Outcome {
         Some(agent) => {
             fit_settings.shell = Some(setup::shell_call_syntax(&settings.for_shell_of(agent.client())))
         }
-        None => tracing::info!("listening on http://{address}, in front of {}", upstream.as_str()),
+        None => tracing::info!("listening on http://{address}, in front of {upstream}"),
     }
     let command = agent.as_mut().map(|agent| agent.through_proxy(address, &upstream)).transpose()?;
     setup::expire_in_background(store.clone());
     let stats = store.stats().clone();
-    let shown_upstream = upstream.as_str().to_owned();
+    let shown_upstream = upstream.to_string();
     let proxy = Proxy::new(upstream, Fitter::new(fit_settings), StoreArchive::new(store))
         .with_stats(stats.clone())
         .with_summaries(settings.fitting.summarizes.then_some(settings.fitting.summary_timeout));

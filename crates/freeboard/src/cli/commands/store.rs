@@ -1,10 +1,13 @@
 //! `freeboard store`
 
 use std::io;
+use std::time::{Duration, UNIX_EPOCH};
 
-use clap::{ArgMatches, Command};
+use clap::{Arg, ArgAction, ArgMatches, Command};
+use freeboard_fit::{LearnedLimits, ListedLimits, StoreArchive, clear_learned_limits, learned_limits};
 use freeboard_store::Store;
 use freeboard_util::format::{pluralize, thousands};
+use freeboard_util::unix_time;
 
 use crate::console;
 use crate::failure::{Failure, Outcome};
@@ -14,6 +17,14 @@ pub(super) fn define(command: Command) -> Command {
     command.about("Show where the store is and what it takes").subcommands([
         Command::new("list").about("List the stored results, the most recently used first"),
         Command::new("clear").about("Remove all stored results"),
+        Command::new("limits")
+            .about("List the limits that providers' refusals have taught `freeboard llm`")
+            .arg(
+                Arg::new("clear")
+                    .long("clear")
+                    .action(ArgAction::SetTrue)
+                    .help("Forget them, and nothing else"),
+            ),
     ])
 }
 
@@ -21,9 +32,11 @@ pub(super) fn run(arguments: &ArgMatches, settings: &Settings) -> Outcome {
     let store = settings.store()?;
     store.expire().ok();
     let place = settings.store_bucket.clone().unwrap_or_else(|| store.root().display().to_string());
-    let report = match arguments.subcommand_name() {
-        Some("list") => list(&store),
-        Some("clear") => clear(&store),
+    let report = match arguments.subcommand() {
+        Some(("list", _)) => list(&store),
+        Some(("clear", _)) => clear(&store),
+        Some(("limits", flags)) if flags.get_flag("clear") => clear_limits(&store),
+        Some(("limits", _)) => Ok(list_limits(&store)),
         _ => summary(&store, &place),
     };
     console::print(report.map_err(|error| Failure::new(format!("the store in {place}: {error}")))?)
@@ -43,7 +56,7 @@ fn summary(store: &Store, place: &str) -> io::Result<String> {
 
 fn list(store: &Store) -> io::Result<String> {
     let lines = store.list()?.into_iter().map(|entry| {
-        let last_used = humantime::format_rfc3339_seconds(entry.last_used.max(std::time::UNIX_EPOCH));
+        let last_used = humantime::format_rfc3339_seconds(entry.last_used.max(UNIX_EPOCH));
         let call = format!("{} {}", entry.origin.name(), entry.origin.arguments());
         format!("{}  {:>10}  {last_used}  {}\n", entry.handle, human_size(entry.len), call.trim_end())
     });
@@ -55,4 +68,47 @@ fn clear(store: &Store) -> io::Result<String> {
     store.clear()?;
     let freed = before.disk_bytes.saturating_sub(store.usage()?.disk_bytes);
     Ok(format!("Removed {} ({}).\n", pluralize(before.entries, "stored result"), human_size(freed)))
+}
+
+fn list_limits(store: &Store) -> String {
+    let all = learned_limits(&StoreArchive::new(store.clone()), unix_time());
+    if all.is_empty() {
+        return "No limits have been learnt.\n".into();
+    }
+    all.iter().map(|(entry, limits)| limits_line(entry, limits)).collect()
+}
+
+fn limits_line(entry: &ListedLimits, limits: &LearnedLimits) -> String {
+    let figures = [
+        (limits.window, "tokens in the window"),
+        (limits.prompt, "tokens in a prompt"),
+        (limits.bytes, "bytes"),
+        (limits.images, "images"),
+    ];
+    let figures =
+        figures.iter().filter_map(|(figure, unit)| Some(format!("{} {unit}", thousands((*figure)?))));
+    let notes = [
+        (entry.is_for_one_conversation, "for one conversation"),
+        (limits.is_unconfirmed, "not confirmed yet"),
+    ];
+    let notes = notes.iter().filter(|(applies, _)| *applies).map(|(_, note)| (*note).to_owned());
+    let learned_at = UNIX_EPOCH + Duration::from_secs(limits.learned_at.min(unix_time()));
+    format!(
+        "{}  {}  {}  {}\n",
+        humantime::format_rfc3339_seconds(learned_at),
+        entry.owner.upstream,
+        if entry.owner.model.is_empty() { "-" } else { &entry.owner.model },
+        Vec::from_iter(figures.chain(notes)).join(", ")
+    )
+}
+
+fn clear_limits(store: &Store) -> io::Result<String> {
+    // Each is read afresh, since an archive holds in memory what it could not write.
+    let count = || learned_limits(&StoreArchive::new(store.clone()), unix_time()).len();
+    let before = count();
+    clear_learned_limits(&StoreArchive::new(store.clone()), unix_time());
+    match count() {
+        0 => Ok(format!("Forgot {}.\n", pluralize(before, "learnt limit"))),
+        _ => Err(io::Error::other("the limits cannot be overwritten. See that it is writable and has room")),
+    }
 }

@@ -1,7 +1,9 @@
 //! Fitting requests to the context window: `freeboard fit` and `freeboard llm`.
 
 mod agents;
+mod apis;
 mod fit;
+mod learning;
 mod overflow;
 mod proxy;
 mod summaries;

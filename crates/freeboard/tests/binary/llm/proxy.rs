@@ -131,7 +131,11 @@ fn each_kind_of_server_is_probed_for_its_context_window() {
             ollama.clone(),
             ("/api/ps", json!({"models": [{"name": "gpt-4o:latest", "context_length": 8000}]})),
         ],
-        vec![ollama, ("/api/show", json!({"parameters": "stop \"x\"\nnum_ctx   8000"}))],
+        vec![
+            ollama,
+            ("/api/ps", json!({"models": []})),
+            ("/api/show", json!({"parameters": "stop \"x\"\nnum_ctx   8000"})),
+        ],
         vec![("/v1/models/gpt-4o", json!({"max_input_tokens": 8000}))],
     ];
     let message = |role: &str, text: &str| json!({"role": role, "content": text});
@@ -151,7 +155,8 @@ fn each_kind_of_server_is_probed_for_its_context_window() {
 
 #[test]
 fn ollama_is_trusted_for_neither_the_model_name_nor_a_lower_token_count() {
-    let provider = MockProvider::start(&[("/api/version", json!({"version": "1"}))], |request, stream| {
+    let pages = [("/api/version", json!({"version": "1"})), ("/api/ps", json!({"models": []}))];
+    let provider = MockProvider::start(&pages, |request, stream| {
         let used = if request.path() == CHAT_PATH { prompt_tokens(request) / 2 } else { 0 };
         respond(stream, 200, "", json!({"usage": {"prompt_tokens": used}}).to_string());
     });

@@ -103,6 +103,7 @@ impl Reader<'_> {
                     self.read_value(&decode_lossy(key).to_lowercase(), member, depth + 1);
                 }
             }
+            _ if !value.raw().first().is_some_and(u8::is_ascii_digit) => {}
             _ => self.text += &format!("\"{key}\":{}\n", decode_lossy(value.raw())),
         }
     }

@@ -180,6 +180,21 @@ mod tests {
             ("litellm.ContextWindowExceededError", None, None),
             ("Prompt exceeds max length", None, None),
             ("too many tokens", None, None),
+            ("tokens in request more than max tokens allowed", None, None),
+            (
+                "Prompt has 9,500 tokens, but the configured context size is 8,192 tokens",
+                Some(9500),
+                Some(8192),
+            ),
+            ("Request body too large for this model. Max size: 8000 tokens.", None, Some(8000)),
+            ("You sent 9500 tokens. The limit is 8192.", Some(9500), Some(8192)),
+            (
+                "Input is 9500 tokens, over the 8192 token limit; remove files or images",
+                Some(9500),
+                Some(8192),
+            ),
+            ("Input too long (request id: 20260101)", None, None),
+            ("Context window exceeded. Please try again later.", None, None),
         ];
         for (message, expected_prompt, expected_limit) in cases {
             for status in [400, 403, 404, 413, 424, 502, 503] {
@@ -208,6 +223,10 @@ mod tests {
             "Post upstream: context deadline exceeded",
             "The request took too long",
             "The access token is too long",
+            "You have exceeded the token limit of your plan.",
+            "Input tokens exceed 30000 in the last 60 seconds",
+            "The cached content has 900 input tokens, less than the minimum of 1024",
+            "Invalid max_tokens value, the valid range of max_tokens is [1, 8192]",
             "temperature: Input should be less than or equal to 2",
         ];
         for message in messages {

@@ -6,7 +6,7 @@ use super::error_text::ErrorText;
 use super::words::words;
 
 /// Any of these makes it a matter of time or money, which no cut cures.
-const RATE_OR_QUOTA: [&str; 33] = [
+const RATE_OR_QUOTA: &[&str] = &[
     "rate limit*",
     "ratelimit*",
     "throttl*",
@@ -28,6 +28,9 @@ const RATE_OR_QUOTA: [&str; 33] = [
     "daily",
     "weekly",
     "monthly",
+];
+/// So does any of these, unless the error names the window. Some servers end every error with such advice.
+const HINTS_OF_QUOTA: &[&str] = &[
     "billing",
     "credit*",
     "balance",
@@ -35,14 +38,27 @@ const RATE_OR_QUOTA: [&str; 33] = [
     "spend*",
     "usage limit*",
     "budget has",
-    "please wait",
+    "allowance",
+    "plan",
+    "tier",
+    "subscription",
+    "account",
+    "organization*",
+    "today",
+    "resets",
+    "exhausted",
+    "in the last",
+    "in the past",
+    "wait",
+    "slow down",
     "try again in",
     "try again later",
     "retry after",
+    "retry in",
     "concurren*",
 ];
 /// Names of the limit on the reply. Each becomes the word `REPLY`, so that it is not taken for the prompt's tokens.
-const REPLY_NAMES: [&str; 11] = [
+const REPLY_NAMES: &[&str] = &[
     "max completion tokens",
     "max output tokens",
     "max new tokens",
@@ -55,7 +71,7 @@ const REPLY_NAMES: [&str; 11] = [
     "budget tokens",
     "num predict",
 ];
-const WINDOW: [&str; 11] = [
+const WINDOW: &[&str] = &[
     "context len*",
     "context window*",
     "context size",
@@ -68,7 +84,7 @@ const WINDOW: [&str; 11] = [
     "model len*",
     "n ctx",
 ];
-const PROMPT_SIZE: [&str; 17] = [
+const PROMPT_SIZE: &[&str] = &[
     "prompt len*",
     "prompt size",
     "input len*",
@@ -87,9 +103,21 @@ const PROMPT_SIZE: [&str; 17] = [
     "number of tokens",
     "total tokens",
 ];
-const PROMPT: [&str; 9] =
-    ["prompt*", "input", "inputs", "messages", "message", "conversation", "history", "context", "request*"];
-const TOO_MUCH: [&str; 31] = [
+const PROMPT: &[&str] = &[
+    "prompt*",
+    "input",
+    "inputs",
+    "messages",
+    "message",
+    "conversation",
+    "history",
+    "context",
+    "request*",
+    "text",
+    "query",
+    "payload",
+];
+const TOO_MUCH: &[&str] = &[
     "exceed*",
     "overflow*",
     "surpass*",
@@ -122,36 +150,32 @@ const TOO_MUCH: [&str; 31] = [
     ">",
     "<",
 ];
-/// With one of these a sentence is about one field or file, unless it names the window.
-const OTHER_THINGS: [&str; 22] = [
-    "string",
-    "array",
-    "name",
-    "id",
-    "description",
-    "schema",
-    "stop",
-    "header*",
-    "url",
-    "image*",
-    "audio",
-    "video",
-    "file*",
-    "bytes",
-    "mb",
-    "deadline",
-    "timeout",
-    "time",
-    "key",
-    "auth*",
-    "cache*",
-    "than 0",
+/// With one of these a sentence is about one field or about a least size, unless it names the window.
+const OTHER_LIMITS: &[&str] = &["name", "description", "schema", "stop", "cache*", "minimum", "than 0"];
+/// With one of these it is so too, unless it counts tokens.
+const OTHER_THINGS: &[&str] = &[
+    "string", "array", "id", "header*", "url", "image*", "audio", "video", "file*", "bytes", "mb",
+    "deadline", "timeout", "time", "took", "taking", "key", "auth*",
 ];
-const BEFORE_LIMIT: [&str; 17] = [
+/// These need nothing else.
+const PLAIN_OVERFLOW: &[&str] = &[
+    "prompt too l*",
+    "prompt is too l*",
+    "input too l*",
+    "input is too l*",
+    "conversation too l*",
+    "conversation is too l*",
+    "context too l*",
+    "context is too l*",
+    "too many tokens",
+];
+const BEFORE_LIMIT: &[&str] = &[
     "max*", "limit*", "allow*", "context", "window", "ctx", "than", "most", "support*", "accept*", "range",
     "only", "exceeds", "exceed", "capacity", ">", "<",
 ];
-const BEFORE_PROMPT: [&str; 14] = [
+const AFTER_LIMIT: &[&str] =
+    &["maximum", "limit", "context", "token context", "token limit", "token maximum", "token window"];
+const BEFORE_PROMPT: &[&str] = &[
     "prompt*", "input*", "message*", "request*", "contain*", "given", "got", "has", "have", "sent", "count",
     "length", "found", "tokens",
 ];
@@ -172,6 +196,8 @@ struct Sentence(String);
 impl Sentence {
     fn new(text: &str) -> Self {
         let joined = words(text).fold(String::from(" "), |all, word| all + &word + " ");
+        // Gateways append the id of the request to the provider's sentence.
+        let joined = joined.replace(" request id ", " ID ");
         Self(REPLY_NAMES.iter().fold(joined, |all, name| all.replace(&format!(" {name} "), " REPLY ")))
     }
 
@@ -183,34 +209,57 @@ impl Sentence {
         })
     }
 
+    fn starts_with_any(&self, phrases: &[&str]) -> bool {
+        phrases.iter().any(|phrase| self.0.starts_with(&format!(" {phrase} ")))
+    }
+
     fn tells_of_overflow(&self) -> bool {
-        let is_too_much = self.has_any(&TOO_MUCH);
-        let states_limit = self.has_any(&["max*", "limit"]) && self.has_any(&["but", "however", "while"]);
-        if self.has_any(&WINDOW) {
-            return (is_too_much || states_limit) && !self.has_any(&["than 0"]);
+        let contrasts =
+            self.has_any(&["but", "however", "while"]) && self.has_any(&["max*", "limit", "tokens"]);
+        let is_too_much = self.has_any(TOO_MUCH) || contrasts;
+        if self.has_any(WINDOW) {
+            return is_too_much && !self.has_any(&["than 0"]);
         }
-        let names_prompt = self.has_any(&PROMPT);
-        // The limit on the reply is too high for the model, however short the prompt.
-        let is_of_reply = self.has_any(&["REPLY", "output"])
-            && !self.has_any(&["prompt*", "input len*", "input tokens", "inputs", "messages"]);
-        if self.has_any(&OTHER_THINGS) || is_of_reply {
+        if self.is_of_another_limit() {
             return false;
         }
-        let names_size = self.has_any(&PROMPT_SIZE) || (names_prompt && self.has_any(&["tokens"]));
-        (names_size && (is_too_much || states_limit))
-            || (names_prompt && self.has_any(&["too long"]) && !self.has_any(&["took", "taking", "wait*"]))
-            || (self.has_any(&["prompt", "conversation", "history", "context"])
-                && self.has_any(&["too large", "too big", "exceed*", "overflow*"]))
-            || self.has_any(&["too many tokens", "input too large", "input is too large"])
+        let counts_tokens = self.has_any(&["tokens"]);
+        let names_prompt = self.has_any(PROMPT);
+        let names_size =
+            self.has_any(PROMPT_SIZE) || (counts_tokens && (names_prompt || self.has_any(&["model"])));
+        let is_too_large = self.has_any(&["prompt", "conversation", "history", "context"])
+            && self.has_any(&["too large", "too big", "exceed*", "overflow*"]);
+        self.has_any(PLAIN_OVERFLOW)
+            || ((counts_tokens || !self.has_any(OTHER_THINGS))
+                && ((names_size && is_too_much)
+                    || (names_prompt && self.has_any(&["too long"]))
+                    || is_too_large))
+    }
+
+    /// Also the limit on the reply, which can be too high for the model however short the prompt is.
+    fn is_of_another_limit(&self) -> bool {
+        let prompts_tokens =
+            ["prompt*", "input len*", "input tokens", "inputs", "messages", "total", "tokens in"];
+        self.has_any(OTHER_LIMITS) || (self.has_any(&["REPLY", "output"]) && !self.has_any(&prompts_tokens))
     }
 }
 
 pub(super) fn is_rate_or_quota(error: &ErrorText) -> bool {
-    Sentence::new(error.as_str()).has_any(&RATE_OR_QUOTA)
+    let whole = Sentence::new(error.as_str());
+    whole.has_any(RATE_OR_QUOTA)
+        || (whole.has_any(HINTS_OF_QUOTA) && !whole.has_any(WINDOW) && !whole.has_any(&["too long"]))
 }
 
 pub(super) fn is_overflow(error: &ErrorText) -> bool {
+    let Figures { prompt, limit, .. } = figures(error);
+    // The size may be in one sentence and the limit in the next.
+    let across_sentences = |line: Sentence| {
+        line.has_any(&["tokens"])
+            && limit.is_some()
+            && (line.tells_of_overflow() || (prompt > limit && !line.is_of_another_limit()))
+    };
     sentences(error).any(|sentence| sentence.tells_of_overflow())
+        || error.as_str().lines().map(Sentence::new).any(across_sentences)
 }
 
 /// Tells each number by the words since the one before it, and by the two after it.
@@ -230,20 +279,21 @@ pub(super) fn figures(error: &ErrorText) -> Figures {
             let last = phrase(&words[at.saturating_sub(1)..at]);
             let next = phrase(&words[at + 1..words.len().min(at + 2)]);
             let after = phrase(&words[at + 1..words.len().min(at + 3)]);
+            let is_last = words[at + 1..].iter().all(|word| token_count(word).is_none());
             since = at + 1;
             // MiniMax ends its sentence with the code of the error.
             let is_code = number == 2013 && at + 1 == words.len();
             if is_code
-                || last.has_any(&["by", "least", "code", "status", "error", "http", "id", "REPLY"])
+                || last.has_any(&["by", "least", "code", "status", "error", "http", "id", "ID", "REPLY"])
                 || next.has_any(&["REPLY", "char*", "bytes", "words"])
             {
                 continue;
             }
             if after.has_any(&[">", "exceed*"]) || last.has_any(&["exceeded", "requested", "got"]) {
                 figures.prompt = figures.prompt.or(Some(number));
-            } else if before.has_any(&BEFORE_LIMIT) || next.has_any(&["maximum", "limit"]) {
+            } else if before.has_any(BEFORE_LIMIT) || (is_last && after.starts_with_any(AFTER_LIMIT)) {
                 figures.limit = Some(figures.limit.map_or(number, |other| other.min(number)));
-            } else if before.has_any(&BEFORE_PROMPT) && (number >= 600 || after.has_any(&["tokens"])) {
+            } else if before.has_any(BEFORE_PROMPT) && (number >= 600 || after.has_any(&["tokens"])) {
                 figures.prompt = figures.prompt.or(Some(number));
             }
         }

@@ -1,13 +1,14 @@
 //! What `freeboard llm` takes for a limit, when it keeps one, and how a user sees and clears them.
 
-use std::io::Write;
+use std::io::{BufRead, BufReader, Write};
+use std::process::Stdio;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde_json::{Value, json};
 
 use super::{overflow_error, prompt_tokens, provider_with_window};
 use crate::support::http::{CHAT_PATH, HttpProxy, MockProvider, respond, respond_ok, serve, start_stream};
-use crate::support::{Home, assert_contains, chat_request, eventually};
+use crate::support::{FREEBOARD, Home, assert_contains, chat_request, eventually};
 
 const NOTHING_LEARNT: &str = "No limits have been learnt.\n";
 const KEY: &str = "sk-aaaabbbbccccddddeeeeffff0000";
@@ -181,4 +182,21 @@ fn a_key_in_the_upstreams_path_reaches_neither_the_log_nor_an_error() {
         assert_contains(&response.text(), &["***/v1"]);
         assert!(!(response.text() + &gateway.log()).contains(KEY));
     }
+}
+
+#[test]
+fn a_key_in_the_upstreams_path_is_in_neither_the_first_line_of_the_log_nor_the_last() {
+    let home = Home::new();
+    let upstream = format!("{}/{KEY}/v1", MockProvider::start(&[], respond_ok).url);
+    let last = home.run(&["llm", "--upstream", &upstream, "--", FREEBOARD, "--version"], "").stderr;
+    let mut command = home.command(FREEBOARD);
+    command.args(["llm", "--listen", "0", "--upstream", &upstream]).stderr(Stdio::piped());
+    let mut proxy = command.spawn().unwrap();
+    let first = BufReader::new(proxy.stderr.take().unwrap()).lines().next().unwrap().unwrap();
+    proxy.kill().unwrap();
+    proxy.wait().unwrap();
+    assert!(
+        [&first, &last].iter().all(|line| line.contains("/***/v1") && !line.contains(KEY)),
+        "{first}\n{last}"
+    );
 }

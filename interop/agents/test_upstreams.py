@@ -7,8 +7,10 @@ import pytest
 from agents import setups
 from agents.runner import run_behind_proxy
 from agents.shell_trial import run_until
+from testkit.http.server import serve_http
 from testkit.processes import path_from_env
 from testkit.provider.conversation import Reply
+from testkit.provider.hosts import bedrock
 from testkit.provider.mock import API_KEY, MockProvider
 
 ANSWER = "It came through."
@@ -101,6 +103,28 @@ def test_requests_pass_the_proxy_and_reach_the_agents_own_provider(tmp_path, nam
     assert (status, provider.validation_errors) == (0, []), log[-2000:]
     assert output.strip().endswith(ANSWER)
     assert "no request" not in log
+
+
+@pytest.mark.parametrize(
+    "login", [bedrock.KEYS.env, {"AWS_BEARER_TOKEN_BEDROCK": API_KEY}], ids=["signed", "key"]
+)
+def test_claude_code_reaches_bedrock(tmp_path, login):
+    model = "eu.anthropic.claude-sonnet-4-5-20250929-v1:0"
+    config = setups.AgentConfig(tmp_path / "home", model, "Say something.", server=[])
+    launch = setups.claude_code(config)
+    del launch.env["ANTHROPIC_API_KEY"]
+    provider = MockProvider(lambda _: Reply(ANSWER))
+    with serve_http(bedrock.Bedrock(provider)) as url:
+        cloud = {
+            "CLAUDE_CODE_USE_BEDROCK": "1",
+            "ANTHROPIC_BEDROCK_BASE_URL": url,
+            "AWS_REGION": bedrock.REGION,
+        }
+        launch.env.update(cloud | login | {"AWS_EC2_METADATA_DISABLED": "true"})
+        status, output, log = run_behind_proxy(launch, config.home, [])
+    assert (status, provider.validation_errors) == (0, []), log[-2000:]
+    assert output.strip().endswith(ANSWER)
+    assert "no request" not in log and "is not known" not in log
 
 
 def test_no_warning_is_written_over_an_agents_screen(tmp_path):

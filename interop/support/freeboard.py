@@ -1,7 +1,7 @@
 """Runs freeboard with a home and a store of its own."""
 
 import subprocess
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -10,10 +10,10 @@ from testkit.processes import path_from_env, run_server
 
 
 class Freeboard:
-    def __init__(self, home: Path) -> None:
+    def __init__(self, home: Path, env: Mapping[str, str] | None = None) -> None:
         self.store = home / "store"
         self._program = path_from_env("FREEBOARD_BIN")
-        self._env = {"HOME": str(home), "FREEBOARD_STORE": str(self.store)}
+        self._env = {"HOME": str(home), "FREEBOARD_STORE": str(self.store), **(env or {})}
 
     @contextmanager
     def run_llm_proxy(self, upstream: str, *flags: object) -> Iterator[str]:

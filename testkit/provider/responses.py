@@ -20,7 +20,7 @@ from testkit.provider.conversation import (
 )
 from testkit.provider.events import named_event
 
-ROUTE = r"/v1/responses"
+ROUTE = r"/v1/responses(?P<compacts>/compact)?"
 KEY_HEADERS = ["authorization"]
 
 MIN_OUTPUT_TOKENS = 16
@@ -34,6 +34,8 @@ def parse(request: Json) -> Prompt:
     reject_unless(
         limit is None or limit >= MIN_OUTPUT_TOKENS, "Invalid 'max_output_tokens': below minimum value."
     )
+    unknown = {"max_output_tokens", "store", "stream"} & set(request)
+    reject_unless(not (request.get("compacts") and unknown), f"Unknown parameters: {unknown}")
     items = request["input"]
     reject_unless(items, "Invalid 'input': it is empty.")
     history = [{"role": "user", "content": items}] if isinstance(items, str) else items
@@ -74,6 +76,14 @@ def response(turn: Turn) -> Json:
         "output_tokens_details": {"reasoning_tokens": 0},
         "total_tokens": turn.usage.total_tokens,
     }
+    if turn.prompt.request.get("compacts"):
+        item = {"type": "compaction", "id": f"cmp_{turn.serial}", "encrypted_content": digest(turn.serial)}
+        return {
+            "id": f"resp_{turn.serial}",
+            "object": "response.compaction",
+            "output": [item],
+            "usage": usage,
+        }
     final_fields = {"model": turn.prompt.model, "status": "completed", "output": output, "usage": usage}
     return _pending_response(f"resp_{turn.serial}") | final_fields
 

@@ -19,6 +19,7 @@ from bench import (
     llm,
     questions,
     render,
+    replay,
     summing,
     views,
 )
@@ -42,6 +43,7 @@ DEFAULT_BENCHMARKS: dict[str, Benchmark] = {
     "turn": llm.turn,
     "render": render.run,
     "hooks": hooks.run,
+    "replay": replay.run,
 }
 # Those that take minutes go here, and run only when they are named.
 SLOW_BENCHMARKS: dict[str, Benchmark] = {

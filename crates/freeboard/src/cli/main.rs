@@ -14,6 +14,7 @@ mod listener;
 mod log;
 mod remote;
 mod render_json;
+mod replay;
 mod report;
 mod settings;
 mod setup;

@@ -14,6 +14,7 @@ mod mcp;
 mod prune;
 mod read;
 mod render;
+mod replay;
 mod run;
 mod stats;
 mod store;
@@ -53,6 +54,7 @@ static COMMANDS: &[Subcommand] = &[
     Subcommand { name: "hook", define: hook::define, run: hook::run },
     Subcommand { name: "fit", define: fit::define, run: fit::run },
     Subcommand { name: "count", define: count::define, run: count::run },
+    Subcommand { name: "replay", define: replay::define, run: replay::run },
     Subcommand { name: "render", define: render::define, run: render::run },
     Subcommand { name: "sweep", define: sweep::define, run: sweep::run },
     Subcommand { name: "store", define: store::define, run: store::run },

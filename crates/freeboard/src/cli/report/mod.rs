@@ -1,10 +1,14 @@
 //! Tables of figures, for a terminal or as a page with bars. A page escapes its cells; for a terminal, pass
 //! text from outside through [`one_line`].
 
+mod chart;
+
 use std::fmt::Write;
 use std::ops::Range;
 
 use freeboard_util::format::truncate;
+
+pub(crate) use chart::{LineChart, Series};
 
 /// A table of figures.
 #[derive(Debug, Default)]

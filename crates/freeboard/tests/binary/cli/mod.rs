@@ -8,6 +8,7 @@ mod install;
 mod install_hooks;
 mod install_remote;
 mod render;
+mod replay;
 mod run;
 mod settings;
 mod stats;

@@ -3,9 +3,10 @@
 use super::{Arity, Setting, ValueError, split_list};
 use crate::install::CLIENTS;
 
-const VIEWING: &[&str] = &["mcp", "sweep", "llm", "fit", "cap", "run", "read", "hook", "install", "doctor"];
+const VIEWING: &[&str] =
+    &["mcp", "sweep", "llm", "fit", "replay", "cap", "run", "read", "hook", "install", "doctor"];
 const CAPPING: &[&str] = &["mcp", "cap", "run", "read", "hook", "install", "doctor"];
-const COUNTING: &[&str] = &["mcp", "sweep", "llm", "fit", "cap", "run", "read", "hook", "count"];
+const COUNTING: &[&str] = &["mcp", "sweep", "llm", "fit", "replay", "cap", "run", "read", "hook", "count"];
 
 pub(super) static SETTINGS: &[Setting] = &[
     Setting {
@@ -76,7 +77,7 @@ pub(super) static SETTINGS: &[Setting] = &[
         name: "exempt",
         arity: Arity::Many("TOOL"),
         default: None,
-        commands: &["mcp", "sweep", "llm", "fit", "hook"],
+        commands: &["mcp", "sweep", "llm", "fit", "replay", "hook"],
         help: "A tool whose results pass whatever their size, because a script consumes them",
         apply: |settings, value| {
             settings.exempt.push(value.text().into());

@@ -2,7 +2,7 @@
 
 use super::{Arity, Setting, ValueError};
 
-const FITTING: &[&str] = &["llm", "fit"];
+const FITTING: &[&str] = &["llm", "fit", "replay"];
 
 pub(super) static SETTINGS: &[Setting] = &[
     Setting {
@@ -42,7 +42,7 @@ pub(super) static SETTINGS: &[Setting] = &[
         name: "deferred-tools",
         arity: Arity::One("WHICH"),
         default: Some("all"),
-        commands: &["llm", "fit", "count"],
+        commands: &["llm", "fit", "replay", "count"],
         help: "Which deferred tools count: all, or only those that are loaded",
         apply: |settings, value| {
             value
@@ -54,7 +54,7 @@ pub(super) static SETTINGS: &[Setting] = &[
         name: "cap-results",
         arity: Arity::Switch,
         default: None,
-        commands: FITTING,
+        commands: &["llm", "fit"],
         help: "Also keep each tool result within --max-tokens and --max-chars, from its first send",
         apply: |settings, value| value.switch().map(|caps| settings.fitting.caps_results = caps),
     },

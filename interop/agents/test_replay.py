@@ -1,4 +1,4 @@
-"""`freeboard replay` finds what each real agent has written, and its figures agree with what the agent sent."""
+"""`freeboard replay` finds what each real agent has written, and its figures agree with what was sent."""
 
 import json
 import os

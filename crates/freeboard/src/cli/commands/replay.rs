@@ -1,7 +1,6 @@
 //! `freeboard replay`
 
 use std::path::PathBuf;
-use std::slice;
 
 use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 
@@ -9,7 +8,7 @@ use super::fit;
 use crate::clients::user_folders;
 use crate::console;
 use crate::failure::{Failure, Outcome};
-use crate::replay::{Options, Progress, Source, Summary, Transcript, find, play, read, report};
+use crate::replay::{Options, Progress, Source, Summary, find, play, read, report};
 use crate::settings::Settings;
 use crate::setup;
 
@@ -56,7 +55,7 @@ pub(super) fn run(arguments: &ArgMatches, settings: &Settings) -> Outcome {
     for (index, source) in found.iter().enumerate() {
         progress.start(index);
         let transcript = loader.load(index).and_then(|bytes| read(&bytes, &options.target));
-        let played = transcript.and_then(|transcript: Transcript| {
+        let played = transcript.and_then(|transcript| {
             let total = transcript.requests.len();
             let steps = play(&transcript, &options, &mut |done| progress.advance(done, total))?;
             summary.add(source.name(), &transcript, &steps);
@@ -78,7 +77,7 @@ pub(super) fn run(arguments: &ArgMatches, settings: &Settings) -> Outcome {
             "found no request to a model there."
         };
         let advice = format!("{cause} Name a transcript, or a file with the JSON of a request.");
-        return Err(Failure::new([slice::from_ref(&advice), &report::notes(&summary)].concat().join("\n")));
+        return Err(Failure::new([vec![advice], report::notes(&summary)].concat().join("\n")));
     }
     console::print(match arguments.get_one::<String>("format").map(String::as_str) {
         Some("json") => report::json(&summary),

@@ -16,7 +16,7 @@ pub(super) fn text<'a>(value: Value<'a>, keys: &[&str]) -> Cow<'a, str> {
 }
 
 pub(super) fn number(value: Value, keys: &[&str]) -> Option<u64> {
-    raw(at(value, keys)?).parse().ok()
+    raw(at(value, keys)?).parse::<f64>().ok().map(|number| number as u64)
 }
 
 pub(super) fn is_true(value: Value, key: &str) -> bool {

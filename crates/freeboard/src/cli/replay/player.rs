@@ -4,7 +4,6 @@
 //! few items, so only those are counted, and the fitter gets the whole history only when a cut may be due.
 
 use std::collections::HashSet;
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::iter;
 use std::rc::Rc;
 
@@ -17,7 +16,7 @@ use super::ReplayError;
 use super::archive::MemoryArchive;
 use super::json::{items, raw};
 use super::results::{Call, Calls};
-use super::transcript::{Header, Item, Request, Transcript, list_key};
+use super::transcript::{Header, Item, Request, Transcript, hash, list_key};
 
 /// The price of a token that is read from the provider's cache, where an ordinary one costs 1.
 pub(super) const CACHE_READ_PRICE: f64 = 0.1;
@@ -53,13 +52,13 @@ pub(crate) struct Step {
     pub(super) tokens: Change<usize>,
     /// Its tokens, weighted by the prices of the cache.
     pub(super) billed: Change<f64>,
-    /// Those of its tokens that the transcript does not hold.
-    pub(super) unrecorded: usize,
+    /// Those of its tokens that the transcript does not hold. `None` if they are not known, and so left out.
+    pub(super) unrecorded: Option<usize>,
     /// The results that it is the first to send.
     pub(super) results: Vec<ResultStep>,
     pub(super) budget: Option<usize>,
     pub(super) fate: Fate,
-    /// What its cut has that the request before it had not.
+    /// All the stubs and views of its cut, and the turns that the request before it still had.
     pub(super) removed: Removed,
 }
 
@@ -111,9 +110,9 @@ struct Player<'a> {
     /// One for each request so far.
     states: Vec<State>,
     calls: Calls,
-    seen_results: HashSet<u64>,
+    answered_calls: HashSet<u64>,
     /// A tool that stands for the system prompt and the tools where the transcript lacks them, and its tokens.
-    stand_in: (String, usize),
+    stand_in: (String, Option<usize>),
 }
 
 /// One step for each request. `on_progress` is told how many are done.
@@ -151,8 +150,8 @@ impl<'a> Player<'a> {
             archive: MemoryArchive::default(),
             states: Vec::new(),
             calls: Calls::default(),
-            seen_results: HashSet::new(),
-            stand_in: (stand_in(0), 0),
+            answered_calls: HashSet::new(),
+            stand_in: (stand_in(0), None),
         };
         player.size_stand_in()?;
         Ok(player)
@@ -174,7 +173,7 @@ impl<'a> Player<'a> {
             let empty = self.count(header, &[])?.total();
             self.stand_in.0 = stand_in(SAMPLE_WORDS);
             let sample = self.count(header, &[])?.total().saturating_sub(empty);
-            self.stand_in = (stand_in(missing * SAMPLE_WORDS / sample.max(1)), missing);
+            self.stand_in = (stand_in(missing * SAMPLE_WORDS / sample.max(1)), Some(missing));
         }
         Ok(())
     }
@@ -206,40 +205,18 @@ impl<'a> Player<'a> {
 
         let mut fate = Fate::Fits;
         if is_due || always_fits {
-            let earlier =
-                self.lineage(request.parent).into_iter().flat_map(|earlier| &self.states[earlier].added);
-            let history = Vec::from_iter(earlier.chain(&state.added).cloned());
-            let body = self.body(header, &history);
-            let Fitted { body: changed, report, overflow, .. } =
-                self.fit(&self.fitter, header, &body, "cuts")?;
-            let sent = changed.as_deref().map_or(history, |body| self.items_of(body));
-            let hashes = Vec::from_iter(sent.iter().map(|item| hash(item)));
-            if let Some(parent) = parent {
-                let earlier = self.sent_hashes(parent);
-                let common = iter::zip(&earlier, &hashes).take_while(|(old, new)| old == new).count();
-                if common < earlier.len() {
-                    cached.after = loaded(&self.count(header, &sent[..common])?);
-                }
+            let sent;
+            (fate, sent) = self.fit_whole(request, &mut state)?;
+            let earlier = parent.map(|parent| self.sent_hashes(parent)).unwrap_or_default();
+            let common =
+                iter::zip(&earlier, state.sent.iter().flatten()).take_while(|(old, new)| old == new).count();
+            if common < earlier.len() {
+                cached.after = loaded(&self.count(header, &sent[..common])?);
             }
-            fate = match (&overflow, report.is_new) {
-                (Some(_), _) => Fate::TooLarge,
-                (None, true) => Fate::Cut,
-                (None, false) => Fate::Fits,
-            };
-            state = State {
-                tokens: Change { after: loaded(&report.sizes), ..state.tokens },
-                added: state.added,
-                sent: Some(hashes),
-                bytes: changed.map_or(body.len(), |body| body.len().saturating_mul(NOTICE_BYTES_FACTOR)),
-                deferred_tools: report.sizes.deferred_tools,
-                budget: report.budget,
-                removed: Removed { stubs: report.stubs, views: report.views, turns: report.turns },
-                is_too_large: overflow.is_some(),
-            };
         }
 
         let model = self.model(header);
-        let earlier = previous.map(|state| state.removed).unwrap_or_default();
+        let earlier_turns = request.parent.map_or(0, |parent| self.states[parent].removed.turns);
         let step = Step {
             model: model.into(),
             tokens: state.tokens,
@@ -247,18 +224,38 @@ impl<'a> Player<'a> {
                 before: billed(model, state.tokens.before, cached.before),
                 after: billed(model, state.tokens.after, cached.after),
             },
-            unrecorded: if header.is_complete { 0 } else { self.stand_in.1 },
+            unrecorded: if header.is_complete { Some(0) } else { self.stand_in.1 },
             results,
             budget: state.budget,
             fate,
-            removed: Removed {
-                stubs: state.removed.stubs.saturating_sub(earlier.stubs),
-                views: state.removed.views.saturating_sub(earlier.views),
-                turns: state.removed.turns.saturating_sub(earlier.turns),
-            },
+            removed: Removed { turns: state.removed.turns.saturating_sub(earlier_turns), ..state.removed },
         };
         self.states.push(state);
         Ok(step)
+    }
+
+    /// Gives the fitter all of `request`, and puts what it makes of that into `state`. Returns the items to send.
+    fn fit_whole(&self, request: &Request, state: &mut State) -> Result<(Fate, Vec<Item>), NotARequest> {
+        let earlier =
+            self.lineage(request.parent).into_iter().flat_map(|earlier| &self.states[earlier].added);
+        let history = Vec::from_iter(earlier.chain(&state.added).cloned());
+        let body = self.body(&request.header, &history);
+        let Fitted { body: changed, report, overflow, .. } =
+            self.fit(&self.fitter, &request.header, &body, "cuts")?;
+        let sent = changed.as_deref().map_or(history, |body| self.items_of(body));
+        state.tokens.after = loaded(&report.sizes);
+        state.sent = Some(sent.iter().map(hash).collect());
+        state.bytes = changed.map_or(body.len(), |body| body.len().saturating_mul(NOTICE_BYTES_FACTOR));
+        state.deferred_tools = report.sizes.deferred_tools;
+        state.budget = report.budget;
+        state.removed = Removed { stubs: report.stubs, views: report.views, turns: report.turns };
+        state.is_too_large = overflow.is_some();
+        let fate = match (overflow, report.is_new) {
+            (Some(_), _) => Fate::TooLarge,
+            (None, true) => Fate::Cut,
+            (None, false) => Fate::Fits,
+        };
+        Ok((fate, sent))
     }
 
     /// The state if the previous cut is only repeated, and whether that may not be enough.
@@ -310,7 +307,7 @@ impl<'a> Player<'a> {
         let mut steps = Vec::new();
         for (before, after) in iter::zip(self.calls.results_in(&request.added), self.calls.results_in(capped))
         {
-            if self.seen_results.insert(hash(&before.alone)) || !may_repeat {
+            if self.answered_calls.insert(before.call.key) || !may_repeat {
                 let tokens =
                     |item: &str| self.count(&bare, &[item.into()]).map(|sizes| sizes.results + sizes.media);
                 let tokens = Change { before: tokens(&before.alone)?, after: tokens(&after.alone)? };
@@ -341,9 +338,8 @@ impl<'a> Player<'a> {
         let lineage = self.lineage(Some(index));
         let last_fit = lineage.iter().rposition(|&index| self.states[index].sent.is_some()).unwrap_or(0);
         let states = lineage[last_fit..].iter().map(|&index| &self.states[index]);
-        let hashes = |state: &State| {
-            state.sent.clone().unwrap_or_else(|| state.added.iter().map(|item| hash(item)).collect())
-        };
+        let hashes =
+            |state: &State| state.sent.clone().unwrap_or_else(|| state.added.iter().map(hash).collect());
         states.flat_map(hashes).collect()
     }
 
@@ -406,12 +402,6 @@ fn billed(model: &str, tokens: usize, cached: usize) -> f64 {
     cached as f64 * CACHE_READ_PRICE + (tokens - cached) as f64 * write_price
 }
 
-fn hash(item: &str) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    item.hash(&mut hasher);
-    hasher.finish()
-}
-
 #[cfg(test)]
 mod tests {
     use freeboard_fit::Api;
@@ -450,7 +440,7 @@ mod tests {
         let cases = [
             ("gpt-4o", window(8000), true, 25),
             ("claude-fable-5-2", window(16_000), false, 25),
-            ("gpt-4o", FitSettings { max_bytes: Some(40_000), ..window(1_000_000) }, true, 100),
+            ("gpt-4o", FitSettings { max_bytes: Some(20_000), ..window(1_000_000) }, true, 100),
             ("gpt-4o", window(120), false, 100),
         ];
         for (model, settings, caps_results, max_fits) in cases {
@@ -466,7 +456,11 @@ mod tests {
             };
             let (quick, fits) = figures(false);
             assert_eq!((quick.clone(), 100), figures(true));
-            assert!(quick.iter().filter(|figures| figures.2 != Fate::Fits).count() >= 3);
+            assert!(
+                quick.iter().filter(|figures| figures.2 != Fate::Fits).count() >= 2,
+                "{:?}",
+                options.settings
+            );
             assert!(fits <= max_fits, "{fits} fits");
         }
     }

@@ -87,8 +87,8 @@ fn with_totals(mut object: Value, totals: &Totals) -> Value {
         ("billed_before", billed.before),
         ("billed_after", billed.after),
         ("results", totals.results.count),
-        ("stubs", totals.removed.stubs),
-        ("views", totals.removed.views),
+        ("most_stubs", totals.removed.stubs),
+        ("most_views", totals.removed.views),
         ("turns_removed", totals.removed.turns),
         ("too_large", totals.too_large),
     ];
@@ -111,7 +111,7 @@ fn findings(summary: &Summary) -> Vec<String> {
     lines.push(match cuts {
         0 => "Cut: nothing.".into(),
         _ => format!(
-            "Cut: {}, which made {} and {} and removed {}.",
+            "Cut: {}, which left up to {} and {} in a request and removed {}.",
             pluralize(*cuts, "time"),
             pluralize(removed.stubs, "stub"),
             pluralize(removed.views, "view"),
@@ -154,6 +154,12 @@ fn explanations(summary: &Summary) -> Vec<String> {
             "Where a transcript lacks the system prompt or the tools, their size comes from the provider's first \
              count: up to {} a request.",
             pluralize(summary.unrecorded, "token")
+        ));
+    }
+    if summary.without_prompt > 0 {
+        lines.push(format!(
+            "The system prompt or the tools of {} are not in the transcripts, and are left out.",
+            pluralize(summary.without_prompt, "request")
         ));
     }
     lines.extend(summary.unknown_models.iter().map(|model| {

@@ -6,13 +6,15 @@ use freeboard_json::{Json, Kind, Value};
 
 use super::command_name;
 use super::json::{at, items, message, raw, text};
-use super::transcript::Item;
+use super::transcript::{Item, hash};
 
 #[derive(Clone, Default)]
 pub(super) struct Call {
     pub(super) tool: String,
     /// The program, if the tool ran one.
     pub(super) command: Option<String>,
+    /// A hash of its id and arguments, which tells it again if it is sent in another history.
+    pub(super) key: u64,
 }
 
 pub(super) struct ToolResult {
@@ -89,7 +91,7 @@ impl Calls {
             Some(written) => command_in(Json::parse(&written).ok()?.root()),
             None => command_in(arguments),
         });
-        self.0.insert(id.into(), Call { tool, command });
+        self.0.insert(id.into(), Call { tool, command, key: hash((id, arguments.map(Value::raw))) });
     }
 
     fn result(&self, result: Value, id_key: &str, alone: String) -> ToolResult {
@@ -97,10 +99,11 @@ impl Calls {
     }
 
     fn call(&self, id: &str, result: Value) -> Call {
-        self.0
-            .get(id)
-            .cloned()
-            .unwrap_or_else(|| Call { tool: text(result, &["name"]).into(), command: None })
+        self.0.get(id).cloned().unwrap_or_else(|| Call {
+            tool: text(result, &["name"]).into(),
+            command: None,
+            key: hash(id),
+        })
     }
 }
 

@@ -25,6 +25,8 @@ pub(crate) struct Summary {
     pub(super) reported: (usize, usize),
     /// The most tokens in a request that its transcript does not hold.
     pub(super) unrecorded: usize,
+    /// The requests whose system prompt or tools are of no known size.
+    pub(super) without_prompt: usize,
     request_ids: HashSet<String>,
 }
 
@@ -43,6 +45,7 @@ pub(super) struct Totals {
     pub(super) requests: usize,
     pub(super) cuts: usize,
     pub(super) too_large: usize,
+    /// The most stubs and views in one request, and all the turns that went.
     pub(super) removed: Removed,
     pub(super) results: Results,
     pub(super) tokens: Change<usize>,
@@ -94,7 +97,8 @@ impl Summary {
                 self.reported =
                     (self.reported.0.saturating_add(reported as usize), self.reported.1 + step.tokens.before);
             }
-            self.unrecorded = self.unrecorded.max(step.unrecorded);
+            self.unrecorded = self.unrecorded.max(step.unrecorded.unwrap_or(0));
+            self.without_prompt += usize::from(step.unrecorded.is_none());
         }
         if session.totals.requests > 0 {
             self.sessions.push(session);
@@ -123,8 +127,8 @@ impl Totals {
         self.cuts += usize::from(step.fate == Fate::Cut);
         self.too_large += usize::from(step.fate == Fate::TooLarge);
         if step.fate == Fate::Cut {
-            self.removed.stubs += step.removed.stubs;
-            self.removed.views += step.removed.views;
+            self.removed.stubs = self.removed.stubs.max(step.removed.stubs);
+            self.removed.views = self.removed.views.max(step.removed.views);
             self.removed.turns += step.removed.turns;
         }
         step.results.iter().for_each(|result| self.results.add(result));

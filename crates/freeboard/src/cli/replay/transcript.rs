@@ -3,6 +3,7 @@
 //! Each request is an earlier one and some more items. So they form a tree, in which a rewind is a branch, and a
 //! subagent or a compaction by the agent starts a new root.
 
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::rc::Rc;
 
 use freeboard_fit::Api;
@@ -106,6 +107,13 @@ impl Header {
             Rc::make_mut(header).model = model.into();
         }
     }
+}
+
+/// Stands for `value` where only sameness matters.
+pub(super) fn hash(value: impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    hasher.finish()
 }
 
 /// The key under which a request of `api` has its items.

@@ -100,7 +100,7 @@ fn cuts_are_those_that_fit_makes_turn_by_turn() {
 fn it_says_when_cuts_cost_more_and_when_nothing_fits() {
     let request = chat(&builds(10)).to_string();
     let report = replay(&request, &["--window", "5500", "--reserve", "1000"]);
-    assert_eq!(figure(&report, "cuts"), 1);
+    assert_eq!(["cuts", "most_stubs", "turns_removed"].map(|key| figure(&report, key)), [1, 5, 0]);
     assert!(figure(&report, "tokens_after") < figure(&report, "tokens_before"));
     assert!(figure(&report, "billed_after") > figure(&report, "billed_before"));
     let text = |flags: &[&str]| {
@@ -314,6 +314,10 @@ fn opencode_with_a_cleared_result_and_a_compaction() {
 fn a_prompt_that_is_not_written_down_takes_its_size_from_the_providers_count() {
     let mut records = claude_code_rows();
     records.truncate(2);
+    assert_contains(
+        &notes(&replay(lines(&records), &[])),
+        &["tools of 1 request are not in the transcripts"],
+    );
     records[1]["message"]["usage"] = json!({"input_tokens": 2000, "cache_read_input_tokens": 7000});
     for model in [MODEL, "claude-sonnet-4-5"] {
         let report = replay(lines(&records), &["--model", model]);
@@ -331,6 +335,7 @@ fn the_way_a_file_was_saved_changes_nothing_and_damage_is_noted() {
         assert_eq!(replay(Vec::from_iter(marked.encode_utf16().flat_map(u16::to_le_bytes)), &[]), plain);
     }
     let whole = lines(&claude_code_rows());
+    assert_eq!(replay(json!(claude_code_rows()).to_string(), &[]), replay(&whole, &[]));
     let damaged = whole.replacen('\n', "\n\0\0\0\n\n", 1) + r#"{"parentUuid":"6","mess"#;
     let report = replay(damaged, &[]);
     assert_eq!(report["tokens_before"], replay(&whole, &[])["tokens_before"]);

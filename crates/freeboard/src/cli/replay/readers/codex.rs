@@ -1,5 +1,6 @@
 //! Codex writes the items of the Responses API in their order, between events of its own.
 
+use std::borrow::Cow;
 use std::rc::Rc;
 
 use freeboard_fit::Api;
@@ -23,6 +24,7 @@ fn read(records: &[Value]) -> Transcript {
     let mut history = None;
     // The history that the last request had, while only its reply has come since.
     let mut answered = None::<History>;
+    let mut last_text = Cow::default();
     // The history before each of the user's tasks.
     let mut task_starts = Vec::new();
     for &record in records {
@@ -42,12 +44,17 @@ fn read(records: &[Value]) -> Transcript {
                     transcript.send(history, &header);
                     answered = Some(history);
                 }
+                last_text = items(payload, &["content"])
+                    .last()
+                    .map(|block| text(block, &["text"]))
+                    .unwrap_or_default();
                 history = transcript.extend(history, &as_sent(payload));
             }
             ("compacted", _) => {
                 let summary = text(payload, &["message"]);
-                // The last reply was that summary, and no step of the work.
-                if let Some(sent) = answered.take().filter(|_| !summary.is_empty()) {
+                // If the last reply was that summary, it was no step of the work.
+                let is_summary = !last_text.is_empty() && summary.ends_with(&*last_text);
+                if let Some(sent) = answered.take().filter(|_| is_summary) {
                     transcript.unsend(sent);
                 }
                 history = None;

@@ -36,7 +36,13 @@ pub(crate) fn read(bytes: &[u8], target: &Target) -> Result<Transcript, ReplayEr
     }
     let (documents, damaged_lines) =
         Json::parse(bytes).map_or_else(|_| parse_lines(bytes), |json| (vec![json], Vec::new()));
-    let records = Vec::from_iter(documents.iter().map(Json::root));
+    let mut records = Vec::from_iter(documents.iter().map(Json::root));
+    // As `jq --slurp` leaves the lines.
+    if let [list] = records[..]
+        && list.kind() == Kind::Array
+    {
+        records = list.items().collect();
+    }
     match records.iter().find_map(|&record| FORMATS.iter().find(|format| (format.recognizes)(record))) {
         Some(format) => {
             let mut transcript = (format.read)(&records);

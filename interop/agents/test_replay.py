@@ -10,7 +10,7 @@ import pytest
 from agents import setups
 from agents.runner import run_behind_proxy
 from agents.scripted_model import offers_tools
-from agents.shell_trial import AGENTS, TASK, Trial
+from agents.shell_trial import AGENTS, TASK, Trial, run_until
 from testkit.processes import path_from_env
 from testkit.provider.conversation import Call, Reply
 from testkit.provider.mock import MockProvider
@@ -84,3 +84,12 @@ def test_replays_what_the_agent_has_sent(tmp_path, client):
     n_sends = told["sessions"][0]["requests"] - 1
     saved = n_sends * (log_tokens["tokens_before"] - log_tokens["tokens_after"])
     assert told["tokens_before"] - told["tokens_after"] == saved
+
+
+def test_shows_progress_on_a_terminal_and_clears_it(tmp_path):
+    request = {"model": "gpt-4o", "messages": [{"role": "user", "content": TASK}]}
+    (tmp_path / "request.json").write_text(json.dumps(request))
+    command = [path_from_env("FREEBOARD_BIN"), "replay", "request.json"]
+    screen = run_until(lambda: False, command, {"HOME": str(tmp_path)}, tmp_path, on_terminal=True)
+    assert screen.startswith("\rTranscript 1 of 1")
+    assert " \rSessions" in screen

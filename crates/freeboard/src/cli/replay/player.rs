@@ -88,6 +88,7 @@ pub(super) struct ResultStep {
 #[derive(Clone, Default)]
 struct State {
     tokens: Change<usize>,
+    header_tokens: usize,
     /// The items that it added, with their results capped.
     added: Vec<Item>,
     /// The hash of each item that was sent, if the fitter was asked. Else they are its parent's and `added`.
@@ -188,18 +189,24 @@ impl<'a> Player<'a> {
         let added = self.capped(request)?;
         let results = self.new_results(index, &added)?;
 
-        let empty = self.count(header, &[])?;
         let previous = parent.map(|parent| &self.states[parent]);
-        let header_tokens = if is_header_cached { loaded(&empty) } else { 0 };
+        let header_tokens = match previous {
+            Some(state) => state.header_tokens,
+            None => loaded(&self.count(header, &[])?),
+        };
+        let cached_header = if is_header_cached { header_tokens } else { 0 };
         let mut cached =
-            previous.map_or(Change { before: header_tokens, after: header_tokens }, |state| state.tokens);
+            previous.map_or(Change { before: cached_header, after: cached_header }, |state| state.tokens);
         let is_additive =
             !request.added.iter().any(|item| NOT_ADDITIVE.iter().any(|word| item.contains(word)));
         let (mut state, is_due) = match previous.filter(|_| is_additive) {
-            Some(previous) => self.extended(previous, request, added, &empty)?,
+            Some(previous) => self.extended(previous, request, added)?,
             None => {
                 let before = loaded(&self.count(header, &self.history(index))?);
-                (State { tokens: Change { before, after: 0 }, added, ..State::default() }, true)
+                (
+                    State { tokens: Change { before, after: 0 }, header_tokens, added, ..State::default() },
+                    true,
+                )
             }
         };
 
@@ -264,11 +271,10 @@ impl<'a> Player<'a> {
         previous: &State,
         request: &Request,
         added: Vec<Item>,
-        empty: &Sizes,
     ) -> Result<(State, bool), NotARequest> {
         let before = self.count(&request.header, &request.added)?;
         let after = if added == request.added { before } else { self.count(&request.header, &added)? };
-        let growth = |sizes: &Sizes| loaded(sizes).saturating_sub(loaded(empty));
+        let growth = |sizes: &Sizes| loaded(sizes).saturating_sub(previous.header_tokens);
         let state = State {
             tokens: Change {
                 before: previous.tokens.before + growth(&before),
@@ -310,8 +316,11 @@ impl<'a> Player<'a> {
             if self.answered_calls.insert(before.call.key) || !may_repeat {
                 let tokens =
                     |item: &str| self.count(&bare, &[item.into()]).map(|sizes| sizes.results + sizes.media);
-                let tokens = Change { before: tokens(&before.alone)?, after: tokens(&after.alone)? };
-                steps.push(ResultStep { call: before.call, tokens, is_capped: before.alone != after.alone });
+                let is_capped = before.alone != after.alone;
+                let whole = tokens(&before.alone)?;
+                let tokens =
+                    Change { before: whole, after: if is_capped { tokens(&after.alone)? } else { whole } };
+                steps.push(ResultStep { call: before.call, tokens, is_capped });
             }
         }
         Ok(steps)

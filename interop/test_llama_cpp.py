@@ -68,3 +68,19 @@ def test_answers_it_through_the_proxy(llama, log, tmp_path, api, flags, streams,
     assert "Paris" in answer.text
     assert WINDOW / 4 < answer.prompt_tokens < WINDOW
     assert (OVERFLOW.encode() in log.read_bytes()[logged_before:]) == overflows
+
+
+def test_a_template_that_demands_alternating_roles_takes_what_is_cut(tmp_path):
+    def long_run():
+        agent = AGENTS["chat"](MODEL, False, thinks=False, max_output_tokens=24)
+        with MockProvider(ScriptedModel(n_sentences=6)).serve() as mock:
+            Conversation(agent, entries_per_page=4).run(mock, 29)
+        return agent
+
+    with run_llama_server(WINDOW, tmp_path / "log", templates=["strict.jinja", "template.jinja"]) as server:
+        with pytest.raises(API_ERRORS, match="roles must alternate"):
+            ask(agent_after(1, "chat", streams=False), server.url)
+        with pytest.raises(API_ERRORS, match=re.escape(OVERFLOW)):
+            ask(long_run(), server.url)
+        with Freeboard(tmp_path).run_llm_proxy(server.url) as url:
+            assert WINDOW / 4 < ask(long_run(), url).prompt_tokens < WINDOW

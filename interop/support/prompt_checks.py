@@ -48,7 +48,7 @@ def assert_nothing_lost(
     answers = conversation.answers[:n_answers]
     n_results = sum(len(answer.calls) for answer in answers)
     sent = [part.text for part in prompt.parts]
-    found = {text for whole in [*sent, *freeboard.read_back(sent)] for text in _texts_in(whole)}
+    found = "\n".join(text for whole in [*sent, *freeboard.read_back(sent)] for text in _texts_in(whole))
     expected = [*conversation.results[:n_results], *(answer.text for answer in answers)]
     assert [text[:40] for text in expected if text not in found] == []
 

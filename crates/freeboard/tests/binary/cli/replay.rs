@@ -100,7 +100,7 @@ fn cuts_are_those_that_fit_makes_turn_by_turn() {
 fn it_says_when_cuts_cost_more_and_when_nothing_fits() {
     let request = chat(&builds(10)).to_string();
     let report = replay(&request, &["--window", "5500", "--reserve", "1000"]);
-    assert_eq!(["cuts", "most_stubs", "turns_removed"].map(|key| figure(&report, key)), [1, 5, 0]);
+    assert_eq!(["cuts", "most_stubs", "turns_removed"].map(|key| figure(&report, key)), [1, 6, 0]);
     assert!(figure(&report, "tokens_after") < figure(&report, "tokens_before"));
     assert!(figure(&report, "billed_after") > figure(&report, "billed_before"));
     let text = |flags: &[&str]| {

@@ -79,7 +79,11 @@ fn killed_writers_corrupt_no_entry_and_leave_no_garbage() {
     home.run(&CAP, content(9, 9)).assert_success();
     let (handles, others): (Vec<_>, Vec<_>) =
         home.files("store/v1").into_iter().partition(|name| name.starts_with("content/"));
-    assert_eq!(others, ["books", "removed", "secret"]);
+    // Only a writer that is slow lives to write its count of evictions.
+    assert_eq!(
+        Vec::from_iter(others.iter().filter(|name| *name != "ledger")),
+        ["books", "removed", "secret"]
+    );
     assert!(home.store_disk_usage() > BUDGET * 3 / 4, "space that killed writers reserved is reclaimed");
     for handle in handles {
         let text = String::from_utf8(home.stored_bytes(&handle["content/".len()..])).unwrap();

@@ -10,17 +10,17 @@ from typing import Any
 Crate = dict[str, Any]
 
 LEGAL_FILE = re.compile(r"(licen[cs]e|copying|copyright|notice)(?!.*\.(rs|py|c|h)$)", re.IGNORECASE)
-PREAMBLE = """The freeboard program includes these crates, on these terms. Where one offers a choice of
+PREAMBLE = """This package of freeboard includes these crates, on these terms. Where one offers a choice of
 licences, all are printed, and freeboard takes the permissive one.
 """
 RULE = "=" * 100
 
 
-def text(repository: Path, triples: list[str]) -> str:
-    """The notices file. Each text appears once, under the crates that have it."""
+def text(repository: Path, root: str, triples: list[str]) -> str:
+    """The notices file for the crate `root`. Each text appears once, under the crates that have it."""
     owners: dict[str, list[str]] = defaultdict(list)
     for crate in sorted(
-        bundled_crates(repository, triples), key=lambda crate: (crate["name"], crate["version"])
+        bundled_crates(repository, root, triples), key=lambda crate: (crate["name"], crate["version"])
     ):
         for notice in notices_of(crate):
             owners[notice].append(f"{crate['name']} {crate['version']}")
@@ -28,7 +28,7 @@ def text(repository: Path, triples: list[str]) -> str:
     return "\n".join([PREAMBLE, *sections])
 
 
-def bundled_crates(repository: Path, triples: list[str]) -> list[Crate]:
+def bundled_crates(repository: Path, root: str, triples: list[str]) -> list[Crate]:
     """Our own crates' build dependencies count too, since the tokenizers' vocabularies come from one."""
     command = ["cargo", "metadata", "--locked", "--format-version=1"]
     command += [f"--filter-platform={triple}" for triple in triples]
@@ -47,7 +47,12 @@ def bundled_crates(repository: Path, triples: list[str]) -> list[Crate]:
             ):
                 found.add(dependency["pkg"])
                 pending.append(dependency["pkg"])
-    return [crates[crate] for crate in found - ours]
+    # The metadata has what any of our crates uses, with any feature.
+    command = ["cargo", "tree", "--locked", "--edges=no-dev", "--prefix=none", f"--package={root}"]
+    tree = subprocess.check_output([*command, *(f"--target={triple}" for triple in triples)], cwd=repository, text=True)
+    used = {tuple(line.split()[:2]) for line in tree.splitlines()}
+    others = (crates[crate] for crate in found - ours)
+    return [crate for crate in others if (crate["name"], f"v{crate['version']}") in used]
 
 
 def notices_of(crate: Crate) -> list[str]:

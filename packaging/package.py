@@ -110,9 +110,9 @@ def text_file(path: Path, mode: int = 0o644) -> File:
     return File(path.read_text(encoding="utf-8").encode(), mode)
 
 
-def licences(folder: str, binaries: list[Binary]) -> Files:
+def licences(folder: str, binaries: list[Binary], crate: str = "freeboard") -> Files:
     own = {f"{folder}/{name}": text_file(REPOSITORY / name) for name in ("LICENSE-APACHE", "LICENSE-MIT")}
-    others = notices.text(REPOSITORY, [binary.triple for binary in binaries])
+    others = notices.text(REPOSITORY, crate, [binary.triple for binary in binaries])
     return {**own, f"{folder}/THIRD-PARTY-NOTICES": File(others.encode())}
 
 
@@ -240,9 +240,13 @@ def wheel(project: Project, binary: Binary) -> tuple[str, bytes]:
             "Wheel-Version: 1.0", "Generator: freeboard", "Root-Is-Purelib: false", f"Tag: {tag}"
         ),
     }
+    return f"{stem}-{tag}.whl", wheel_bytes(files, info)
+
+
+def wheel_bytes(files: Files, info: str) -> bytes:
+    """With the list of its files in the folder `info`."""
     record = [f"{name},sha256={digest(file)},{len(file.content)}" for name, file in files.items()]
-    files[f"{info}/RECORD"] = file_of_lines(*record, f"{info}/RECORD,,")
-    return f"{stem}-{tag}.whl", zip_bytes(files)
+    return zip_bytes({**files, f"{info}/RECORD": file_of_lines(*record, f"{info}/RECORD,,")})
 
 
 def digest(file: File) -> str:

@@ -9,6 +9,8 @@ use crate::cut_records::CutSlot;
 use crate::learned::{self, LearnedKeys, LearnedLimits, LimitOwner};
 use crate::providers::{Rejection, Usage};
 
+/// A request that the provider rejects is cut further and sent again at most this often.
+pub const MAX_RETRIES: usize = 3;
 /// After a rejection with no numbers, the next try is at most this share of the last.
 const BACKOFF_FACTOR: f64 = 0.7;
 /// After one that gives the limit alone, the prompt is taken to have been this much over it.

@@ -22,7 +22,8 @@ use crate::settings::{FitSettings, Target};
 use crate::sizes::{RequestSizer, Sizes};
 use crate::summary::{InFlight, Summarizer, SummaryJob, SummaryModel};
 use crate::window::{self, WindowLimits};
-use crate::{cut_records, explanation, identity, turns, write};
+use crate::write::positions::{self, SentMessage};
+use crate::{cut_records, explanation, identity, read_calls, turns, write};
 
 /// A fit that loses the race to record its cut starts again from the winner's, up to this many attempts in all.
 const MAX_ATTEMPTS: usize = 4;
@@ -73,6 +74,10 @@ pub struct Fitted {
     pub new_results: Vec<ResultSize>,
     /// A table with the size and fate of each part.
     pub explanation: Option<String>,
+    /// What each message that is sent is made of.
+    pub messages: Vec<SentMessage>,
+    /// The API that it was read as.
+    pub api: Api,
 }
 
 /// A body is not a request of a known API.
@@ -122,6 +127,19 @@ impl Fitter {
             api: sizer.api,
             sizes: sizer.measure(&Cut::default()).0,
             reply_limit: sizer.conversation.reply_limit(),
+        })
+    }
+
+    /// `body` with the read tool among its tools, and with `answer`'s text as the result of each call of that, given
+    /// its arguments. `None` if it has no tools, or that one already.
+    pub fn with_read_tool(
+        &self,
+        body: &[u8],
+        target: &Target,
+        answer: &dyn Fn(&[u8]) -> String,
+    ) -> Result<Option<Vec<u8>>, NotARequest> {
+        self.with_request(body, target, |sizer, _, _| {
+            read_calls::offer_and_answer(sizer.api.provider(), sizer.conversation, answer)
         })
     }
 
@@ -288,10 +306,23 @@ impl Fitter {
             unrecorded: slot.filter(|_| !is_final).map(|slot| (slot, cut.clone())),
         };
         let explanation = target.explains.then(|| explanation::table(sizer, &cut, &report));
+        let messages = match target.lists_messages {
+            true => positions::sent_messages(sizer.api.provider(), conversation, &cut),
+            false => Vec::new(),
+        };
         let new_results =
             if settings.caps_results { ResultSize::of_newest(conversation, &cut) } else { Vec::new() };
         FitAttempt {
-            fitted: Fitted { body, report, overflow, feedback, new_results, explanation },
+            fitted: Fitted {
+                body,
+                report,
+                overflow,
+                feedback,
+                new_results,
+                explanation,
+                messages,
+                api: sizer.api,
+            },
             has_lost_race,
         }
     }

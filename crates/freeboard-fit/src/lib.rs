@@ -26,6 +26,7 @@ mod notices;
 mod overflow;
 mod piece_store;
 mod providers;
+mod read_calls;
 mod report;
 mod settings;
 mod sizes;
@@ -39,11 +40,12 @@ pub use providers::{Api, UnknownApi};
 pub use report::{Report, ResultSize};
 pub use sizes::Sizes;
 pub use summary::SummaryRequest;
+pub use write::positions::{Edit, SentMessage, Source};
 // `freeboard` exports only the items above. These are hidden so that `scripts/semver` lets them change.
 #[doc(hidden)]
 pub use {
     archive::{Archive, Key, RecordLookup},
-    feedback::{Feedback, RetryHint},
+    feedback::{Feedback, MAX_RETRIES, RetryHint},
     fitter::{Counted, FitContext, Fitted, Fitter, NotARequest},
     learned::{LearnedLimits, LimitOwner, ListedLimits, clear_learned_limits, learned_limits},
     overflow::Overflow,

@@ -96,4 +96,6 @@ pub struct Target {
     pub now: u64,
     /// Whether to make [`Fitted::explanation`](crate::Fitted::explanation).
     pub explains: bool,
+    /// Whether to make [`Fitted::messages`](crate::Fitted::messages).
+    pub lists_messages: bool,
 }

@@ -14,7 +14,11 @@ const SMALL_REPLY_TOKENS: (usize, usize) = (256, 1024);
 
 /// The window before anything is learnt.
 pub(crate) fn claimed(settings: &FitSettings, target: &Target, model: &Model) -> Option<usize> {
-    settings.window.or(target.server.window).or_else(|| model.window().filter(|_| !target.server.truncates))
+    if target.server.truncates {
+        // It would not refuse what is over its own window.
+        return lowest([settings.window, target.server.window]);
+    }
+    settings.window.or(target.server.window).or_else(|| model.window())
 }
 
 /// The limits on one request, in the provider's tokens. `None` is no limit that we know of.

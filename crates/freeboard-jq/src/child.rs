@@ -13,6 +13,9 @@ const STACK_SIZE: usize = 256 << 20;
 
 /// Runs the one job that a [`Runner`](crate::Runner) sends to standard input.
 pub fn serve() -> ExitCode {
+    if std::env::args_os().nth(2).is_some_and(|version| version != protocol::VERSION) {
+        return protocol::EXIT_UNKNOWN_VERSION.into();
+    }
     forbid_core_dumps();
     memory::grow_in_large_steps();
     let Ok((program, input)) = protocol::receive(&mut io::stdin()) else { return ExitCode::FAILURE };

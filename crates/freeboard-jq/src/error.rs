@@ -1,6 +1,7 @@
 //! What can go wrong with a jq program, in words for the model.
 
 use std::io;
+use std::path::PathBuf;
 use std::process::ExitStatus;
 
 use freeboard_util::format::thousands;
@@ -40,6 +41,10 @@ pub(crate) enum RunError {
     MemoryLimit { max_bytes: usize },
     #[error("jq could not start, most likely for lack of memory. Plain paths, lines and grep still work.")]
     Startup,
+    #[error(
+        "jq could not start: {0} is of another version of freeboard. Plain paths, lines and grep still work."
+    )]
+    Version(PathBuf),
     #[error("The jq filter crashed ({0}), most likely by recursing without end.")]
     Crash(ExitStatus),
     #[error("jq could not be started: {0}. Plain paths, lines and grep still work.")]

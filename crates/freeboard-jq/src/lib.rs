@@ -22,5 +22,5 @@ pub use child::serve;
 pub use memory::{Metered, give_back_when_idle};
 pub use runner::Runner;
 
-/// The one argument that the child is started with.
+/// The first argument that the child is started with.
 pub const CHILD_ARGUMENT: &str = "__jq";

@@ -1,5 +1,7 @@
 //! What parent and child say to each other.
 //!
+//! The child's second argument is the protocol's version. The first release gave none, and spoke version 1.
+//!
 //! In: a header, the program, the input. Out: a line with a JSON array of the key that was found nowhere and the
 //! keys that were there instead; then the outputs as one JSON array, or a message, as the exit status says.
 
@@ -11,8 +13,11 @@ use freeboard_util::text::into_text;
 
 const MIB: usize = 1 << 20;
 
+pub(crate) const VERSION: &str = "1";
+
 pub(crate) const EXIT_FAILED: u8 = 10;
 pub(crate) const EXIT_OUT_OF_MEMORY: u8 = 11;
+pub(crate) const EXIT_UNKNOWN_VERSION: u8 = 12;
 
 /// The limits grow with the input, so that any stored result can be queried.
 #[derive(Clone, Copy)]

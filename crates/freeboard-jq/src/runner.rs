@@ -20,7 +20,7 @@ pub struct Runner {
 }
 
 impl Runner {
-    /// `executable` is `freeboard`, or another program that calls [`serve`](crate::serve) when its one argument
+    /// `executable` is `freeboard`, or another program that calls [`serve`](crate::serve) when its first argument
     /// is [`CHILD_ARGUMENT`](crate::CHILD_ARGUMENT).
     pub fn new(executable: impl Into<PathBuf>) -> Self {
         Self { executable: executable.into() }
@@ -30,7 +30,7 @@ impl Runner {
         let limits = JobLimits::for_input(protocol::input_bytes(input).len());
         let mut command = Command::new(&self.executable);
         command
-            .arg(crate::CHILD_ARGUMENT)
+            .args([crate::CHILD_ARGUMENT, protocol::VERSION])
             .env_clear()
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
@@ -64,6 +64,7 @@ impl Runner {
             Some(0) => Ok(output),
             Some(EXIT_FAILED) => Err(RunError::Program(decode_lossy(&output).into_owned())),
             Some(EXIT_OUT_OF_MEMORY) => Err(RunError::MemoryLimit { max_bytes: limits.memory }),
+            Some(protocol::EXIT_UNKNOWN_VERSION) => Err(RunError::Version(self.executable.clone())),
             Some(1) => Err(RunError::Startup),
             _ => Err(RunError::Crash(status)),
         };

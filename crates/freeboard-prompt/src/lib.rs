@@ -22,6 +22,8 @@ mod assembly;
 mod breaks;
 mod error;
 mod flex;
+#[doc(hidden)]
+pub mod json;
 mod links;
 mod node;
 mod pruning;

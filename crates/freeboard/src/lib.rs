@@ -13,6 +13,8 @@
 
 pub mod cap;
 pub mod fit;
+mod policy;
+mod store;
 
 #[doc = include_str!("../../../docs/prompts.md")]
 pub mod prompt {
@@ -27,3 +29,5 @@ pub mod prompt {
 #[cfg(feature = "tokenizer-json")]
 pub use freeboard_tokens::BadTokenizer;
 pub use freeboard_tokens::{Budget, BudgetTooSmall, Counter, Tokenizer};
+pub use policy::ToolPolicy;
+pub use store::Store;

@@ -31,5 +31,5 @@ pub use server_info::ServerInfo;
 pub(crate) use anthropic::MAX_WITH_LARGE_IMAGES;
 pub(crate) use anthropic::messages::{citations, content_to_replace, merge_moved_system_messages};
 pub(crate) use common::{cache_marker, canonical_member, is_cache_marker, model_name, text_of};
-pub(crate) use provider::{Provider, SummaryPrompt};
+pub(crate) use provider::{Provider, SummaryPrompt, SummaryReply};
 pub(crate) use registry::{detect_api, is_opaque_key, list_keys};

@@ -78,6 +78,11 @@ pub(crate) trait Provider: Sync {
     /// A user message of `text`, as JSON.
     fn user_message(&self, text: &str, marker: Option<&str>) -> String;
 
+    /// An entry for the request's `tools`, given its members `name` and `description`, and its `schema`, as JSON.
+    fn tool_definition(&self, _members: &str, _schema: &str) -> Option<String> {
+        None
+    }
+
     /// The key of a message's content, which is a string or a list of blocks.
     fn content_key(&self) -> &'static str {
         "content"

@@ -17,6 +17,11 @@ pub struct Usage {
 }
 
 impl Usage {
+    /// The count that a client has read itself.
+    pub fn of_prompt(tokens: Option<usize>) -> Self {
+        Self { counts: TokenCounts { prompt: tokens, reply: None }, is_sum: false }
+    }
+
     /// Takes in a whole response to a request of `api`, or the data of one event.
     pub fn read(&mut self, api: Api, json: &[u8]) {
         let mut signs = ["\"usage"].iter().chain(api.provider().signs_of_usage());

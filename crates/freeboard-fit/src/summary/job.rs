@@ -3,13 +3,13 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, Weak};
 
-use freeboard_json::Json;
+use freeboard_json::{Json, Kind};
 use freeboard_prompt::Window;
 use freeboard_util::sync::lock;
 
 use crate::archive::{Archive, Key};
 use crate::estimator::TokenEstimator;
-use crate::providers::{Api, text_of};
+use crate::providers::{Api, SummaryReply, text_of};
 use crate::settings::FitSettings;
 use crate::sizes::RequestSizer;
 use crate::window::WindowLimits;
@@ -111,7 +111,12 @@ impl SummaryJob<'_> {
         let request = SummaryRequest { api: self.sizer.api, model: self.model.name.into(), body };
         let response = self.summarizer.send(&request).map_err(SummaryError::Send)?;
         let json = Json::parse(&response).map_err(|_| SummaryError::NotJson)?;
-        let reply = request.api.provider().summary_reply(json.root());
+        let reply = match json.root().kind() {
+            Kind::String => {
+                SummaryReply { blocks: vec![json.root()], has_tool_call: false, is_complete: true }
+            }
+            _ => request.api.provider().summary_reply(json.root()),
+        };
         let text: String = reply.blocks.iter().filter_map(|block| text_of(*block)?.text()).collect();
         let text = text.trim();
         if reply.has_tool_call {

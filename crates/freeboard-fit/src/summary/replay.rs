@@ -34,10 +34,10 @@ pub(super) fn request(job: &SummaryJob, sent: &Cut, end: usize, max_tokens: usiz
     // A provider looks for a cached prefix only from a marker backwards.
     let later_blocks = conversation.items[end..].iter().flat_map(|item| blocks(item.content));
     let marker = later_blocks.filter_map(cache_marker).last();
-    let mut items = write::items(provider, conversation, sent, end);
-    items.push(
-        provider.user_message(&rendered.messages().last()?.text(), marker.as_deref()).into_bytes().into(),
-    );
+    let instruction = provider.user_message(&rendered.messages().last()?.text(), marker.as_deref());
+    let mut layout = write::lay_out(provider, conversation, sent, end);
+    layout.push_instruction(instruction);
+    let items = layout.finish().into_iter().map(|(message, _)| message);
 
     let mut splice = Splice::new(conversation.root);
     provider.redirect_for_summary(conversation.root, model.name, &mut splice);

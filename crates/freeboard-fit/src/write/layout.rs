@@ -16,12 +16,22 @@ pub(crate) const FILLER: &str = "[freeboard] The reply here was removed to make 
 
 type Message<'a> = Cow<'a, [u8]>;
 
-pub(super) struct Layout<'a, 'p> {
+/// Where a message, or a part of a joined one, comes from.
+#[derive(Clone, Copy)]
+pub(crate) enum Origin<'p> {
+    Item(usize),
+    Notice(&'p str),
+    Filler,
+}
+
+/// Messages that are sent as one.
+type Group<'a, 'p> = Vec<(Message<'a>, Vec<Origin<'p>>)>;
+
+pub(crate) struct Layout<'a, 'p> {
     provider: &'p dyn Provider,
     /// The first release did not.
     joins: bool,
-    /// Each is sent as one message.
-    groups: Vec<Vec<Message<'a>>>,
+    groups: Vec<Group<'a, 'p>>,
     /// The group of the user's last words, if the assistant has only made calls since.
     unanswered: Option<usize>,
     /// The last group, if it has the user's role and can take more blocks.
@@ -32,6 +42,7 @@ pub(super) struct Layout<'a, 'p> {
     has_gap: bool,
     /// System messages that wait for the assistant's next, each with whether a user message has come since.
     held: Vec<(Value<'a>, bool)>,
+    held_origins: Vec<Origin<'p>>,
 }
 
 impl<'a, 'p> Layout<'a, 'p> {
@@ -45,6 +56,7 @@ impl<'a, 'p> Layout<'a, 'p> {
             open_name: "".into(),
             has_gap: false,
             held: Vec::new(),
+            held_origins: Vec::new(),
         }
     }
 
@@ -59,13 +71,15 @@ impl<'a, 'p> Layout<'a, 'p> {
         }
     }
 
-    pub(super) fn hold_system_message(&mut self, message: Value<'a>) {
+    pub(super) fn hold_system_message(&mut self, index: usize, message: Value<'a>) {
         self.held.push((message, false));
+        self.held_origins.push(Origin::Item(index));
     }
 
     /// A notice may go with earlier words of the user's, since its place does not matter.
-    pub(super) fn push_notice(&mut self, notice: String) {
-        let notice = notice.into_bytes().into();
+    pub(super) fn push_notice(&mut self, text: &'p str, marker: Option<&str>) {
+        let notice =
+            (self.provider.user_message(text, marker).into_bytes().into(), vec![Origin::Notice(text)]);
         match self.unanswered.or(self.open).filter(|_| self.joins) {
             Some(group) => self.groups[group].push(notice),
             None => {
@@ -76,7 +90,23 @@ impl<'a, 'p> Layout<'a, 'p> {
         }
     }
 
-    pub(super) fn push(&mut self, item: &Item<'a>, fates: &[(&Piece, Fate)], message: Message<'a>) {
+    /// Ends the conversation with a user `message` of ours.
+    pub(crate) fn push_instruction(&mut self, message: String) {
+        let message = (message.into_bytes().into(), Vec::new());
+        match self.open.filter(|&group| group + 1 == self.groups.len()) {
+            Some(group) => self.groups[group].push(message),
+            None => self.groups.push(vec![message]),
+        }
+    }
+
+    pub(super) fn push(
+        &mut self,
+        index: usize,
+        item: &Item<'a>,
+        fates: &[(&Piece, Fate)],
+        message: Message<'a>,
+    ) {
+        let message = (message, vec![Origin::Item(index)]);
         let mut kept = fates.iter().filter(|(_, fate)| *fate != Fate::Dropped).map(|(piece, _)| piece);
         self.pass(item);
         match item.role {
@@ -98,14 +128,14 @@ impl<'a, 'p> Layout<'a, 'p> {
         self.has_gap = false;
     }
 
-    fn push_users_words(&mut self, name: Cow<'a, str>, message: Message<'a>) {
+    fn push_users_words(&mut self, name: Cow<'a, str>, message: (Message<'a>, Vec<Origin<'p>>)) {
         let is_new_neighbour = self.joins && self.has_gap;
         if let Some(group) = self.open.filter(|_| is_new_neighbour && name == self.open_name) {
             return self.groups[group].push(message);
         }
         if is_new_neighbour && self.unanswered.is_some() {
             let filler = format!(r#"{{"role":"assistant","content":{}}}"#, quote(FILLER));
-            self.groups.push(vec![filler.into_bytes().into()]);
+            self.groups.push(vec![(filler.into_bytes().into(), vec![Origin::Filler])]);
         }
         self.open = Some(self.groups.len());
         self.unanswered = self.open;
@@ -120,15 +150,18 @@ impl<'a, 'p> Layout<'a, 'p> {
         } else {
             self.provider.merge_system_messages(&Vec::from_iter(held.iter().map(|(message, _)| *message)))
         };
-        self.groups.extend(messages.into_iter().map(|message| vec![message]));
+        let origins = std::mem::take(&mut self.held_origins);
+        self.groups.extend(messages.into_iter().map(|message| vec![(message, origins.clone())]));
     }
 
-    pub(super) fn finish(mut self) -> Vec<Message<'a>> {
+    pub(crate) fn finish(mut self) -> Group<'a, 'p> {
         self.release_system_messages();
         let provider = self.provider;
         let messages =
-            |group: Vec<Message<'a>>| match (group.len() > 1).then(|| join(provider, &group)).flatten() {
-                Some(joined) => vec![joined.into()],
+            |group: Group<'a, 'p>| match (group.len() > 1).then(|| join(provider, &group)).flatten() {
+                Some(joined) => {
+                    vec![(joined.into(), group.into_iter().flat_map(|(_, origins)| origins).collect())]
+                }
                 None => group,
             };
         self.groups.into_iter().flat_map(messages).collect()
@@ -154,8 +187,8 @@ pub(crate) fn max_fillers(conversation: &Conversation, cut: &Cut) -> usize {
 }
 
 /// One message with the content of all. Where an API's own messages are strings, it is one if all of these are.
-fn join(provider: &dyn Provider, messages: &[Message]) -> Option<Vec<u8>> {
-    let parsed = messages.iter().map(|message| Json::parse(message).ok()).collect::<Option<Vec<_>>>()?;
+fn join(provider: &dyn Provider, messages: &Group) -> Option<Vec<u8>> {
+    let parsed = messages.iter().map(|(message, _)| Json::parse(message).ok()).collect::<Option<Vec<_>>>()?;
     let key = provider.content_key();
     let contents = || parsed.iter().flat_map(|message| blocks(message.root().field(key)));
     let own = provider.user_message("", None);

@@ -1,6 +1,7 @@
 //! Writes a request as a cut leaves it. All that the cut does not touch keeps its bytes.
 
 pub(crate) mod layout;
+pub(crate) mod positions;
 
 use std::borrow::Cow;
 use std::collections::HashSet;
@@ -22,10 +23,12 @@ pub(crate) fn request(
 ) -> Vec<u8> {
     let mut splice = Splice::new(conversation.root);
     if *cut != Cut::default() {
-        let mut items = items(provider, conversation, cut, conversation.items.len());
+        let mut items = lay_out(provider, conversation, cut, conversation.items.len()).finish();
         // A string in the place of the list is one message, and stays a string.
-        let list =
-            if conversation.list.kind() == Kind::String { items.swap_remove(0).into() } else { array(items) };
+        let list = match conversation.list.kind() {
+            Kind::String => items.swap_remove(0).0.into(),
+            _ => array(items.into_iter().map(|(item, _)| item)),
+        };
         splice.replace(conversation.list, list);
     }
     if let Some(limit) = reply_limit {
@@ -35,17 +38,17 @@ pub(crate) fn request(
 }
 
 /// What is sent of the items before `end`.
-pub(crate) fn items<'a>(
-    provider: &dyn Provider,
+pub(crate) fn lay_out<'a, 'p>(
+    provider: &'p dyn Provider,
     conversation: &Conversation<'a>,
-    cut: &Cut,
+    cut: &'p Cut,
     end: usize,
-) -> Vec<Cow<'a, [u8]>> {
+) -> Layout<'a, 'p> {
     let mut sent = Layout::new(provider, !cut.is_first_release);
     let mut moved_marker = None;
     for index in 0..=end {
         for (_, notice) in cut.insertions().filter(|(before, _)| *before == index) {
-            sent.push_notice(provider.user_message(&notice.text, moved_marker.take().as_deref()));
+            sent.push_notice(&notice.text, moved_marker.take().as_deref());
         }
         let Some(current) = conversation.items[..end].get(index) else { break };
         let fates: Vec<_> = conversation
@@ -57,12 +60,12 @@ pub(crate) fn items<'a>(
         if !cut.keeps(conversation, index) {
             sent.skip(current);
         } else if current.role == Role::System && provider.moves_system_messages() && precedes_notice() {
-            sent.hold_system_message(current.value);
+            sent.hold_system_message(index, current.value);
         } else {
-            sent.push(current, &fates, item(provider, cut, index, current, &fates));
+            sent.push(index, current, &fates, item(provider, cut, index, current, &fates));
         }
     }
-    sent.finish()
+    sent
 }
 
 /// The last cache marker on what is dropped moves to our notice, unless a later one stays before that.

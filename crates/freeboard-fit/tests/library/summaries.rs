@@ -62,7 +62,7 @@ fn a_summary_is_asked_for_with_the_real_messages_and_folded_into_the_next() {
             let (sent, _) = fixture.try_fit(&body, Some(&model));
             if let Some(asked) = model.asked().get(known) {
                 let (instruction, before) = items(asked).split_last().unwrap();
-                assert!(items(&last_sent).starts_with(before) && texts(instruction)[0].contains("next step"));
+                assert!(items(&last_sent).starts_with(before) && has(instruction, "next step"));
                 assert!(
                     asked["tools"] == body["tools"]
                         && asked["tool_choice"] == "auto"

@@ -7,8 +7,8 @@ mod precount;
 use std::sync::Mutex;
 use std::thread;
 
+use crate::{Dropped, Message, Part, RenderError, Rendered, Tool, Window, render};
 use freeboard_json::Json;
-use freeboard_prompt::{Dropped, Message, Part, RenderError, Rendered, Tool, Window, render};
 use freeboard_tokens::Tokenizer;
 use freeboard_util::sync::lock;
 use serde_json::{Value, json};
@@ -16,19 +16,22 @@ use serde_json::{Value, json};
 use fields::{CaseError, CaseResult, Fields, any_json, count, list, string};
 
 /// The keys that a case may have.
-pub(crate) const CASE_KEYS: &[&str] =
+pub const CASE_KEYS: &[&str] =
     &["budget", "tree", "tokenizer", "overhead", "reply", "tools", "output", "model"];
 
 /// How a case ended, from best to worst.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum CaseStatus {
+pub enum CaseStatus {
+    /// It has an answer.
     Rendered,
+    /// What is pinned is too large.
     CannotFit,
+    /// It is not a case.
     Invalid,
 }
 
 /// Renders `case`, or says why not. `default` counts for a case that names no tokenizer.
-pub(crate) fn answer(case: &[u8], default: &Tokenizer) -> (Value, CaseStatus) {
+pub fn answer(case: &[u8], default: &Tokenizer) -> (Value, CaseStatus) {
     let error = match run(case, default) {
         Ok(Ok(answer)) => return (answer, CaseStatus::Rendered),
         // Here an if-empty has one stand-in, not a list of them.

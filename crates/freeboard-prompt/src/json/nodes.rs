@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 
+use crate::{self as prompt, Break, MAX_DEPTH, Node, Room};
 use freeboard_json::Value;
-use freeboard_prompt::{self as prompt, Break, MAX_DEPTH, Node, Room};
 use freeboard_util::sync::lock;
 
 use super::fields::{CaseError, CaseResult, Fields, any_json, boolean, count, key, list, number, string};

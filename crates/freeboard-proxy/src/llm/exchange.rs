@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use freeboard_fit::{
-    Feedback, FitContext, Fitted, Fitter, LimitOwner, Overflow, ResponseStart, RetryHint, Route, ServerInfo,
-    Summarizer, Target, may_be_rejection,
+    Feedback, FitContext, Fitted, Fitter, LimitOwner, MAX_RETRIES, Overflow, ResponseStart, RetryHint, Route,
+    ServerInfo, Summarizer, Target, may_be_rejection,
 };
 use freeboard_store::stats::Counter;
 use freeboard_util::unix_time;
@@ -28,7 +28,6 @@ use super::upstream::UpstreamError;
 /// The response header that tells what was cut.
 const CUT_HEADER: &str = "freeboard-cut";
 
-const MAX_RETRIES: usize = 3;
 /// How long an error's body, or the opening events of a stream that may yet reject the prompt, are held back.
 const REJECTION_TIMEOUT: Duration = Duration::from_secs(10);
 /// How long the headers of another stream wait for its first event. An error comes right behind them.
@@ -135,7 +134,7 @@ impl Exchange<'_> {
             server,
             summary_server,
             now: unix_time(),
-            explains: false,
+            ..Target::default()
         }
     }
 

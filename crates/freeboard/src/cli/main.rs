@@ -13,7 +13,6 @@ mod install;
 mod listener;
 mod log;
 mod remote;
-mod render_json;
 mod replay;
 mod report;
 mod settings;

@@ -59,6 +59,10 @@ impl Provider for Anthropic {
         &["signature", "data", "encrypted_content", "encrypted_index"]
     }
 
+    fn tool_definition(&self, members: &str, schema: &str) -> Option<String> {
+        Some(format!(r#"{{{members},"input_schema":{schema}}}"#))
+    }
+
     fn text_block(&self, text: &str, marker: Option<&str>) -> String {
         common::text_block(Some("text"), text, marker)
     }

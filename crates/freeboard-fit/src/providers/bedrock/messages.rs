@@ -73,7 +73,7 @@ fn read_tool_result<'a>(block: Value<'a>, result: Value<'a>) -> Vec<Piece<'a>> {
 
 fn piece_kind(block: Value<'_>) -> PieceKind<'_> {
     let Some((key, inner)) = block.members().find(|(_, inner)| inner.non_null().is_some()) else {
-        return PieceKind::Fixed;
+        return PieceKind::Unknown;
     };
     let bytes = nested(inner, &["source", "bytes"]);
     match key {
@@ -97,8 +97,9 @@ fn piece_kind(block: Value<'_>) -> PieceKind<'_> {
             None => media(MediaKind::Image, nested(inner, &["image", "source", "bytes"]), None),
         },
         b"citationsContent" => PieceKind::Hosted(None),
-        // Also `toolAddition` and `toolRemoval`, on which later calls depend.
-        _ => PieceKind::Fixed,
+        // Later calls depend on these.
+        b"toolAddition" | b"toolRemoval" => PieceKind::Fixed,
+        _ => PieceKind::Unknown,
     }
 }
 

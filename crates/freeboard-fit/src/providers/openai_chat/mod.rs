@@ -47,6 +47,10 @@ impl Provider for OpenAiChat {
         messages::read(conversation, conversation.root);
     }
 
+    fn tool_definition(&self, members: &str, schema: &str) -> Option<String> {
+        Some(format!(r#"{{"type":"function","function":{{{members},"parameters":{schema}}}}}"#))
+    }
+
     fn text_block(&self, text: &str, marker: Option<&str>) -> String {
         common::text_block(Some("text"), text, marker)
     }

@@ -70,6 +70,10 @@ impl Provider for OpenAiResponses {
         &["encrypted_content", "result"]
     }
 
+    fn tool_definition(&self, members: &str, schema: &str) -> Option<String> {
+        Some(format!(r#"{{"type":"function",{members},"parameters":{schema},"strict":false}}"#))
+    }
+
     fn text_block(&self, text: &str, marker: Option<&str>) -> String {
         common::text_block(Some("input_text"), text, marker)
     }

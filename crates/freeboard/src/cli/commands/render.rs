@@ -6,12 +6,12 @@ use std::process::ExitCode;
 
 use clap::{Arg, ArgMatches, Command, value_parser};
 use freeboard_json::without_bom;
+use freeboard_prompt::json::{self as render_json, CaseStatus};
 use freeboard_tokens::Tokenizer;
 use freeboard_util::MAX_MESSAGE_LEN;
 
 use crate::console::{self, Input};
 use crate::failure::{BAD_INPUT, CANNOT_FIT, Failure, Outcome};
-use crate::render_json::{self, CaseStatus};
 use crate::settings::{RawValue, Settings};
 
 pub(super) fn define(command: Command) -> Command {

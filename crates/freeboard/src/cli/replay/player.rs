@@ -286,7 +286,7 @@ impl<'a> Player<'a> {
             ..*previous
         };
         let settings = &self.fitter.settings;
-        let max_tokens = state.budget.unwrap_or(usize::MAX);
+        let max_tokens = state.budget.into_iter().chain(settings.compact_at).min().unwrap_or(usize::MAX);
         let is_due = state.is_too_large
             || state.tokens.after + state.deferred_tools > max_tokens
             || state.bytes > settings.max_bytes.unwrap_or(LOWEST_MAX_BYTES)
@@ -450,6 +450,7 @@ mod tests {
             ("gpt-4o", window(8000), true, 25),
             ("claude-fable-5-2", window(16_000), false, 25),
             ("gpt-4o", FitSettings { max_bytes: Some(20_000), ..window(1_000_000) }, true, 100),
+            ("gpt-4o", FitSettings { compact_at: Some(8000), ..window(1_000_000) }, true, 25),
             ("gpt-4o", window(120), false, 100),
         ];
         for (model, settings, caps_results, max_fits) in cases {

@@ -44,7 +44,7 @@ impl Settings {
     }
 
     pub(crate) fn store(&self) -> Outcome<Store> {
-        let default = || Some(user_folders()?.cache_dir().join("freeboard"));
+        let default = freeboard::Store::default_folder;
         let no_home = |flag| {
             Failure::new(format!("there is no home folder to keep the store in. Name one with {flag}."))
         };

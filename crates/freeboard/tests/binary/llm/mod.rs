@@ -4,8 +4,10 @@ mod agents;
 mod apis;
 mod fit;
 mod learning;
+mod library;
 mod overflow;
 mod proxy;
+mod recall;
 mod summaries;
 
 use serde_json::{Value, json};

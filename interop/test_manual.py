@@ -39,10 +39,14 @@ def env(tmp_path):
         "shots/old.png": "",
         "work/orders.json": '{"next_cursor": "a"}',
         "work/request.json": json.dumps({"model": "gpt-4o", "messages": [{"role": "user", "content": "Hi"}]}),
+        ".claude/projects/work/session.jsonl": "".join(
+            json.dumps({"type": role, "uuid": role, "parentUuid": parent, "message": {"role": role, "content": [{"type": "text", "text": "Hi"}], "id": "m", "model": "claude-sonnet-4-5"}}) + "\n"
+            for role, parent in [("user", None), ("assistant", "user")]
+        ),
         ".cursor/mcp.json": json.dumps({"mcpServers": {"files": {"command": "npx"}}}),
     }
     for name, text in files.items():
-        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
         (tmp_path / name).chmod(0o755)
     (tmp_path / "bin/freeboard").symlink_to(path_from_env("FREEBOARD_BIN"))

@@ -12,5 +12,5 @@ def asks_for_summary(prompt: Prompt) -> bool:
 
 
 def summaries_in(prompt: Prompt) -> list[str]:
-    notices = [text for text in prompt.texts("user") if text.startswith(NOTICE_PREFIX)]
+    notices = [text for text in prompt.texts("user") if NOTICE_PREFIX in text]
     return [notice.partition(PREAMBLE_END)[2] for notice in notices if PREAMBLE_END in notice]

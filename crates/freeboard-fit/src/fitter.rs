@@ -238,6 +238,7 @@ impl Fitter {
             call_syntax,
             item_hashes: &keys.item_hashes,
             unchanged_results: &self.unchanged_results,
+            gists: Default::default(),
         };
         let summary_job = summarizer.map(|summarizer| SummaryJob {
             settings,

@@ -4,7 +4,7 @@ use freeboard_engine::read_tool;
 use freeboard_json::{Json, Kind, Splice};
 use freeboard_view::READ_TOOL;
 
-use crate::conversation::{Conversation, PieceKind};
+use crate::conversation::{Conversation, HistoryMode, PieceKind};
 use crate::providers::Provider;
 
 /// The request with the tool, and with what `answer` gives in the place of whatever the application said to its calls.
@@ -15,7 +15,8 @@ pub(crate) fn offer_and_answer(
 ) -> Option<Vec<u8>> {
     // An application without tools has no loop in which the model could call one.
     let tools = conversation.root.field("tools").filter(|tools| tools.items().next().is_some())?;
-    if conversation.read_tool().is_some() {
+    // With the history on the server, a result comes without the call that it would have to answer.
+    if conversation.read_tool().is_some() || conversation.history_mode == HistoryMode::NewItemsOnly {
         return None;
     }
     let definition = read_tool::definition();

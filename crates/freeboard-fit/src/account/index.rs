@@ -41,7 +41,7 @@ impl Index {
             match cut.fate(conversation, position, piece) {
                 Fate::Kept => known.extend(names(&words_of(piece)).map(String::from)),
                 fate if notices.settings.may_store(piece) => {
-                    removed.push((position.0, piece, fate == Fate::Dropped))
+                    removed.push((position, piece, fate == Fate::Dropped))
                 }
                 _ => {}
             }
@@ -50,11 +50,12 @@ impl Index {
         let mut activities = HashSet::new();
         let mut in_results = HashMap::<String, (usize, usize)>::new();
         let mut scanned = 0;
-        for (item, piece, is_dropped) in removed.into_iter().rev() {
+        for (position, piece, is_dropped) in removed.into_iter().rev() {
             let words = words_of(piece);
             if let PieceKind::Result(result) = &piece.kind {
                 if is_dropped {
-                    index.add(Activity::of(&result.call), piece, &mut activities);
+                    let outcome = || notices.gist(position, words.as_bytes());
+                    index.add(Activity::of(&result.call), outcome, &mut activities);
                 }
                 let mut in_this = HashSet::new();
                 for name in names(&words[..words.floor_char_boundary(MAX_RESULT_LEN)])
@@ -63,7 +64,7 @@ impl Index {
                     let order = in_results.len();
                     in_results.entry(name.into()).or_insert((0, order)).0 += 1;
                 }
-            } else if conversation.items[item].role == Role::Assistant {
+            } else if conversation.items[position.0].role == Role::Assistant {
                 index.used.extend(names(&words).filter(|&name| known.insert(name.into())).map(String::from));
             }
             scanned += words.len().min(MAX_RESULT_LEN);
@@ -77,7 +78,7 @@ impl Index {
         index
     }
 
-    fn add(&mut self, activity: Activity, result: &Piece, known: &mut HashSet<String>) {
+    fn add(&mut self, activity: Activity, outcome: impl Fn() -> Option<String>, known: &mut HashSet<String>) {
         let one_line = |text: &str, max_len| {
             truncate(&Vec::from_iter(text.split_whitespace()).join(" "), max_len).into_owned()
         };
@@ -95,7 +96,7 @@ impl Index {
             Activity::Command(command)
                 if self.commands.len() < MAX_COMMANDS && known.insert(command.clone()) =>
             {
-                let outcome = freeboard_view::gist(&result.content()).unwrap_or("no output".into());
+                let outcome = outcome().unwrap_or("no output".into());
                 self.commands.push(format!("{} → {outcome}", one_line(&command, MAX_COMMAND_LEN)));
             }
             _ => {}

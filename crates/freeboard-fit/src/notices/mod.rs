@@ -3,6 +3,9 @@
 mod offers;
 mod page;
 
+use std::cell::RefCell;
+use std::collections::HashMap;
+
 use freeboard_engine::{CapOutcome, Capped, Policy, ResultPart, TextResult};
 use freeboard_json::array;
 use freeboard_tokens::Budget;
@@ -36,6 +39,8 @@ pub(crate) struct NoticeWriter<'a> {
     pub(crate) item_hashes: &'a [Key],
     /// The results that the engine has passed unchanged. Each comes again on every turn.
     pub(crate) unchanged_results: &'a Memo<()>,
+    /// What each result held. A draft, a stub and the index all ask, and it takes a reading of the whole.
+    pub(crate) gists: RefCell<HashMap<Position, Option<String>>>,
 }
 
 impl NoticeWriter<'_> {
@@ -173,7 +178,7 @@ impl NoticeWriter<'_> {
         let description = match &piece.kind {
             PieceKind::Result(_) => {
                 // A record of the cut is stored too.
-                let gist = self.settings.may_store(piece).then(|| freeboard_view::gist(content)).flatten();
+                let gist = self.settings.may_store(piece).then(|| self.gist(position, content)).flatten();
                 format!(
                     "the result of {source}, {}{}",
                     size(),
@@ -189,6 +194,11 @@ impl NoticeWriter<'_> {
         };
         let notice = notice(&format!("Removed to make room: {description}. {location}"), handle);
         Replacement::new(position, false, notice)
+    }
+
+    /// What the result at `position` held, in a line.
+    pub(crate) fn gist(&self, position: Position, content: &[u8]) -> Option<String> {
+        self.gists.borrow_mut().entry(position).or_insert_with(|| freeboard_view::gist(content)).clone()
     }
 
     /// A notice as long as that of `dropped`, made without storing anything.

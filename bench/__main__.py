@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from bench import (
+    bindings_python,
     catalog,
     counting,
     disk,
@@ -55,6 +56,7 @@ SLOW_BENCHMARKS: dict[str, Benchmark] = {
     "jq": jq_builtins.run,
     "llm": llm.defects,
     "pairs": render.run_pairs,
+    "python": bindings_python.run,
     "questions": questions.run,
     "views": views.run,
 }

@@ -40,7 +40,20 @@ def env(tmp_path):
         "work/orders.json": '{"next_cursor": "a"}',
         "work/request.json": json.dumps({"model": "gpt-4o", "messages": [{"role": "user", "content": "Hi"}]}),
         ".claude/projects/work/session.jsonl": "".join(
-            json.dumps({"type": role, "uuid": role, "parentUuid": parent, "message": {"role": role, "content": [{"type": "text", "text": "Hi"}], "id": "m", "model": "claude-sonnet-4-5"}}) + "\n"
+            json.dumps(
+                {
+                    "type": role,
+                    "uuid": role,
+                    "parentUuid": parent,
+                    "message": {
+                        "role": role,
+                        "content": [{"type": "text", "text": "Hi"}],
+                        "id": "m",
+                        "model": "claude-sonnet-4-5",
+                    },
+                }
+            )
+            + "\n"
             for role, parent in [("user", None), ("assistant", "user")]
         ),
         ".cursor/mcp.json": json.dumps({"mcpServers": {"files": {"command": "npx"}}}),

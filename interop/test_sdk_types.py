@@ -1,4 +1,4 @@
-"""Every kind of block, item and tool in the providers' SDKs is in the table that the tests of cuts draw from."""
+"""Every kind of block, item and tool in the providers' SDKs is in the table of the tests of cuts."""
 
 import json
 

@@ -34,7 +34,14 @@ def run(program: str, *arguments: str | Path, folder: Path = REPOSITORY) -> str:
 def build(profile: str) -> tuple[Binary, File]:
     """The jq child, and the native module for Node."""
     crates = ["--package=freeboard-bindings", "--package=freeboard-node"]
-    output = run("cargo", "build", "--locked", f"--profile={profile}", "--message-format=json-render-diagnostics", *crates)
+    output = run(
+        "cargo",
+        "build",
+        "--locked",
+        f"--profile={profile}",
+        "--message-format=json-render-diagnostics",
+        *crates,
+    )
     messages = [json.loads(line) for line in output.splitlines()]
     built = {message["target"]["name"]: message for message in messages if "filenames" in message}
     triple = run("rustc", "--print", "host-tuple").strip()
@@ -45,7 +52,15 @@ def build(profile: str) -> tuple[Binary, File]:
 def wheel(jq_child: Binary, profile: str) -> tuple[str, bytes]:
     """maturin's wheel, with the jq child and the licences added."""
     with tempfile.TemporaryDirectory() as folder:
-        run("maturin", "build", "--locked", f"--profile={profile}", "--out", folder, folder=REPOSITORY / "bindings/python")
+        run(
+            "maturin",
+            "build",
+            "--locked",
+            f"--profile={profile}",
+            "--out",
+            folder,
+            folder=REPOSITORY / "bindings/python",
+        )
         [built] = Path(folder).glob("*.whl")
         with zipfile.ZipFile(built) as packed:
             files = {name: File(packed.read(name)) for name in packed.namelist()}

@@ -49,7 +49,9 @@ def bundled_crates(repository: Path, root: str, triples: list[str]) -> list[Crat
                 pending.append(dependency["pkg"])
     # The metadata has what any of our crates uses, with any feature.
     command = ["cargo", "tree", "--locked", "--edges=no-dev", "--prefix=none", f"--package={root}"]
-    tree = subprocess.check_output([*command, *(f"--target={triple}" for triple in triples)], cwd=repository, text=True)
+    tree = subprocess.check_output(
+        [*command, *(f"--target={triple}" for triple in triples)], cwd=repository, text=True
+    )
     used = {tuple(line.split()[:2]) for line in tree.splitlines()}
     others = (crates[crate] for crate in found - ours)
     return [crate for crate in others if (crate["name"], f"v{crate['version']}") in used]

@@ -45,6 +45,7 @@ jobs:
         run: |
           rust=$(sed -n 's/^rust-version = "\([0-9.]*\)".*/\1/p' Cargo.toml)
           rustup toolchain install "$rust" --profile minimal --target "$TARGET" --no-self-update
+          echo "RUSTUP_TOOLCHAIN=$rust" >>"$GITHUB_ENV"
           cargo "+$rust" build --release --locked --package freeboard --target "$TARGET"
 
       - name: Check that the tag is the version
@@ -71,6 +72,19 @@ jobs:
             grep -F '[freeboard] list_orders returned' smoke/demo.txt
             grep -F '{"state":"paid","n":2858}' smoke/demo.txt
           done
+
+      - name: Package the libraries, and cap a result with each
+        run: |
+          python -m pip install "$(grep '^maturin==' interop/requirements.txt)"
+          python packaging/libraries.py --out libraries
+          python -m pip install --no-index --find-links libraries freeboard
+          python -c "import freeboard as f; c = f.Capper(); assert c.read(c.cap('t', [1] * 99999).handle, jq='add') == '99999'"
+          npm install --offline --ignore-scripts --prefix smoke/node ./libraries/*.tgz
+          cp libraries/* dist
+          cd smoke/node
+          node --input-type=module -e "import { Capper } from 'freeboard'; const c = new Capper();
+            const sum = await c.read((await c.cap('t', Array(99999).fill(1))).handle, { jq: 'add' });
+            process.exit(sum === '99999' ? 0 : 1);"
 
       - uses: actions/upload-artifact@v4
         with:
@@ -105,7 +119,7 @@ jobs:
           done
           python3 packaging/package.py --only npm --out dist "${binaries[@]}"
           npx --offline --yes --package ./dist/*.tgz freeboard --version
-          cp built/packages-*/* dist
+          for packages in built/packages-*; do cp "$packages"/* dist; done
           cd dist
           sha256sum freeboard* >SHA256SUMS
 

@@ -18,15 +18,24 @@ ROOTS = {
         "tools": ["openai.types.chat:ChatCompletionToolUnionParam"],
     },
     "responses": {
-        "history": ["openai.types.responses:ResponseInputItemParam", "openai.types.beta:BetaResponseInputItemParam"],
+        "history": [
+            "openai.types.responses:ResponseInputItemParam",
+            "openai.types.beta:BetaResponseInputItemParam",
+        ],
         "tools": ["openai.types.responses:ToolParam", "openai.types.beta:BetaToolParam"],
     },
 }
-# The fields that hold a message's blocks, or a result's. Other fields are read as part of the block that has them.
+# The fields that hold a message's blocks, or a result's. Any other is a part of its block.
 CONTAINERS = {
     "anthropic": {"": "content", "tool_result": "content"},
     "chat": {"": "content tool_calls"},
-    "responses": {"": "content", "message": "content", "function_call_output": "output", "custom_tool_call_output": "output", "computer_call_output": "output"},
+    "responses": {
+        "": "content",
+        "message": "content",
+        "function_call_output": "output",
+        "custom_tool_call_output": "output",
+        "computer_call_output": "output",
+    },
 }
 
 
@@ -58,7 +67,9 @@ def sdk_kinds() -> dict[str, dict[str, set[str]]]:
     found: dict[str, dict[str, set[str]]] = {}
     for api, parts in ROOTS.items():
         for part, roots in parts.items():
-            types = [getattr(importlib.import_module(root.split(":")[0]), root.split(":")[1]) for root in roots]
+            types = [
+                getattr(importlib.import_module(root.split(":")[0]), root.split(":")[1]) for root in roots
+            ]
             containers = CONTAINERS[api] if part == "history" else {}
             found.setdefault(api, {})[part] = {kind for root in types for kind in kinds(root, containers)}
     found["gemini"] = {

@@ -183,7 +183,7 @@ def _add_content(prompt: Prompt, kind: PartKind, content: str | list[Json]) -> N
 
 def _pending_response(response_id: str) -> Json:
     pending: Json = {"status": "in_progress", "error": None, "output": [], "usage": None}
-    return {"id": response_id, "object": "response", "created_at": 0} | pending
+    return {"id": response_id, "object": "response", "created_at": 0, "model": "mock"} | pending
 
 
 def _opening_events(response_id: str) -> list[Event]:

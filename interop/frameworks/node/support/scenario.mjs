@@ -92,8 +92,8 @@ export function assertRecovered({ answer, record, reports, errors }) {
   assert.equal(reports.length, TOO_LARGE.steps + record.overflows);
 }
 
-/** The provider counts twice what the estimate says, which only its usage can tell. */
-export const MISCOUNTED = { steps: 12, window: 12_000, provider: { window: 12_000, token_ratio: 2 } };
+/** The provider counts three times as many tokens, which only its usage can tell. */
+export const MISCOUNTED = { steps: 12, window: 12_000, provider: { window: 12_000, token_ratio: 3 } };
 
 export function assertCalibrated({ answer, record, errors }) {
   assert.deepEqual(errors, []);

@@ -84,8 +84,9 @@ impl<'a> TokenEstimator<'a> {
 
     /// What text of ours costs, as a block or as a message.
     pub(crate) fn notice(&self, text: &str) -> Cost {
-        let escapes =
-            text.bytes().map(|byte| if byte < b' ' { 5 } else { usize::from(b"\"\\".contains(&byte)) });
+        let escapes = text
+            .bytes()
+            .map(|byte| 5 * usize::from(byte < b' ') + usize::from((byte == b'"') | (byte == b'\\')));
         Cost { tokens: self.text(text), bytes: text.len() + escapes.sum::<usize>() + 128, images: 0 }
     }
 

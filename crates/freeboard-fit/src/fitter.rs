@@ -226,7 +226,7 @@ impl Fitter {
         let (previous, slot) =
             cut_records::latest(sizer.api.provider(), conversation, &keys.prefixes, archive);
         let samples: Samples = archive::load(archive, &keys.samples).unwrap_or_default();
-        let (previous_sizes, _) = sizer.measure(&previous);
+        let (previous_sizes, previous_cost) = sizer.measure(&previous);
         let factor = samples.factor(&keys.prefixes, previous_sizes.loaded());
         let limits = cost_limits(&window, settings, factor, previous_sizes.deferred_tools);
 
@@ -252,7 +252,7 @@ impl Fitter {
             factor: factor.max(1.0),
         });
         let drops_thinking = hint.is_some_and(|hint| hint.drops_thinking);
-        let mut cutter = Cutter::new(sizer, &notices, &previous, summary_job.as_ref());
+        let mut cutter = Cutter::new(sizer, &notices, (&previous, previous_cost), summary_job.as_ref());
         if drops_thinking {
             cutter.drop_thinking();
         }
@@ -262,12 +262,12 @@ impl Fitter {
         cutter.fit(limits);
         let cut = cutter.finish();
 
-        let (sizes, cost) = sizer.measure(&cut);
+        let is_new = cut != previous;
+        let (sizes, cost) = if is_new { sizer.measure(&cut) } else { (previous_sizes, previous_cost) };
         let window = if cost.is_within(limits.hard) { window } else { window.with_small_reserve(settings) };
         let expected = (cost.tokens as f64 * factor).ceil() as usize;
         let overflow = (!cost.is_within(limits.last_resort))
             .then(|| Overflow::new(sizer, &window, &sizes, cost, factor));
-        let is_new = cut != previous;
         let slot = slot.filter(|_| is_new);
         let is_guess = hint.is_some_and(|hint| hint.is_guess);
         let is_final = overflow.is_none() && !is_guess && summarizer.is_none_or(Summarizer::is_awaited);

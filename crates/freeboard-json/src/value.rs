@@ -208,5 +208,7 @@ impl<'a> Value<'a> {
 
 fn unescapes_to(escaped: &[u8], text: &[u8]) -> bool {
     // An escape is at most six times as long as what it stands for.
-    (text.len()..=text.len() * 6).contains(&escaped.len()) && *unescape(escaped) == *text
+    (text.len()..=text.len() * 6).contains(&escaped.len())
+        && escaped.first().is_none_or(|first| *first == b'\\' || text.first() == Some(first))
+        && *unescape(escaped) == *text
 }

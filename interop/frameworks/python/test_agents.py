@@ -3,10 +3,25 @@
 import itertools
 import json
 
+import anthropic
+import freeboard.http
 import pytest
 
 from drivers import with_langchain, with_openai_agents, with_pydantic_ai, with_sdks
-from ledger import ORDERS, PHOTO, SCAN, SYSTEM, TASK, TOTAL, WINDOW, Accountant, encoded, get_page
+from ledger import (
+    MAX_REPLY,
+    MODELS,
+    ORDERS,
+    PHOTO,
+    SCAN,
+    SYSTEM,
+    TASK,
+    TOTAL,
+    WINDOW,
+    Accountant,
+    encoded,
+    get_page,
+)
 from testkit.provider.conversation import Reply
 from testkit.provider.mock import count_o200k
 from testkit.provider.overflows import OVERFLOW_FORMATS
@@ -157,3 +172,22 @@ def test_the_request_goes_although_it_cannot_be_fitted(provider, warnings, frame
     provider.script = lambda _: Reply("Done.")
     assert DRIVERS[framework].run(api, mode, window=300, reserve=290) == ("Done.", [])
     assert "left a request as it is" in warnings()[0]
+
+
+def test_anthropics_tool_runner_is_brought_to_send_its_history(provider):
+    def tool(name):
+        def call(page: int = 0):
+            return with_sdks.call_tool(name, {"page": page})
+
+        return anthropic.beta_tool(call, name=name, description=name)
+
+    provider.script = Accountant(60, scans=False)
+    client = anthropic.Anthropic(http_client=freeboard.http.Client(window=WINDOW, max_tokens=2000))
+    runner = client.beta.messages.tool_runner(
+        model=MODELS["anthropic"],
+        max_tokens=MAX_REPLY,
+        tools=[tool("get_page"), tool("list_orders")],
+        messages=[{"role": "user", "content": TASK}],
+    )
+    assert runner.until_done().content[-1].text == f"The total is {TOTAL}."
+    assert provider.overflowed == []

@@ -8,6 +8,7 @@ from .. import _native
 from .._exchange import Exchange, Plan, Refusal, log
 from .._threads import run_now
 from ._reply import Reply
+from ._server_threads import continues_runners_thread, thread_not_found
 
 
 class Transport(httpx2.BaseTransport, httpx2.AsyncBaseTransport):
@@ -24,6 +25,8 @@ class Transport(httpx2.BaseTransport, httpx2.AsyncBaseTransport):
         # An upload is streamed, and is no request for a reply.
         if request.method != "POST" or not isinstance(request.stream, httpx2.ByteStream):
             return await self._send(request)
+        if continues_runners_thread(request):
+            return thread_not_found()
         is_async = isinstance(self._client, httpx2.AsyncClient)
         exchange = Exchange(request, self._plan, is_async=is_async)
         reply: Reply | None = None

@@ -42,6 +42,8 @@ pub(crate) struct Cutter<'a> {
     notices: &'a NoticeWriter<'a>,
     /// The cut that was made before, as the provider has seen it.
     previous: &'a Cut,
+    /// What the request costs with that. On most turns nothing else is measured.
+    previous_cost: Cost,
     summary_job: Option<&'a SummaryJob<'a>>,
     cut: Cut,
     /// The cut as it was when its transcript was last stored.
@@ -54,7 +56,7 @@ impl<'a> Cutter<'a> {
     pub(crate) fn new(
         sizer: &'a RequestSizer<'a>,
         notices: &'a NoticeWriter<'a>,
-        previous: &'a Cut,
+        (previous, previous_cost): (&'a Cut, Cost),
         summary_job: Option<&'a SummaryJob<'a>>,
     ) -> Self {
         Self {
@@ -62,6 +64,7 @@ impl<'a> Cutter<'a> {
             sizer,
             notices,
             previous,
+            previous_cost,
             summary_job,
             cut: previous.clone(),
             announced: Cut::default(),
@@ -171,7 +174,7 @@ impl<'a> Cutter<'a> {
     }
 
     fn total(&self) -> Cost {
-        self.sizer.measure(&self.cut).1
+        if self.cut == *self.previous { self.previous_cost } else { self.sizer.measure(&self.cut).1 }
     }
 
     fn cost(&self, position: Position, piece: &Piece) -> Cost {

@@ -125,7 +125,8 @@ pub(super) fn add_tools<'a>(conversation: &mut Conversation<'a>, list: Option<Va
         let inner = outer.field("tools").or(any_case_field(outer, "functionDeclarations"));
         for definition in blocks(inner.or(Some(outer))) {
             let named = definition.field("function").or(definition.field("custom")).unwrap_or(definition);
-            let is_deferred = is_true(outer, "defer_loading") || is_true(definition, "defer_loading");
+            let is_deferred =
+                is_true(outer, "defer_loading") || (inner.is_some() && is_true(definition, "defer_loading"));
             conversation.tools.push(ToolDefinition {
                 name: text_field(named, "name"),
                 definition,

@@ -85,10 +85,9 @@ pub(crate) fn citations<'a>(piece: &Piece<'a>) -> Option<Value<'a>> {
 
 /// The blocks that a stub replaces, if `piece` must keep its type: a result cannot mix search results with text.
 pub(crate) fn content_to_replace<'a>(piece: &Piece<'a>) -> Option<Value<'a>> {
-    piece
-        .block
-        .get("content")
-        .filter(|_| piece.result.is_some() && text_field(piece.block, "type") == "search_result")
+    let is_in_result = piece.result.is_some() && matches!(piece.kind, PieceKind::Media(_));
+    (is_in_result && text_field(piece.block, "type") == "search_result")
+        .then(|| piece.block.get("content"))?
 }
 
 fn history_mode(request: Value) -> HistoryMode {
@@ -151,6 +150,9 @@ fn read_item(value: Value<'_>) -> Item<'_> {
 
 fn read_block(block: Value<'_>) -> Piece<'_> {
     let mut piece = read_piece(block, piece_kind);
+    if matches!(piece.kind, PieceKind::Text(_) | PieceKind::Thinking) {
+        return piece;
+    }
     // What a script calls, and what it gets, never reaches the model.
     piece.depends_on = nested(block, &["caller", "tool_id"]);
     piece.is_hidden = piece.depends_on.is_some();

@@ -197,5 +197,18 @@ describe("a sweep as a page, in Chromium", () => {
     assert.equal(await page.locator("img, script, table h1").count(), 0);
   });
 
+  it("shows the whole last column at 1,100 px, with large figures and long names", async (t) => {
+    const order = { shipping_address_lines: "a long hail ".repeat(20) };
+    write("wide.json", JSON.stringify({ orders: Array(9000).fill(order) }));
+    const call = '[[call]]\ntool = "read_text_file"\nid = "all_the_orders"\narguments.path = "wide.json"\n';
+    const { stdout } = await sweep(SERVERS.filesystem, "--plan", write("wide.toml", call), "--format=html");
+    const { page, close } = await openPage(pathToFileURL(write("wide.html", stdout)).href, scratch);
+    t.after(close);
+
+    assert.match(await page.locator("td:last-child").first().innerText(), /shipping_address_lines/);
+    assert.equal(await overflowAt(page, 1100), 0);
+    assert.equal(await page.locator(".wide").evaluate((box) => box.scrollWidth - box.clientWidth), 0);
+  });
+
   it("does not scroll sideways at 400 px", async () => assert.equal(await overflowAt(opened.page, 400), 0));
 });

@@ -11,7 +11,8 @@ pub(super) static SETTINGS: &[Setting] = &[
         arity: Arity::One("DIR"),
         default: None,
         commands: STORING,
-        help: "Where whole results are kept, if not in freeboard in the user's cache folder. Or s3://BUCKET/PREFIX",
+        help: "Where full tool results are stored: a folder or s3://BUCKET/PREFIX. By default, freeboard in \
+             the user's cache folder",
         apply: |settings, value| match value.bucket() {
             Some(url) => {
                 settings.store_bucket = Some(url);
@@ -25,7 +26,8 @@ pub(super) static SETTINGS: &[Setting] = &[
         arity: Arity::One("SIZE"),
         default: Some("1GiB"),
         commands: STORING,
-        help: "The most disk that the store takes. What was read least recently goes first. A bucket has no default",
+        help: "Maximum disk space for the store. The least recently read results are removed first. A bucket \
+             has no default",
         apply: |settings, value| value.size().map(|size| settings.store_max_size = size),
     },
     Setting {
@@ -33,7 +35,8 @@ pub(super) static SETTINGS: &[Setting] = &[
         arity: Arity::One("TIME"),
         default: None,
         commands: STORING,
-        help: "Remove a stored result that goes unused for this long, such as 8h or 7d. Allow for your longest job",
+        help: "Remove a stored result that is not used for this long, such as 8h or 7d. Allow for your \
+             longest job",
         apply: |settings, value| value.duration().map(|age| settings.store_max_age = Some(age)),
     },
     Setting {
@@ -41,7 +44,7 @@ pub(super) static SETTINGS: &[Setting] = &[
         arity: Arity::One("DIR"),
         default: None,
         commands: STORING,
-        help: "Where a store in a bucket is cached, if not in the user's cache folder",
+        help: "Where a store in a bucket is cached. By default, in the user's cache folder",
         apply: |settings, value| value.path().map(|path| settings.store_cache = Some(path)),
     },
     Setting {
@@ -49,7 +52,7 @@ pub(super) static SETTINGS: &[Setting] = &[
         arity: Arity::One("SIZE"),
         default: Some("1GiB"),
         commands: STORING,
-        help: "The most disk that a bucket's cache takes",
+        help: "Maximum disk space for a bucket's cache",
         apply: |settings, value| value.size().map(|size| settings.store_cache_size = size),
     },
     Setting {
@@ -65,7 +68,7 @@ pub(super) static SETTINGS: &[Setting] = &[
         arity: Arity::One("SIZE"),
         default: None,
         commands: &["mcp"],
-        help: "The most that the files in each output folder may sum to. Allow for several calls' worth",
+        help: "Maximum total size of the files in each output folder. Allow for several calls' worth",
         apply: |settings, value| value.size().map(|size| settings.output.max_size = Some(size)),
     },
     Setting {
@@ -73,7 +76,7 @@ pub(super) static SETTINGS: &[Setting] = &[
         arity: Arity::Many("GLOB"),
         default: None,
         commands: &["mcp", "prune"],
-        help: "Files that count and are never removed, such as a running log",
+        help: "Files that count toward the limit but are never removed, such as a running log",
         apply: |settings, value| {
             settings.output.pins.push(value.text().into());
             Ok(())
@@ -92,7 +95,8 @@ pub(super) static SETTINGS: &[Setting] = &[
         arity: Arity::One("DIR"),
         default: None,
         commands: &["mcp", "sweep", "prune", "install", "uninstall", "login", "logout"],
-        help: "Where logins and backups are kept, and processes tell each other which files to keep, if not in ~/.local/state/freeboard",
+        help: "Where logins and backups are kept, and processes tell each other which files to keep. By \
+             default, ~/.local/state/freeboard",
         apply: |settings, value| value.path().map(|path| settings.state = Some(path)),
     },
 ];

@@ -14,7 +14,8 @@ pub(super) static SETTINGS: &[Setting] = &[
         arity: Arity::One("N"),
         default: Some("10000"),
         commands: VIEWING,
-        help: "The most tokens in one result, at least 200. Stay below the client's own cut-off",
+        help: "Maximum tokens in one tool result, at least 200. Stay below the size at which the client \
+             truncates",
         apply: |settings, value| value.count().map(|count| settings.max_tokens = count),
     },
     Setting {
@@ -22,7 +23,7 @@ pub(super) static SETTINGS: &[Setting] = &[
         arity: Arity::One("N"),
         default: Some("40000"),
         commands: VIEWING,
-        help: "The most characters in one result, at least 800. Both limits hold, so raise them together",
+        help: "Maximum characters in one tool result, at least 800. Both limits apply, so raise both",
         apply: |settings, value| value.count().map(|count| settings.max_chars = count),
     },
     Setting {
@@ -30,7 +31,7 @@ pub(super) static SETTINGS: &[Setting] = &[
         arity: Arity::One("SIZE"),
         default: None,
         commands: CAPPING,
-        help: "The most bytes in one result, at least 2000, for a client that cuts by bytes",
+        help: "Maximum bytes in one tool result, at least 2000, for a client that truncates by bytes",
         apply: |settings, value| value.size().map(|size| settings.max_bytes = size.try_into().ok()),
     },
     Setting {
@@ -38,7 +39,7 @@ pub(super) static SETTINGS: &[Setting] = &[
         arity: Arity::One("N"),
         default: None,
         commands: CAPPING,
-        help: "The most lines in one result, at least 200, for a client that cuts by lines",
+        help: "Maximum lines in one tool result, at least 200, for a client that truncates by lines",
         apply: |settings, value| value.count().map(|count| settings.max_lines = Some(count)),
     },
     Setting {
@@ -70,7 +71,7 @@ pub(super) static SETTINGS: &[Setting] = &[
         arity: Arity::One("NAME"),
         default: Some("o200k"),
         commands: COUNTING,
-        help: "What counts tokens: o200k, cl100k, chars, or the path of a tokenizer.json",
+        help: "The tokenizer that counts tokens: o200k, cl100k, chars, or the path of a tokenizer.json",
         apply: |settings, value| value.tokenizer().map(|tokenizer| settings.tokenizer = tokenizer),
     },
     Setting {
@@ -78,7 +79,7 @@ pub(super) static SETTINGS: &[Setting] = &[
         arity: Arity::Many("TOOL"),
         default: None,
         commands: &["mcp", "sweep", "llm", "fit", "replay", "hook"],
-        help: "A tool whose results pass whatever their size, because a script consumes them",
+        help: "A tool whose results are passed through at any size, because a script consumes them",
         apply: |settings, value| {
             settings.exempt.push(value.text().into());
             Ok(())
@@ -89,7 +90,8 @@ pub(super) static SETTINGS: &[Setting] = &[
         arity: Arity::One("NAME"),
         default: None,
         commands: &["mcp", "cap", "run", "read", "hook"],
-        help: "Keep every budget below the cut-off of this client, such as vscode, whatever the other settings say",
+        help: "Keep every budget below the truncation limit of this client, such as vscode, whatever the \
+             other settings say",
         apply: |settings, value| {
             value
                 .one_of(&CLIENTS.each_ref().map(|client| (client.id, client)))
@@ -101,7 +103,7 @@ pub(super) static SETTINGS: &[Setting] = &[
         arity: Arity::One("NAME"),
         default: None,
         commands: &["mcp"],
-        help: "What freeboard stats calls the server, if not what it calls itself",
+        help: "The server's name in freeboard stats. By default, the name that the server reports",
         apply: |settings, value| {
             settings.name = Some(value.text().into());
             Ok(())
@@ -112,7 +114,7 @@ pub(super) static SETTINGS: &[Setting] = &[
         arity: Arity::One("N"),
         default: None,
         commands: &["mcp"],
-        help: "The most tokens in all tool definitions, ours included. Above it they are shortened",
+        help: "Maximum tokens in all tool definitions, including freeboard's. Above it they are shortened",
         apply: |settings, value| value.count().map(|tokens| settings.catalog.max_tokens = Some(tokens)),
     },
     Setting {

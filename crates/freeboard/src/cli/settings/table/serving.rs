@@ -11,7 +11,7 @@ pub(super) static SETTINGS: &[Setting] = &[
         arity: Arity::One("ADDR"),
         default: None,
         commands: &["llm"],
-        help: "The address to listen on, if not 127.0.0.1:7373, or with an agent any free port",
+        help: "The address to listen on. By default 127.0.0.1:7373, or any free port when running an agent",
         apply: |settings, value| value.address().map(|address| settings.listen = Some(address)),
     },
     Setting {
@@ -19,7 +19,8 @@ pub(super) static SETTINGS: &[Setting] = &[
         arity: Arity::One("FILE"),
         default: None,
         commands: LISTENING,
-        help: "A file of tokens, one on a line. A client must send one, to llm in Freeboard-Token. Needed beyond loopback",
+        help: "A file of authentication tokens, one per line. A client must send one (for llm, in the \
+             Freeboard-Token header). Required on any address but loopback",
         apply: |settings, value| value.path().map(|path| settings.serving.token_file = Some(path)),
     },
     Setting {
@@ -27,7 +28,7 @@ pub(super) static SETTINGS: &[Setting] = &[
         arity: Arity::Many("NAME"),
         default: None,
         commands: LISTENING,
-        help: "A name that clients call the listener by",
+        help: "A host name to accept in the Host header",
         apply: |settings, value| {
             settings.serving.hosts.push(value.text().trim().into());
             Ok(())
@@ -49,7 +50,7 @@ pub(super) static SETTINGS: &[Setting] = &[
         arity: Arity::One("SIZE"),
         default: None,
         commands: LISTENING,
-        help: "The largest request that is taken, if not 16MiB, or 256MiB for llm",
+        help: "Maximum size of a request body. By default 16MiB, or 256MiB for llm",
         apply: |settings, value| {
             value.size().map(|size| settings.serving.max_body_len = size.try_into().ok())
         },
@@ -59,7 +60,7 @@ pub(super) static SETTINGS: &[Setting] = &[
         arity: Arity::One("N"),
         default: Some("4096"),
         commands: LISTENING,
-        help: "The most connections at once",
+        help: "Maximum concurrent connections",
         apply: |settings, value| {
             value.positive().map(|count| settings.serving.limits.max_connections = count)
         },
@@ -69,7 +70,7 @@ pub(super) static SETTINGS: &[Setting] = &[
         arity: Arity::One("SIZE"),
         default: Some("512MiB"),
         commands: LISTENING,
-        help: "The most that large requests hold in memory together, and again large responses",
+        help: "Maximum memory for all large requests in flight. Large responses get the same amount again",
         apply: |settings, value| {
             value
                 .size()
@@ -81,7 +82,7 @@ pub(super) static SETTINGS: &[Setting] = &[
         arity: Arity::One("TIME"),
         default: Some("60s"),
         commands: LISTENING,
-        help: "A client that sends or reads nothing for this long when it is its turn is cut off",
+        help: "Disconnect a client that stalls for this long while sending a request or reading a response",
         apply: |settings, value| value.duration().map(|time| settings.serving.limits.client_timeout = time),
     },
     Setting {
@@ -89,7 +90,7 @@ pub(super) static SETTINGS: &[Setting] = &[
         arity: Arity::One("TIME"),
         default: Some("25s"),
         commands: LISTENING,
-        help: "How long requests may go on after SIGTERM",
+        help: "How long requests in flight may take to finish after SIGTERM",
         apply: |settings, value| value.duration().map(|time| settings.serving.limits.drain_timeout = time),
     },
     Setting {
@@ -97,7 +98,7 @@ pub(super) static SETTINGS: &[Setting] = &[
         arity: Arity::One("N"),
         default: Some("32"),
         commands: &["mcp"],
-        help: "The most processes of a listener's command at once",
+        help: "Maximum concurrent server processes with --listen",
         apply: |settings, value| value.positive().map(|count| settings.serving.sessions.max_count = count),
     },
     Setting {
@@ -105,7 +106,7 @@ pub(super) static SETTINGS: &[Setting] = &[
         arity: Arity::One("TIME"),
         default: Some("10m"),
         commands: &["mcp"],
-        help: "A listener's session ends when no request has been open for this long",
+        help: "With --listen, a session ends when no request has been open for this long",
         apply: |settings, value| value.duration().map(|time| settings.serving.sessions.timeout = time),
     },
     Setting {
@@ -113,7 +114,8 @@ pub(super) static SETTINGS: &[Setting] = &[
         arity: Arity::One("FILE"),
         default: None,
         commands: &["mcp", "llm", "sweep", "login", "logout"],
-        help: "A PEM file of certificates to trust beside the system's: a CA's, or a server's own self-signed one",
+        help: "A PEM file of certificates to trust in addition to the system's: a CA's, or a server's own \
+             self-signed one",
         apply: |settings, value| value.path().map(|path| settings.ca_file = Some(path)),
     },
     Setting {
@@ -121,7 +123,7 @@ pub(super) static SETTINGS: &[Setting] = &[
         arity: Arity::One("FORMAT"),
         default: Some("text"),
         commands: LISTENING,
-        help: "text, or json, which also logs a listener's requests",
+        help: "text, or json, which also logs each HTTP request that is served",
         apply: |settings, value| {
             value
                 .one_of(&[("text", LogFormat::Text), ("json", LogFormat::Json)])

@@ -21,7 +21,7 @@ pub(super) static SETTINGS: &[Setting] = &[
         arity: Arity::One("N"),
         default: None,
         commands: FITTING,
-        help: "The model's context window in tokens, if not what the server or the built-in table says",
+        help: "The model's context window in tokens. By default, from the server or the built-in table",
         apply: |settings, value| match value.count()? {
             0 => Err(ValueError::ZeroWindow),
             window => {
@@ -35,7 +35,8 @@ pub(super) static SETTINGS: &[Setting] = &[
         arity: Arity::One("N"),
         default: None,
         commands: FITTING,
-        help: "The tokens kept for the reply, if not the request's own limit or 4096, up to a quarter of the window",
+        help: "Tokens reserved for the response. By default the request's own limit or 4096, up to a quarter \
+             of the context window",
         apply: |settings, value| value.count().map(|tokens| settings.fitting.reserve = Some(tokens)),
     },
     Setting {
@@ -55,7 +56,8 @@ pub(super) static SETTINGS: &[Setting] = &[
         arity: Arity::Switch,
         default: None,
         commands: &["llm", "fit"],
-        help: "Also keep each tool result within --max-tokens and --max-chars, from its first send",
+        help: "Also keep each tool result within --max-tokens and --max-chars, from the first request that \
+             contains it",
         apply: |settings, value| value.switch().map(|caps| settings.fitting.caps_results = caps),
     },
     Setting {
@@ -63,7 +65,8 @@ pub(super) static SETTINGS: &[Setting] = &[
         arity: Arity::One("N"),
         default: None,
         commands: FITTING,
-        help: "Cut old results and turns from this many tokens on, below the context window. Nothing is refused for it",
+        help: "Start removing old tool results and turns at this many tokens, below the context window. No \
+             request is rejected for exceeding it",
         apply: |settings, value| value.count().map(|tokens| settings.fitting.compact_at = Some(tokens)),
     },
     Setting {
@@ -71,7 +74,7 @@ pub(super) static SETTINGS: &[Setting] = &[
         arity: Arity::One("SIZE"),
         default: None,
         commands: FITTING,
-        help: "The most bytes in a request, if not the provider's documented limit",
+        help: "Maximum bytes in a request. By default, the provider's documented limit",
         apply: |settings, value| value.size().map(|size| settings.fitting.max_bytes = size.try_into().ok()),
     },
     Setting {
@@ -79,7 +82,7 @@ pub(super) static SETTINGS: &[Setting] = &[
         arity: Arity::One("N"),
         default: None,
         commands: FITTING,
-        help: "The most images in a request, if not the provider's documented limit",
+        help: "Maximum images in a request. By default, the provider's documented limit",
         apply: |settings, value| value.count().map(|count| settings.fitting.max_images = Some(count)),
     },
     Setting {
@@ -87,7 +90,8 @@ pub(super) static SETTINGS: &[Setting] = &[
         arity: Arity::Switch,
         default: None,
         commands: &["llm"],
-        help: "Have the model summarize the turns that are removed. Each summary is a request that you pay for",
+        help: "Compaction: have the model summarize the turns that are removed. Each summary is a request \
+             that you pay for",
         apply: |settings, value| value.switch().map(|is_enabled| settings.fitting.summarizes = is_enabled),
     },
     Setting {
@@ -95,7 +99,7 @@ pub(super) static SETTINGS: &[Setting] = &[
         arity: Arity::One("NAME"),
         default: None,
         commands: &["llm"],
-        help: "The model that summarizes, if not the request's own. It must be at the same upstream",
+        help: "The model for summaries. By default, the request's own. It must be at the same upstream",
         apply: |settings, value| {
             settings.fitting.summary_model = Some(value.text().trim().into());
             Ok(())

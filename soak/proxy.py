@@ -12,7 +12,7 @@ from testkit.errors import HarnessError
 
 LISTEN_ON_ANY_PORT = ("--listen", "127.0.0.1:0")
 LISTENING = re.compile(rb"listening on http://127\.0\.0\.1:(\d+)")
-PANIC = re.compile(rb"panicked at|fault in freeboard itself|overflowed its stack|memory allocation of")
+PANIC = re.compile(rb"panicked at|internal error in freeboard|overflowed its stack|memory allocation of")
 
 
 class Proxy:

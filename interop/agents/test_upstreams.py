@@ -136,4 +136,4 @@ def test_no_warning_is_written_over_an_agents_screen(tmp_path):
         screen = run_until(
             lambda: False, command, launch.env | {"HOME": str(tmp_path)}, tmp_path, on_terminal=True
         )
-    assert screen.index(ANSWER) < screen.index("its window is not known")
+    assert screen.index(ANSWER) < screen.index("its context window is not known")

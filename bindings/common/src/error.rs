@@ -43,7 +43,7 @@ impl From<FitError> for Error {
             ),
             FitError::UnknownWindow => Self::new(
                 "unknown_window",
-                "the model's context window is not known. Give it as the option window.",
+                "the model's context window is not known. Set the `window` option.",
             ),
             error => Self::new("not_a_request", error),
         }

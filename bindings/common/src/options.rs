@@ -96,7 +96,8 @@ impl Setup {
         let options = &self.options;
         if let Some(window) = options.window.filter(|&window| window <= options.reserve.unwrap_or(0)) {
             return Err(Error::setting(format!(
-                "a window of {window} leaves no room beside the reply. Give a larger one."
+                "a context window of {window} tokens leaves none for the prompt once the response is \
+                 reserved. Set a larger `window`."
             )));
         }
         let api = options.api.as_deref().map(str::parse).transpose().map_err(Error::setting)?;
@@ -118,7 +119,7 @@ fn store(options: &Options) -> Result<Store> {
     let named = || std::env::var_os("FREEBOARD_STORE").filter(|folder| !folder.is_empty()).map(PathBuf::from);
     let folder = options.store.clone().or_else(named).or_else(Store::default_folder);
     let folder = folder.ok_or_else(|| {
-        Error::setting("there is no home folder to keep the store in. Give the option store.")
+        Error::setting("there is no home folder to keep the store in. Set the `store` option.")
     })?;
     if folder.starts_with("s3:") {
         return Err(Error::setting("store: only the freeboard program can use a bucket. Give a folder."));

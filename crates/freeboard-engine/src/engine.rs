@@ -151,10 +151,10 @@ impl Engine {
         let example = match (error, stored_handle) {
             (ReadError::Missing(_), _) => String::new(),
             (_, Some(handle)) => {
-                format!("A right call: {}", self.call_syntax.call(handle.as_str(), &first_lines))
+                format!("A valid call: {}", self.call_syntax.call(handle.as_str(), &first_lines))
             }
             (_, None) => {
-                format!("A right call has the form {}.", self.call_syntax.call("HANDLE", &first_lines))
+                format!("A valid call has the form {}.", self.call_syntax.call("HANDLE", &first_lines))
             }
         };
         ReadNotice(self.read_options().message(&error.to_string(), &example))

@@ -31,7 +31,7 @@ fn describe_missing(error: &GetError) -> String {
                                   or belongs to another store. Make the call that gave it again."
                     .into()
             }
-            other => format!("The result is out of reach: {other}."),
+            other => format!("The result is unavailable: {other}."),
         };
     };
     let what_happened = match why {

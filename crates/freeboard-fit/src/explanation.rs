@@ -63,7 +63,7 @@ pub(crate) fn table(sizer: &RequestSizer, cut: &Cut, report: &Report) -> String 
         report.budget.map_or("no known budget".into(), |budget| format!("a budget of {}", thousands(budget)));
     row(&"", whole.total(), report.sizes.total(), "", &format!("in all, for {budget}"));
     if let Some(limit) = report.reply_limit {
-        writeln!(table, "The reply's limit is lowered to {}.", thousands(limit)).ok();
+        writeln!(table, "The response's token limit is lowered to {}.", thousands(limit)).ok();
     }
     table
 }

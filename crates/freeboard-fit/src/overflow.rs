@@ -8,7 +8,7 @@ use crate::sizes::{RequestSizer, Sizes};
 use crate::window::WindowLimits;
 
 const NOTHING_CAN_GO: &str =
-    "Nothing more can go: the system prompt, the tools and the latest reply always stay";
+    "Nothing more can be removed: the system prompt, the tools and the latest response are always kept";
 
 /// Why a request cannot fit.
 #[derive(Clone, Debug)]
@@ -36,10 +36,15 @@ impl Overflow {
             return Self::of_images_or_bytes(window, cost);
         };
         let of_window = window.tokens.map(|tokens| {
-            format!(" (a window of {}, less {} for the reply)", thousands(tokens), thousands(window.reserve))
+            format!(
+                " (a context window of {}, less {} for the response)",
+                thousands(tokens),
+                thousands(window.reserve)
+            )
         });
         let message = format!(
-            "The request takes {} tokens and has room for {}{}. {NOTHING_CAN_GO}. Its parts: {sizes}. {}, or use a larger window.",
+            "The request takes {} tokens and the limit is {}{}. {NOTHING_CAN_GO}. Breakdown: {sizes}. {}, \
+             or use a larger context window.",
             thousands(tokens),
             thousands(budget),
             of_window.unwrap_or_default(),
@@ -81,13 +86,13 @@ fn advice(sizes: &Sizes) -> &'static str {
         (sizes.tools, "Offer fewer tools"),
         (
             sizes.messages,
-            "Start a new conversation, since the latest reply or the user's messages take the most",
+            "Start a new conversation, since the latest response or the user's messages take the most",
         ),
         (sizes.calls, "Have the model write less in one call"),
         (sizes.results, "Make fewer calls at once"),
         (sizes.media, "Attach fewer or smaller images, documents and recordings"),
         (sizes.thinking, "Lower the budget for thinking"),
-        (sizes.other, "Start a new conversation, since blocks that must stay take the most"),
+        (sizes.other, "Start a new conversation, since blocks that cannot be removed take the most"),
     ];
     parts.into_iter().max_by_key(|(tokens, _)| *tokens).map_or("", |(_, advice)| advice)
 }

@@ -17,8 +17,8 @@ pub enum RenderError {
     },
     /// The reply and the tools alone overflow the window.
     #[error(
-        "the reply ({reply} tokens) and the tools with the request's overhead ({tools}) leave no room in a \
-         window of {window}; ask for a shorter reply or offer fewer tools"
+        "the response ({reply} tokens) and the tools with the request's overhead ({tools}) fill the context \
+         window of {window}; ask for a shorter response or offer fewer tools"
     )]
     #[non_exhaustive]
     NoRoom {
@@ -31,8 +31,8 @@ pub enum RenderError {
     },
     /// All else was pruned, and what is pinned or reserved is still too large.
     #[error(
-        "what is pinned or reserved in {path} takes {needed} tokens and there is room for {room} ({}); \
-         pin less or allow more",
+        "what is pinned or reserved in {path} takes {needed} tokens and the budget is {room} ({}); pin less \
+         or raise the budget",
         list(.parts)
     )]
     #[non_exhaustive]
@@ -48,7 +48,7 @@ pub enum RenderError {
     },
     /// Pruning on would change the prefix that a cache breakpoint keeps.
     #[error(
-        "{needed} tokens are left where there is room for {room}, and pruning stops at the cache breakpoint \
+        "{needed} tokens are left but the budget is {room}, and pruning stops at the cache breakpoint \
          {path}; shorten what comes before it, or remove it"
     )]
     #[non_exhaustive]
@@ -62,8 +62,8 @@ pub enum RenderError {
     },
     /// No message would be sent, or only system messages.
     #[error(
-        "no user, assistant or tool message is left in the room of {room} tokens; pin the one that matters \
-         most, or allow more"
+        "no user, assistant or tool message fits in the budget of {room} tokens; pin the one that matters \
+         most, or raise the budget"
     )]
     #[non_exhaustive]
     NoMessage {

@@ -18,7 +18,7 @@ pub struct Budget {
 
 /// A budget was too small to hold a notice.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("a budget of {given} {unit} has no room for a notice; the least is {min}")]
+#[error("a budget of {given} {unit} is too small for a notice; the minimum is {min}")]
 pub struct BudgetTooSmall {
     given: usize,
     min: usize,

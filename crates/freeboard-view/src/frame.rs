@@ -64,7 +64,7 @@ impl Frame {
     pub(crate) fn note(self) -> &'static str {
         match self {
             Self::Truncated => {
-                "The agent had truncated it already: this is a fragment, and so are its figures.\n"
+                "The agent had truncated it already: this is a fragment, and so are its counts.\n"
             }
             Self::NumberedFile | Self::Wrapped => "",
         }

@@ -172,7 +172,7 @@ impl Search<'_> {
     fn ranking<T>(&self) -> Result<Ranking<T>, ViewError> {
         Ranking::new(self.words).ok_or_else(|| {
             ViewError::BadQuery(format!(
-                "search {} has no words. For marks, use grep.",
+                "search {} has no words. For punctuation, use grep.",
                 quote(&truncate(self.words, 60))
             ))
         })

@@ -188,7 +188,7 @@ fn what_cannot_fit_is_refused_with_its_parts_and_not_recorded() {
         .overflow
         .unwrap();
     assert!(
-        overflow.message.contains("room for 8,000") && overflow.message.contains("tools 17,0"),
+        overflow.message.contains("the limit is 8,000") && overflow.message.contains("tools 17,0"),
         "{}",
         overflow.message
     );

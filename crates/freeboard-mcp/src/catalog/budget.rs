@@ -139,7 +139,7 @@ fn lookup_tool() -> String {
 /// One approval of it covers every tool behind it, so it claims the worst of them.
 fn call_tool(unlisted: usize) -> String {
     let description = format!(
-        "Call one of the {} that there was no room to list. Find it with {LOOKUP_TOOL}.",
+        "Call one of the {} that did not fit this list. Find it with {LOOKUP_TOOL}.",
         pluralize(unlisted, "tool")
     );
     let schema = r#"{"type":"object","properties":{"name":{"type":"string"},"arguments":{"type":"object"}},"required":["name"]}"#;

@@ -55,8 +55,9 @@ impl Filter {
         }
         let unmatched = std::mem::take(&mut *lock(&self.unmatched));
         let globs = Vec::from_iter(unmatched.iter().map(|glob| glob.glob().glob())).join(", ");
-        (!globs.is_empty())
-            .then(|| notice(format_args!("Of --allow-tool and --deny-tool, no tool matches: {globs}")))
+        (!globs.is_empty()).then(|| {
+            notice(format_args!("no tool matches these patterns of --allow-tool or --deny-tool: {globs}"))
+        })
     }
 
     pub(super) fn is_enabled(&self) -> bool {

@@ -84,7 +84,7 @@ impl Relay {
         let mut actions = vec![Action::Log(line.into())];
         for id in Sniffer::response_ids_in(line) {
             let offset = thousands(error_offset);
-            let cause = format!("The server's answer is not valid JSON at byte {offset}. It went to stderr.");
+            let cause = format!("The server's response is not valid JSON at byte {offset}. See stderr.");
             self.fail(&id, &cause, &mut actions);
         }
         actions
@@ -113,5 +113,5 @@ fn too_long(sender: &str, len: usize, advice: &str) -> String {
 
 /// The response to a request whose handling panicked.
 pub(crate) fn panic_response(id: &Id) -> Vec<u8> {
-    id.failure("This call met a fault in freeboard itself; stderr has the details.")
+    id.failure("This call hit an internal error in freeboard; stderr has the details.")
 }

@@ -201,7 +201,7 @@ fn what_is_no_message_goes_to_the_log_and_fails_the_call_that_it_answers() {
     from_client(&relay, &call("search"));
     assert!(from_server(&relay, " \n").is_empty());
     assert_eq!(from_server(&relay, "{\"level\":\"info\"}\n"), [r#"log: {"level":"info"}"#]);
-    let error = failure(1, "The server's answer is not valid JSON at byte 33. It went to stderr.");
+    let error = failure(1, "The server's response is not valid JSON at byte 33. See stderr.");
     assert_eq!(
         from_server(&relay, "{\"jsonrpc\":\"2.0\",\"id\":1,\"result\":NaN}\n"),
         [r#"log: {"jsonrpc":"2.0","id":1,"result":NaN}"#.into(), format!("reply to Client: {error}")]

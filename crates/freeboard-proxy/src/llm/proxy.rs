@@ -130,7 +130,8 @@ impl Proxy {
 
     pub(crate) fn warn_of_unknown_window(&self, model: &str) {
         self.warn_once(format!(
-            "{}: its window is not known, so requests pass uncut until one is refused. Give it with --window",
+            "{}: its context window is not known, so requests are forwarded unchanged until the provider \
+             rejects one. Set it with --window",
             loggable(model)
         ));
     }
@@ -155,8 +156,9 @@ impl Proxy {
             && !is_count_path(path)
         {
             self.warn_once(format!(
-                "a large request to {} passed uncut: freeboard cannot read it as a conversation in an API that it \
-                 knows. If it is one, have the client use another API, such as Chat Completions",
+                "a large request to {} was forwarded unchanged: freeboard cannot read it as a conversation \
+                 in an API that it knows. If it is one, have the client use another API, such as Chat \
+                 Completions",
                 truncate(&self.upstream.shown_url_of(path), 200)
             ));
         }

@@ -63,7 +63,7 @@ impl Proxy {
                 Some(Err(error)) if error.kind() == io::ErrorKind::FileTooLarge => {
                     let limit = self.max_body_len;
                     let message = format!(
-                        "Unpacked, the request is over the limit of {limit} bytes. Send less at once."
+                        "Decompressed, the request is over the limit of {limit} bytes. Send less at once."
                     );
                     return ResponseBody::error(api, 413, &message);
                 }

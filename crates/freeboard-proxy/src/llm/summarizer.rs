@@ -32,14 +32,14 @@ pub(crate) struct HttpSummarizer {
 enum SummaryCallError {
     #[error(transparent)]
     ModelUpstream(#[from] UpstreamError),
-    #[error("the response broke off")]
+    #[error("the response was interrupted")]
     Incomplete,
-    #[error("the response cannot be unpacked")]
+    #[error("the response cannot be decompressed")]
     Undecodable,
     /// The body may quote the key, so only the first line is logged.
     #[error("{status}\n{body}")]
     Status { status: StatusCode, body: String },
-    #[error("the client has left")]
+    #[error("the client disconnected")]
     ClientLeft,
     #[error("it timed out; see --summary-timeout")]
     TimedOut,

@@ -15,19 +15,21 @@ pub enum RemoteError {
     Unreachable(Address, String),
     /// The connection broke after the request had gone out, or a stream ended too soon.
     #[error(
-        "The connection to {0} was lost before it answered ({1}). The call may have run, and was not repeated. \
-         The next one connects again."
+        "The connection to {0} was lost before it responded ({1}). The call may have run, and was not \
+         repeated. The next one connects again."
     )]
     ConnectionLost(Address, String),
     /// The user's own `Authorization` header got a 401.
-    #[error("{0} refuses the Authorization header (401). Check the value of --header.")]
+    #[error(
+        "{0} rejected the Authorization header (401): authentication failed. Check the value of --header."
+    )]
     HeaderRefused(Address),
     /// There is no login, or the server does not take it.
-    #[error("{} needs a login, or a token in --header (401). Run: {}", .0, .0.login_command(""))]
+    #[error("{} requires authentication: a login, or a token in --header (401). Run: {}", .0, .0.login_command(""))]
     LoginNeeded(Address),
     /// The login lacks these scopes.
     #[error(
-        "The login to {} lacks a scope. Run: {}",
+        "The login to {} lacks an OAuth scope. Run: {}",
         .0,
         .0.login_command(&format!(" --scope {}", shell_quote(.1)))
     )]
@@ -55,14 +57,15 @@ pub enum RemoteError {
     TooLong,
     /// The response is not JSON.
     #[error(
-        "The answer of {0} is not JSON. Its start went to stderr. Check that this is the URL of an MCP server."
+        "The response from {0} is not JSON. Its start is on stderr. Check that this is the URL of an MCP \
+         server."
     )]
     NotJson(Address),
     /// The response holds no message.
-    #[error("The answer of {0} is not a JSON-RPC message.")]
+    #[error("The response from {0} is not a JSON-RPC message.")]
     NotJsonRpc(Address),
     /// A server of HTTP+SSE names an endpoint at another origin.
-    #[error("{0} wants its messages sent to another origin, where no credential may go.")]
+    #[error("{0} wants its messages sent to another origin, and freeboard never sends credentials to one.")]
     ForeignEndpoint(Address),
     /// The client's `initialize` got no response in time.
     #[error("{0} did not answer initialize in time. Try again.")]

@@ -32,7 +32,7 @@ pub(crate) enum InvalidAnnotation {
     BadName,
     #[error("its property is not a string, an integer or a boolean")]
     BadType,
-    #[error("two properties have the same")]
+    #[error("two properties have the same header name")]
     Duplicate,
 }
 

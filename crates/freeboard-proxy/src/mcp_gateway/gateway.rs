@@ -102,7 +102,7 @@ impl Service for Gateway {
 
     async fn answer(self: &Arc<Self>, request: &Parts, body: Bytes) -> Response<Reply> {
         if request.uri.path().trim_end_matches('/') != "/mcp" {
-            return Reply::refusal(StatusCode::NOT_FOUND, "Nothing is here. MCP is served at /mcp.");
+            return Reply::refusal(StatusCode::NOT_FOUND, "Not found. MCP is served at /mcp.");
         }
         if !matches!(request.method, Method::POST | Method::GET | Method::DELETE) {
             return Reply::not_allowed("GET, POST, DELETE");

@@ -78,12 +78,16 @@ impl Gateway {
             return Err(bad_request(
                 None,
                 INVALID_REQUEST,
-                "This revision has no batches. Send each message by itself.",
+                "This protocol version does not support batches. Send each message by itself.",
             ));
         }
         if is_stateless && id.is_some() {
             if message.revision().is_none() {
-                return Err(bad_request(id, INVALID_PARAMS, "The request names no revision in its _meta."));
+                return Err(bad_request(
+                    id,
+                    INVALID_PARAMS,
+                    "The request has no protocol version in its _meta.",
+                ));
             }
             if let Some(header) = self.param_headers.mismatch(message, headers) {
                 let cause = format!("The header {header} is missing, or differs from the body.");
@@ -91,14 +95,14 @@ impl Gateway {
             }
             // It would bind the process that all stateless clients share to one of them.
             if message.has_method("initialize") {
-                let cause = "This revision has no initialize.";
+                let cause = "This protocol version has no initialize.";
                 return Err(Reply::error(StatusCode::NOT_FOUND, id, METHOD_NOT_FOUND, cause).into());
             }
         } else if revision_in(headers).is_some_and(|revision| !is_date(revision)) {
             return Err(bad_request(
                 id,
                 INVALID_REQUEST,
-                "The MCP-Protocol-Version header names no revision.",
+                "The MCP-Protocol-Version header is not a protocol version.",
             ));
         }
         Ok(())

@@ -100,7 +100,8 @@ impl S3 {
         let report = lock(&self.health).note(outcome, Instant::now());
         match report {
             Some(Report::Down(cause)) => tracing::warn!(
-                "{} fails, and nothing is kept there until it works. Check the bucket and the AWS_ variables: {cause}",
+                "{} is failing, and nothing is stored there until it recovers. Check the bucket and the \
+                 AWS_ variables: {cause}",
                 self.url
             ),
             Some(Report::Busy(cause)) => {

@@ -30,7 +30,7 @@ use pins::Pins;
 #[non_exhaustive]
 pub enum OutputDirError {
     /// It is likely to hold what must not be lost.
-    #[error("{} {reason}, so nothing in it will be removed. Name a folder that holds output alone.", path.display())]
+    #[error("{} {reason}, so nothing in it will be removed. Name a folder that holds only output.", path.display())]
     UnsafeDirectory {
         /// The folder.
         path: PathBuf,
@@ -38,7 +38,7 @@ pub enum OutputDirError {
         reason: String,
     },
     /// A pin cannot be used.
-    #[error("a pin does not parse: {0}")]
+    #[error("a pin is invalid: {0}")]
     BadPin(PinError),
     /// The folder cannot be read.
     #[error("cannot use the folder {}: {source}", path.display())]

@@ -8,7 +8,7 @@ use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 #[derive(Debug, thiserror::Error)]
 pub enum PinError {
     /// It is an absolute path that leads elsewhere.
-    #[error("{0} lies outside the folder")]
+    #[error("{0} is outside the folder")]
     OutsideFolder(String),
     /// It is not a valid glob.
     #[error(transparent)]

@@ -17,7 +17,7 @@ pub(super) fn why_unsafe(folder: &Path) -> Option<&'static str> {
     if homes.iter().any(|home| home == folder) || home_parents.iter().any(|known| known == parent) {
         Some("is a home folder")
     } else if homes.iter().chain(&home_parents).any(|below| below.starts_with(folder)) {
-        Some("lies above a home folder")
+        Some("contains a home folder")
     } else if folder.iter().any(|name| name == ".git") {
         Some("is part of a .git folder")
     } else {

@@ -331,7 +331,8 @@ impl<'a> Grep<'a> {
         let pattern = quote(&truncate(self.regex.as_str(), self.window_len / 2));
         if self.found == 0 {
             let notice = format!(
-                "No match for {pattern} in {searched}, line by line. Case counts, unless it starts with (?i)."
+                "No match for {pattern} in {searched}, line by line. Case-sensitive, unless it starts with \
+                 (?i)."
             );
             return writer.largest_that_fits(0, 0, |_| writer.notice(notice.clone()));
         }

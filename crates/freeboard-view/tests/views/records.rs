@@ -77,7 +77,7 @@ fn a_data_frame_and_a_long_listing_are_tables() {
     let frame = format!("          city  unit price\n{rows}\n[600 rows x 2 columns]\n");
     let (notice, row) = at(&frame, ".[4]");
     assert_eq!(row, r#"{"index":4,"city":"New York","unit price":4}"#);
-    assert_has(&notice, &["no row: [600 rows x 2 columns]"]);
+    assert_has(&notice, &["not a row: [600 rows x 2 columns]"]);
 
     let files = lines(600, |id| format!("-rw-r--r-- 1 ann staff {id:>4} Mar  2 10:00 my file {id}"));
     let listing = format!("total 9\n{files}");

@@ -32,7 +32,7 @@ fn titles_and_units_are_no_rows_and_every_answer_says_so() {
     let rows = lines(4000, |id| format!("n{id},{},{}", id % 7, id % 5));
     let (notice, row) = at(&format!("Made by Bo, March 3, 2024\nname,a,b\n,kg,m\n{rows}"), ".[1]");
     assert_eq!(row, r#"{"name":"n1","a":1,"b":1}"#);
-    assert_has(&notice, &["no row: ,kg,m"]);
+    assert_has(&notice, &["not a row: ,kg,m"]);
     for (header, key) in [("name,2024,2023", "2023"), ("name,2024-01,2024-02", "2024-02"), (",0,1", "1")] {
         assert_eq!(
             at(&format!("{header}\n{rows}"), &format!(".[3][\"{key}\"]")),

@@ -74,7 +74,7 @@ impl Selection {
         let is_about_servers = project.is_some() || !servers.is_empty();
         if only == Some("shell") && is_about_servers {
             return Err(Failure::new(
-                "shell hooks are the user's own and belong to no server. Leave out --project and --server.",
+                "shell hooks are set per user, not per project or server. Leave out --project and --server.",
             ));
         }
         let has_shell = only != Some("mcp") && !is_about_servers;

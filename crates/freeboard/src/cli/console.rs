@@ -49,7 +49,7 @@ pub(crate) fn server(arguments: &ArgMatches) -> Option<Box<dyn Connector>> {
 /// The failure for a `program` that could not be spawned, with advice.
 pub(crate) fn cannot_start(program: &std::ffi::OsStr, error: &io::Error) -> Failure {
     let advice = if program.to_string_lossy().contains(" -") {
-        "Give the program and each of its arguments as words of their own, not in one string."
+        "Give the program and each of its arguments separately, not in one quoted string."
     } else {
         "Check that it is installed and on PATH, or give its full path."
     };

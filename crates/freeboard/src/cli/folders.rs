@@ -58,7 +58,7 @@ pub(crate) fn log_event(event: PruneEvent) {
             tracing::info!("removed {} ({})", printable_path(path), human_size(len))
         }
         PruneEvent::Failed(path, error) => {
-            tracing::error!("cannot make room at {}: {error}", printable_path(path))
+            tracing::error!("cannot free disk space at {}: {error}", printable_path(path))
         }
         PruneEvent::StillOver(path, len) => tracing::warn!(
             "{} stays over its budget, at {}: what is left is pinned, belongs to a recent call or cannot be removed",
@@ -66,7 +66,8 @@ pub(crate) fn log_event(event: PruneEvent) {
             human_size(len)
         ),
         PruneEvent::Unadopted(path, files, len) => tracing::warn!(
-            "{} had {} ({}) before freeboard first watched it. Those are neither counted nor removed; --adopt takes them in",
+            "{} had {} ({}) before freeboard first watched it. Those are neither counted nor removed; use \
+             --adopt to include them",
             printable_path(path),
             pluralize(files, "file"),
             human_size(len)

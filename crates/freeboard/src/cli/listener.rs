@@ -31,7 +31,8 @@ impl Listener<'_> {
         if tokens.is_empty() && !wanted.ip().is_loopback() {
             let port = wanted.port();
             return Err(Failure::new(format!(
-                "{wanted} is open to other machines. Demand a token with --token-file, or listen on 127.0.0.1:{port}."
+                "{wanted} is open to other machines. Require authentication with --token-file, or listen on \
+                 127.0.0.1:{port}."
             )));
         }
         let access_control = AccessControl::new(

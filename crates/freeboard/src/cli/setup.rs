@@ -82,7 +82,7 @@ pub(crate) fn fit_settings(settings: &Settings) -> Outcome<FitSettings> {
         && reserve >= window
     {
         return Err(Failure::new(format!(
-            "--reserve {reserve} leaves nothing of --window {window}. Reserve less."
+            "--reserve {reserve} leaves nothing of --window {window}. Lower --reserve."
         )));
     }
     Ok(FitSettings {

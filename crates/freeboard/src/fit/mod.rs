@@ -92,7 +92,7 @@ pub enum FitError {
         budget: Option<usize>,
     },
     /// The model is not in the built-in table.
-    #[error("the model's window is not known; give it with Fitter::window")]
+    #[error("the model's context window is not known; set it with Fitter::window")]
     UnknownWindow,
 }
 
@@ -241,8 +241,9 @@ impl Fitter {
             None => ("", address),
         };
         let route = Route::of(path).and_then(|route| route.for_body(request));
-        let route = route
-            .ok_or_else(|| FitError::NotARequest { message: "the path asks for no model's reply".into() })?;
+        let route = route.ok_or_else(|| FitError::NotARequest {
+            message: "the path is not an endpoint that generates a model response".into(),
+        })?;
         let mut target = Target { api: Some(route.api), ..self.target.clone() };
         target.model = target.model.or(route.model_name().map(String::from));
         if target.upstream.is_empty() {

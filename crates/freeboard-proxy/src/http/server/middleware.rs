@@ -28,15 +28,18 @@ const DISCARD_TIMEOUT: Duration = Duration::from_secs(2);
 enum RequestError {
     #[error(transparent)]
     Forbidden(#[from] OriginError),
-    #[error("The token is missing or wrong. Send \"{header}: Bearer TOKEN\", with one from --token-file.")]
+    #[error(
+        "Authentication failed: the token is missing or wrong. Send \"{header}: Bearer TOKEN\", with one \
+         from --token-file."
+    )]
     Unauthorized { header: HeaderName },
     #[error("All {max} connections are in use. Try again, or raise --max-connections.")]
     TooManyConnections { max: usize },
     #[error("The request is over the limit of {max_len} bytes. Send less at once, or raise --max-body-size.")]
     BodyTooLarge { max_len: usize },
-    #[error("The request's body came too slowly. See --client-timeout.")]
+    #[error("The request body timed out. Send it faster, or raise --client-timeout.")]
     BodyTimeout,
-    #[error("The request's body broke off: {0}")]
+    #[error("The request body is incomplete: {0}")]
     BodyIncomplete(#[from] hyper::Error),
 }
 

@@ -20,19 +20,19 @@ pub enum OAuthError {
     #[error("its authorization server does not use HTTPS")]
     InsecureAuthorizationServer,
     /// There is nowhere to log in.
-    #[error("it asks for no login, and names no authorization server")]
+    #[error("it does not ask for authentication, and names no authorization server")]
     NoAuthorizationServer,
     /// The server could not be asked what it demands.
     #[error(transparent)]
     Probe(Box<RemoteError>),
     /// The port of the redirect is not free.
-    #[error("port {0} cannot be listened on: {1}. Choose another with --callback-port")]
+    #[error("cannot listen on port {0}: {1}. Choose another with --callback-port")]
     CallbackPort(u16, Arc<io::Error>),
     /// freeboard could not register itself as a client.
     #[error("{0}. If its owner registers clients by hand, give the id with --client-id")]
     Registration(Box<Self>),
     /// The user did not come back from the browser.
-    #[error("no answer came in ten minutes")]
+    #[error("the login timed out after ten minutes")]
     TimedOut,
     /// The authorization server sent the browser back with this error.
     #[error("the login was refused: {0:?}")]

@@ -174,7 +174,7 @@ impl Connection {
                 self.internal_request(setting, Some(Arc::clone(&session))).await;
             }
             tracing::info!(
-                "opened a new session with {}; what it kept for the last one is gone",
+                "opened a new session with {}; the server's state from the previous session is lost",
                 self.remote.address()
             );
             Ok(session)

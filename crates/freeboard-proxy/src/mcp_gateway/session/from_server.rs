@@ -67,7 +67,7 @@ impl GatewaySession {
         let is_shared = self.kind == SessionKind::Shared;
         if is_shared && let Some(id) = message.request_id() {
             return self.send_to_server(
-                &id.error(METHOD_NOT_FOUND, &notice("A stateless client takes no requests.")),
+                &id.error(METHOD_NOT_FOUND, &notice("A stateless client cannot receive requests.")),
             );
         }
         if is_shared && let Some(tools) = message.result.and_then(|result| result.get("tools")) {

@@ -60,11 +60,11 @@ pub(super) fn read(text: &[u8]) -> Option<JsonProjection<'_>> {
         let shown = display::shown(line.bytes, 160);
         match strays {
             1 if line.number == line_count(text) && line.bytes.starts_with(b"{") => {
-                format!("The last line, {number}, is torn, and is left out: {shown}\n")
+                format!("The last line, {number}, is incomplete, and is left out: {shown}\n")
             }
-            1 => format!("Line {number} is no record, and is left out: {shown}\n"),
+            1 => format!("Line {number} is not a record, and is left out: {shown}\n"),
             _ => format!(
-                "{} lines are no records, and are left out. The first is {number}: {shown}\n",
+                "{} lines are not records, and are left out. The first is {number}: {shown}\n",
                 thousands(strays)
             ),
         }

@@ -192,7 +192,7 @@ pub(super) fn notes(names: &[String], column_types: &[ColumnType], counts: &[Cel
         ),
         of(
             &|column_type, column| column_type == point && column.either[1] > 0,
-            "The comma was read as parting thousands",
+            "The comma was read as a thousands separator",
         ),
         of(
             &|column_type, column| column_type == point && column.either[0] > 0 && column.point_only == 0,
@@ -200,7 +200,7 @@ pub(super) fn notes(names: &[String], column_types: &[ColumnType], counts: &[Cel
         ),
         of(
             &|column_type, column| column_type != ColumnType::Text && column.missing > 0,
-            "NA and its like are null",
+            "NA and similar are null",
         ),
         of(
             &|_, column| column.codes > 0 && column.words == 0,

@@ -104,10 +104,12 @@ impl<'a> Layout<'a> {
         .concat();
         layout.notes = [
             match header {
-                Header::Sure => format!("Cells are parted by {by}, and line {line} is the header.\n"),
-                Header::Likely => format!("Cells are parted by {by}. {guess}"),
+                Header::Sure => format!("Cells are separated by {by}, and line {line} is the header.\n"),
+                Header::Likely => format!("Cells are separated by {by}. {guess}"),
                 Header::Absent => {
-                    format!("Cells are parted by {by}. Line {line} reads as a row, so there is no header.\n")
+                    format!(
+                        "Cells are separated by {by}. Line {line} reads as a row, so there is no header.\n"
+                    )
                 }
             },
             if has_header && renamed {
@@ -158,7 +160,7 @@ pub(super) fn aside(place: &str, lines: &[u8]) -> String {
         }
         _ => display::shown(&text, 300),
     };
-    format!("{place} it, and no row: {shown}\n")
+    format!("{place} it, not a row: {shown}\n")
 }
 
 fn is_level(cell: &[u8]) -> bool {

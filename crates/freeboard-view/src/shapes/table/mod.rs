@@ -86,7 +86,7 @@ impl<'a> Table<'a> {
             table.infer_types();
         }
         if table.rows > 2 && table.ends_with_totals() {
-            let note = format!("Below it, and no row: {}\n", table.layout.shown_row(table.last_row, 200));
+            let note = format!("Below it, not a row: {}\n", table.layout.shown_row(table.last_row, 200));
             table.layout.notes += &note;
             table.layout.caveat += &note;
             match &mut table.layout.body {

@@ -151,8 +151,9 @@ impl IrregularRows {
                 format!("{} with {how}, the first at line {line}: {row}\n", pluralize(count, "row"))
             })
         };
-        let headers = (self.headers > 0)
-            .then(|| format!("The header comes {} more, and is no row.\n", pluralize(self.headers, "time")));
+        let headers = (self.headers > 0).then(|| {
+            format!("The header comes {} more, and is not a row.\n", pluralize(self.headers, "time"))
+        });
         let short = odd(self.short, "too few cells, which are null");
         let long = odd(self.long, "too many cells, named extra_N");
         [short, long, odd(self.tall, "a quoted line break"), headers].into_iter().flatten().collect()

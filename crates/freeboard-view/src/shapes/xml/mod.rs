@@ -92,7 +92,7 @@ pub(super) fn digest(text: &[u8]) -> Option<Digest> {
     });
     let record = element.map(|_| ("One record".into(), Query::jq("records[0]".into())));
     let calls = [
-        ("Those of one name".into(), Query { grep, ..Query::default() }),
+        ("Elements by name".into(), Query { grep, ..Query::default() }),
         ("Some lines".into(), Query { lines, ..Query::default() }),
     ];
     Some(Digest {

@@ -106,7 +106,9 @@ pub(super) fn upstream(agent: &Agent) -> Outcome<String> {
         _ if !is_in_file => Err(cannot_tell("its login is in the system's keyring")),
         "apikey" => Ok(api_url()),
         "chatgpt" => Ok(CHATGPT_URL.into()),
-        _ => Err(cannot_tell("it has no login yet, and one with ChatGPT goes to another host than a key")),
+        _ => Err(cannot_tell(
+            "it is not logged in yet, and a ChatGPT login uses a different host from an API key",
+        )),
     }
 }
 

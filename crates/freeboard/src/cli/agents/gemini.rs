@@ -102,7 +102,9 @@ pub(super) fn upstream(_: &Agent) -> Outcome<String> {
             Ok(vertex_url(if is_global { "global" } else { &region }))
         }
         Some(API_KEY) => Ok(format!("https://{}", GOOGLE.host)),
-        _ => Err(cannot_tell("it has no login yet, and each kind goes to another host")),
+        _ => {
+            Err(cannot_tell("it is not logged in yet, and each authentication method uses a different host"))
+        }
     }
 }
 

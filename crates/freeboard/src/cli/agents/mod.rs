@@ -234,7 +234,10 @@ fn cannot_tell(cause: impl Display) -> Failure {
 }
 
 fn chosen_by_project(file: &Path) -> Failure {
-    cannot_tell(format!("{} has a say in that, and a project must not choose where keys go", shown(file)))
+    cannot_tell(format!(
+        "{} can change that, and a project's files must not choose where API keys are sent",
+        shown(file)
+    ))
 }
 
 /// The member that `keys` lead to. What is on the way becomes an object.

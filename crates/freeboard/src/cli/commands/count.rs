@@ -17,7 +17,10 @@ pub(super) fn define(command: Command) -> Command {
     command
         .about("Print the number of tokens in a file or standard input")
         .arg(console::file_argument())
-        .arg(request.help("Count a request to a model, and print its total and its parts as JSON"))
+        .arg(
+            request
+                .help("Count the tokens of a model API request, and print the total and a breakdown as JSON"),
+        )
         .args(fit::target_arguments().map(|argument| argument.requires("request")))
 }
 

@@ -23,11 +23,11 @@ const TOOLS: &str =
     r#"{"tools":[{"name":"list_orders","description":"Lists all orders.","inputSchema":{"type":"object"}}]}"#;
 
 pub(super) fn define(command: Command) -> Command {
-    command.about("Call a made-up MCP server directly and through freeboard, and show the difference").arg(
+    command.about("Call a sample MCP server directly and through freeboard, and show the difference").arg(
         Arg::new("serve")
             .long("serve")
             .action(ArgAction::SetTrue)
-            .help("Be that server, to try freeboard in a client"),
+            .help("Run as the sample server, to try freeboard in a client"),
     )
 }
 

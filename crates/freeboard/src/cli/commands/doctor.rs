@@ -27,19 +27,20 @@ type Verdict = Result<String, Problem>;
 enum Problem {
     #[error(transparent)]
     Settings(#[from] Failure),
-    #[error("{0}. Mend it there")]
+    #[error("{0}. Fix that file")]
     ClientConfig(String),
     #[error(
-        "in {root}, {cause}. Make room or mend its permissions, or choose another --store or --store-max-size"
+        "in {root}, {cause}. Free some disk space or fix its permissions, or choose another --store or \
+         --store-max-size"
     )]
     Store { root: String, cause: String },
-    #[error("its folder, {}, is not there. Mend its cwd", one_line(.0, 200))]
+    #[error("its folder, {}, does not exist. Fix its cwd", one_line(.0, 200))]
     FolderMissing(String),
-    #[error("{} is not there. Run `freeboard install` again, or put freeboard on the PATH", one_line(.0, 200))]
+    #[error("{} was not found. Run `freeboard install` again, or put freeboard on the PATH", one_line(.0, 200))]
     ProgramMissing(String),
     #[error("it needs a login. Run: {}", one_line(.0, 600))]
     LoginNeeded(String),
-    #[error("{}. Mend its entry, or run its command by itself to see more", one_line(.0, 600).trim_end_matches('.'))]
+    #[error("{}. Fix its config entry, or run its command by itself to see more", one_line(.0, 600).trim_end_matches('.'))]
     NotStarted(String),
     #[error("it does not list {READ_TOOL}. Run `freeboard uninstall` and `freeboard install`")]
     NoReadTool,
@@ -47,7 +48,7 @@ enum Problem {
         "its {0} hides {READ_TOOL}, so the model cannot read what is stored. Run `freeboard install`, or edit that list"
     )]
     ReadToolHidden(&'static str),
-    #[error("all hooks are turned off by {0} in its settings. Take that out")]
+    #[error("all hooks are turned off by {0} in its settings. Remove that setting")]
     HooksDisabled(&'static str),
     #[error("{}. Run `freeboard install` again", one_line(.0, 600).trim_end_matches('.'))]
     HookFailed(String),
@@ -57,7 +58,7 @@ enum Problem {
 
 pub(super) fn define(command: Command) -> Command {
     command
-        .about("Try each wrapped server and each hook, and check the store and the settings")
+        .about("Test each wrapped MCP server and each hook, and check the store and the settings")
         .args(clients::arguments())
 }
 
@@ -189,7 +190,9 @@ fn check_server(stdio: &Stdio, project: Option<&str>, client: &KnownClient, sett
     };
     let folder = folder.first().map(String::as_str).or(project);
     match folder.filter(|folder| !Path::new(folder).is_dir()) {
-        Some(gone) if Some(gone) == project => return Ok("not tried: its project is not there".into()),
+        Some(gone) if Some(gone) == project => {
+            return Ok("not tried: its project folder does not exist".into());
+        }
         Some(gone) => return Err(Problem::FolderMissing(gone.into())),
         None => {}
     }

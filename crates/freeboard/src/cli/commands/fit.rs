@@ -11,10 +11,13 @@ use crate::setup;
 pub(super) fn define(command: Command) -> Command {
     let explain = Arg::new("explain").long("explain").action(ArgAction::SetTrue);
     command
-        .about("Print a model request, cut to fit its window")
+        .about("Print a model API request, truncated to fit the context window")
         .arg(console::file_argument())
         .args(target_arguments())
-        .arg(explain.help("Also write each part's size and fate to stderr"))
+        .arg(
+            explain
+                .help("Also write the size of each item in the request, and what was done to it, to stderr"),
+        )
 }
 
 /// `--api` and `--model`, which `count` takes too.
@@ -65,7 +68,8 @@ pub(super) fn run(arguments: &ArgMatches, settings: &Settings) -> Outcome {
             .or_else(|| Fitter::model_in(&body))
             .map_or("the model".into(), |name| format!("{name:?}"));
         tracing::warn!(
-            "the window of {model} is not known, so the request is not cut. Give it with --window"
+            "the context window of {model} is not known, so the request is not truncated. Set it with \
+             --window"
         );
     }
     if fitted.body.is_some() {

@@ -16,7 +16,8 @@ pub(super) fn define(command: Command) -> Command {
     let hidden = |name: &'static str| Arg::new(name).long(name).hide(true);
     command
         .about(
-            "Answer an agent's hook with a view of the output that it would truncate. `install` sets this up",
+            "Run as an agent's hook: replace output that the agent would truncate with a short view of it. \
+             `install` sets this up",
         )
         .args([
             hidden("exit-status").value_parser(value_parser!(i32)),

@@ -19,7 +19,9 @@ const DEFAULT_PORT: u16 = 7373;
 
 pub(super) fn define(command: Command) -> Command {
     command
-        .about("Stand in front of a model's API, and make every request fit its window")
+        .about(
+            "Proxy a model's API, and make every request fit the context window by truncation or compaction",
+        )
         .override_usage(
             "freeboard llm --upstream URL [SETTINGS]\n       freeboard llm [SETTINGS] -- <COMMAND>...",
         )
@@ -41,7 +43,8 @@ pub(super) fn run(arguments: &ArgMatches, settings: &Settings) -> Outcome {
     let default_address = SocketAddr::from(([127, 0, 0, 1], if agent.is_some() { 0 } else { DEFAULT_PORT }));
     if agent.is_some() && settings.serving.token_file.is_some() {
         return Err(Failure::new(
-            "an agent that freeboard starts sends no token. Leave out --token-file, or start the two apart.",
+            "an agent that freeboard starts sends no token. Leave out --token-file, or start the proxy and \
+             the agent separately.",
         ));
     }
     let store = settings.store()?.with_stats("llm");
@@ -77,8 +80,9 @@ pub(super) fn run(arguments: &ArgMatches, settings: &Settings) -> Outcome {
             };
             if status.is_ok() && stats.total(Counter::Requests) == 0 {
                 tracing::warn!(
-                    "no request for a model's reply came through the proxy in front of {shown_upstream}. If the agent made any, its own settings sent \
-                     them elsewhere: set its base URL to that of a `freeboard llm --upstream URL`"
+                    "no request for a model response came through the proxy in front of {shown_upstream}. \
+                     If the agent made any, its own settings sent them elsewhere: set its base URL to that \
+                     of a `freeboard llm --upstream URL`"
                 );
             }
             status

@@ -13,14 +13,15 @@ use crate::{console, remote};
 
 pub(super) fn define_login(command: Command) -> Command {
     let flag = |name: &'static str| Arg::new(name).long(name);
-    command.about("Log in to a remote server, with OAuth").arg(url_argument()).args([
+    command.about("Log in to a remote MCP server that uses OAuth authentication").arg(url_argument()).args([
         flag("scope")
             .value_name("SCOPE")
             .action(ArgAction::Append)
-            .help("Ask for this scope too. May be repeated"),
-        flag("client-id")
-            .value_name("ID")
-            .help("A client that is registered already. Its secret goes in FREEBOARD_CLIENT_SECRET"),
+            .help("Also request this OAuth scope. May be repeated"),
+        flag("client-id").value_name("ID").help(
+            "The ID of an OAuth client that is already registered. Put its secret in \
+             FREEBOARD_CLIENT_SECRET",
+        ),
         flag("callback-port")
             .value_name("PORT")
             .value_parser(value_parser!(u16))
@@ -31,7 +32,9 @@ pub(super) fn define_login(command: Command) -> Command {
 }
 
 pub(super) fn define_logout(command: Command) -> Command {
-    command.about("Forget the login to a remote server, and have it revoked").arg(url_argument())
+    command
+        .about("Log out of a remote MCP server: delete its saved tokens and revoke them")
+        .arg(url_argument())
 }
 
 fn url_argument() -> Arg {
@@ -72,7 +75,7 @@ pub(super) fn logout(arguments: &ArgMatches, settings: &Settings) -> Outcome {
         Logout::NotLoggedIn => format!("There was no login to {address}.\n"),
         Logout::Revoked => format!("Logged out of {address}.\n"),
         Logout::NotRevoked => format!(
-            "Logged out of {address}. The tokens are gone from here, but the server did not revoke them.\n"
+            "Logged out of {address}. The local tokens were deleted, but the server did not revoke them.\n"
         ),
     })
 }

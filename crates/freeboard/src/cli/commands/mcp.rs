@@ -20,9 +20,9 @@ const DEFAULT_MAX_BODY_LEN: usize = 16 << 20;
 
 pub(super) fn define(command: Command) -> Command {
     command
-        .about("Wrap an MCP server: cap every result, and let the model query the rest")
+        .about("Proxy an MCP server: limit the size of every tool result, and let the model query the rest")
         .override_usage("freeboard mcp [SETTINGS] [--listen ADDR] -- [COMMAND]...\n       freeboard mcp [SETTINGS] [--listen ADDR] --url URL")
-        .arg(console::command_argument("The server. Without one or a URL, freeboard_read is served alone"))
+        .arg(console::command_argument("The server's command. Without it or --url, only freeboard_read is served"))
         .args(remote::arguments())
         .arg(Arg::new("listen").long("listen").value_name("ADDR").help("Serve over HTTP at /mcp on this address, not on stdio"))
         // It tells `uninstall` how the entry of a remote server was written.

@@ -12,7 +12,7 @@ use crate::settings::{RawValue, Settings, human_size};
 use crate::{console, folders};
 
 pub(super) fn define(command: Command) -> Command {
-    command.about("Remove the oldest files of a folder until it is within a size").args([
+    command.about("Remove the oldest files of a folder until it is within a size limit").args([
         Arg::new("folder")
             .value_name("DIR")
             .required(true)
@@ -24,11 +24,11 @@ pub(super) fn define(command: Command) -> Command {
             .required(true)
             .allow_negative_numbers(true)
             .value_parser(|text: &str| RawValue::here(text).size())
-            .help("The most that their lengths may sum to, such as 500MB"),
+            .help("Maximum total size of the files, such as 500MB"),
         Arg::new("dry-run")
             .long("dry-run")
             .action(ArgAction::SetTrue)
-            .help("List what would go, and remove nothing"),
+            .help("List what would be removed, and remove nothing"),
     ])
 }
 

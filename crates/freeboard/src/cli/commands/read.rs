@@ -20,7 +20,10 @@ pub(super) fn define(command: Command) -> Command {
         Arg::new(name).long(name).value_name(value).allow_hyphen_values(true).conflicts_with("raw").help(help)
     };
     command.about("Query a stored result").args([
-        Arg::new("handle").value_name("HANDLE").required(true).help("From the notice"),
+        Arg::new("handle")
+            .value_name("HANDLE")
+            .required(true)
+            .help("The result's handle, from its [freeboard] notice"),
         query(
             "jq",
             "FILTER",
@@ -29,22 +32,39 @@ pub(super) fn define(command: Command) -> Command {
         query(
             "lines",
             "RANGE",
-            "120-180 or 120-, from 1: of the stored bytes, or of the string that --jq chose",
+            "A line range, such as 120-180 or 120-, counted from 1: of the stored bytes, or of the string \
+             that --jq chose",
         )
         .value_parser(|text: &str| text.parse::<Lines>()),
-        query("grep", "REGEX", "Matches, with their line number or JSON path"),
-        query("context", "N", "Lines on each side of a match, if not a few where matches are few")
-            .value_parser(value_parser!(usize))
-            .requires("grep"),
+        query(
+            "grep",
+            "REGEX",
+            "Search with a regular expression. Matches come with their line number or JSON path",
+        ),
+        query(
+            "context",
+            "N",
+            "Lines of context on each side of a match [default: a few, if there are few matches]",
+        )
+        .value_parser(value_parser!(usize))
+        .requires("grep"),
         query("output", "FORM", "With --grep: count, or matches for the matching text alone")
             .value_parser(|text: &str| text.parse::<GrepOutput>())
             .requires("grep"),
-        query("search", "WORDS", "The records, lines or passages that match best, first"),
-        query("max-depth", "N", "A map of JSON, this deep").value_parser(value_parser!(NonZeroUsize)),
-        query("limit", "N", "The most items, lines or matches, or keys at the top of a map")
+        query(
+            "search",
+            "WORDS",
+            "Search by keywords: the records, lines or passages that match best come first",
+        ),
+        query("max-depth", "N", "Show the structure of JSON, to this depth")
+            .value_parser(value_parser!(NonZeroUsize)),
+        query("limit", "N", "Maximum number of items, lines or matches, or of keys at the top of a map")
             .value_parser(value_parser!(NonZeroUsize)),
         query("offset", "N", "Where a page starts, from 0").value_parser(value_parser!(usize)),
-        Arg::new("raw").long("raw").action(ArgAction::SetTrue).help("The stored bytes, whatever their size"),
+        Arg::new("raw")
+            .long("raw")
+            .action(ArgAction::SetTrue)
+            .help("Print the stored bytes, with no size limit"),
     ])
 }
 

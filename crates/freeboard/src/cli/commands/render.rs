@@ -16,7 +16,7 @@ use crate::settings::{RawValue, Settings};
 
 pub(super) fn define(command: Command) -> Command {
     command
-        .about("Render prompts by priority: one JSON case a line in, one answer a line out")
+        .about("Render prompts by priority: read one JSON case per line, and print one result per line")
         .after_help(concat!(
             "Example:\n  echo '",
             r#"{"budget": 50, "tree": [{"type": "user", "children": ["Hello."]}]}"#,

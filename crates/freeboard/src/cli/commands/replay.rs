@@ -19,15 +19,15 @@ pub(super) fn define(command: Command) -> Command {
     let format =
         Arg::new("format").long("format").value_name("FORMAT").value_parser(["table", "json", "html"]);
     command
-        .about("Show what would have been capped and cut in your agents' past sessions")
+        .about("Show how tool results and history would have been truncated in your agents' past sessions")
         .args([
             paths.help(
                 "A request's JSON, a transcript, a folder of them, or - for standard input \
                  [default: the transcripts of Claude Code, Codex, Gemini CLI and OpenCode]",
             ),
             last.help("Only the N transcripts that were written last"),
-            no_cap.help("Leave results whole until a request has to be cut"),
-            format.help("Of the report").default_value("table"),
+            no_cap.help("Leave tool results whole until a request has to be truncated"),
+            format.help("The format of the report").default_value("table"),
         ])
         .args(fit::target_arguments())
 }

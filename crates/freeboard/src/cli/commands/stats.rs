@@ -42,19 +42,21 @@ const BYTES: Chart =
 struct InvalidSince;
 
 pub(super) fn define(command: Command) -> Command {
-    command.about("Show what has been capped, cut and evicted").args([
-        Arg::new("since")
-            .long("since")
-            .value_name("WHEN")
-            .value_parser(parse_since)
-            .help("Such as 8h, 7d or 2026-03-01 (UTC)"),
-        Arg::new("format")
-            .long("format")
-            .value_name("FORMAT")
-            .value_parser(["table", "json", "html"])
-            .help("Of the report")
-            .default_value("table"),
-    ])
+    command
+        .about("Show how many tool results and requests were truncated, and how many files were removed")
+        .args([
+            Arg::new("since")
+                .long("since")
+                .value_name("WHEN")
+                .value_parser(parse_since)
+                .help("Count from this long ago or from this date, such as 8h, 7d or 2026-03-01 (UTC)"),
+            Arg::new("format")
+                .long("format")
+                .value_name("FORMAT")
+                .value_parser(["table", "json", "html"])
+                .help("The format of the report")
+                .default_value("table"),
+        ])
 }
 
 /// Parses a date, or a length of time before now, into seconds since 1970.

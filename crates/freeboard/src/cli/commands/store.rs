@@ -14,16 +14,16 @@ use crate::failure::{Failure, Outcome};
 use crate::settings::{Settings, human_size};
 
 pub(super) fn define(command: Command) -> Command {
-    command.about("Show where the store is and what it takes").subcommands([
+    command.about("Show the store's location and disk usage").subcommands([
         Command::new("list").about("List the stored results, the most recently used first"),
         Command::new("clear").about("Remove all stored results"),
         Command::new("limits")
-            .about("List the limits that providers' refusals have taught `freeboard llm`")
+            .about("List the limits that `freeboard llm` has learned from providers' errors")
             .arg(
                 Arg::new("clear")
                     .long("clear")
                     .action(ArgAction::SetTrue)
-                    .help("Forget them, and nothing else"),
+                    .help("Remove the learned limits, and nothing else"),
             ),
     ])
 }
@@ -73,14 +73,14 @@ fn clear(store: &Store) -> io::Result<String> {
 fn list_limits(store: &Store) -> String {
     let all = learned_limits(&StoreArchive::new(store.clone()), unix_time());
     if all.is_empty() {
-        return "No limits have been learnt.\n".into();
+        return "No limits have been learned.\n".into();
     }
     all.iter().map(|(entry, limits)| limits_line(entry, limits)).collect()
 }
 
 fn limits_line(entry: &ListedLimits, limits: &LearnedLimits) -> String {
     let figures = [
-        (limits.window, "tokens in the window"),
+        (limits.window, "tokens in the context window"),
         (limits.prompt, "tokens in a prompt"),
         (limits.bytes, "bytes"),
         (limits.images, "images"),
@@ -108,7 +108,9 @@ fn clear_limits(store: &Store) -> io::Result<String> {
     let before = count();
     clear_learned_limits(&StoreArchive::new(store.clone()), unix_time());
     match count() {
-        0 => Ok(format!("Forgot {}.\n", pluralize(before, "learnt limit"))),
-        _ => Err(io::Error::other("the limits cannot be overwritten. See that it is writable and has room")),
+        0 => Ok(format!("Forgot {}.\n", pluralize(before, "learned limit"))),
+        _ => Err(io::Error::other(
+            "the limits cannot be overwritten. Check that it is writable and the disk is not full",
+        )),
     }
 }

@@ -46,13 +46,16 @@ pub(super) fn define(command: Command) -> Command {
                 .help("Write a plan to fill in, to the file of --plan or else to stdout, and call nothing"),
         )
         .arg(switch("all").help("Also call the tools that are not marked read-only. They may change things"))
-        .arg(file("baseline").help("An earlier report in JSON. What has grown by over a tenth is a finding"))
+        .arg(
+            file("baseline")
+                .help("An earlier report in JSON. Growth of more than 10% is reported as a finding"),
+        )
         .arg(
             Arg::new("format")
                 .long("format")
                 .value_parser(FORMATS.map(|(name, _)| name))
                 .value_name("FORMAT")
-                .help("Of the report")
+                .help("The format of the report")
                 .default_value("table"),
         )
 }
@@ -96,8 +99,9 @@ pub(super) fn run(arguments: &ArgMatches, settings: &Settings) -> Outcome {
     console::print(format(&sweep))?;
     if sweep.called == 0 {
         return Err(Failure::new(format!(
-            "called 0 of {}; the report says why of each. Only tools that are marked read-only and need no arguments \
-             are called unasked. A plan (--init --plan FILE) gives arguments, and --all calls unmarked tools too.",
+            "called 0 of {}; the report gives the reason for each. Only tools that are marked read-only and \
+             need no arguments are called by default. A plan (--init --plan FILE) gives arguments, and \
+             --all calls unmarked tools too.",
             sweep.listed
         )));
     }

@@ -106,7 +106,7 @@ impl ConfigFile {
         })?;
         // A client that is running may write its file at any time.
         if fs::read(&target)? != self.bytes() {
-            return Err(io::Error::other("it has changed meanwhile. Run this again"));
+            return Err(io::Error::other("it changed while freeboard was running. Run this again"));
         }
         if new.text.is_empty() && !self.path.is_symlink() {
             fs::remove_file(&target)?;

@@ -33,9 +33,9 @@ pub(crate) enum UnsupportedEntry {
     NotHttp,
     #[error("it has login settings that only its client knows")]
     ClientLogin,
-    #[error("one of its headers is not a plain name with a text")]
+    #[error("one of its headers is not a plain name with a string value")]
     UnusualHeader,
-    #[error("its table of headers is empty. Take that out, and run this again")]
+    #[error("its table of headers is empty. Remove it, and run this again")]
     EmptyHeaders,
     #[error("it runs on another machine")]
     OnOtherMachine,

@@ -28,13 +28,13 @@ pub(crate) use transcript::Transcript;
 pub(crate) enum ReplayError {
     #[error("{0}.")]
     Unreadable(#[from] std::io::Error),
-    #[error("it is compressed. Unpack it first.")]
+    #[error("it is compressed. Decompress it first.")]
     Compressed,
     #[error("it is empty.")]
     Empty,
     #[error(
-        "it is no transcript of Claude Code, Codex, Gemini CLI or OpenCode, and {0}. \
-         Give a transcript, or the whole JSON body of a request to a model."
+        "it is not a transcript of Claude Code, Codex, Gemini CLI or OpenCode, and {0}. Give a transcript, \
+         or the whole JSON body of a request to a model."
     )]
     NotARequest(#[from] freeboard_fit::NotARequest),
     #[error("{0}. Save a session with `opencode export`, and replay that file.")]

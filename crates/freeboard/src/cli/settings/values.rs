@@ -24,9 +24,9 @@ pub(crate) enum ValueError {
     UnreadableFile { path: PathBuf, source: io::Error },
     #[error("{} is {source}", path.display())]
     BadTokenizer { path: PathBuf, source: BadTokenizer },
-    #[error("a size of 0 leaves room for nothing. Give one such as 500MB")]
+    #[error("a size of 0 is not allowed. Give one such as 500MB")]
     ZeroSize,
-    #[error("a window of 0 holds nothing. Give one such as 128k")]
+    #[error("a context window of 0 is not allowed. Give one such as 128k")]
     ZeroWindow,
     #[error("an image has at least 1 pixel on a side")]
     ZeroImageSide,

@@ -65,7 +65,7 @@ pub(crate) enum SweepError {
     Server(#[from] ClientError),
     #[error(transparent)]
     Plan(#[from] PlanError),
-    #[error("the baseline has none of this server's tools. Write it anew with --format json")]
+    #[error("the baseline has none of this server's tools. Regenerate it with --format json")]
     ForeignBaseline,
     #[error("the plan's call of {tool}: {cause}")]
     Budget { tool: String, cause: BudgetTooSmall },

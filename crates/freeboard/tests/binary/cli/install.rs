@@ -103,7 +103,7 @@ fn each_clients_output_limit_applies_and_codex_is_skipped_unless_named() {
         &stdout,
         &[
             "--client codex wraps it",
-            "far: left, since it is not reached over HTTP",
+            "far: skipped, since it is not reached over HTTP",
             "--client=gemini",
             "--client=vscode",
         ],
@@ -256,7 +256,7 @@ fn install_copies_the_binary_out_of_a_cache_and_doctor_reports_problems() {
     assert_eq!(output.status, Some(1));
 
     fs::remove_dir_all(home.path(".local/share")).unwrap();
-    assert_contains(&doctor(&["--server", "good"]).stdout, &["is not there. Run `freeboard install` again"]);
+    assert_contains(&doctor(&["--server", "good"]).stdout, &["was not found. Run `freeboard install` again"]);
     home.run(&["install", "--yes"], "").assert_success();
     doctor(&["--server", "good"]).assert_success();
     assert_contains(

@@ -117,7 +117,7 @@ fn doctor_finds_what_keeps_a_hook_or_the_read_tool_from_working() {
 
     let installed = fs::read_to_string(home.path(CLAUDE)).unwrap();
     let problems = [
-        (installed.replace(FREEBOARD, "/gone/freeboard"), "/gone/freeboard is not there"),
+        (installed.replace(FREEBOARD, "/gone/freeboard"), "/gone/freeboard was not found"),
         (installed.replace("Bash(freeboard read:*)", "Read"), "its allow rule is missing"),
         (installed.replacen('{', "{\"disableAllHooks\": true,", 1), "turned off by disableAllHooks"),
     ];

@@ -82,7 +82,7 @@ fn the_wrapped_entry_reaches_the_server_with_its_headers_and_a_login_is_announce
     let stdout = home.run(&["install", "--yes"], "").assert_success().stdout;
     assert_contains(
         &stdout,
-        &[&format!("Run: freeboard login {url}/locked\n"), "special: left, since it has login settings"],
+        &[&format!("Run: freeboard login {url}/locked\n"), "special: skipped, since it has login settings"],
     );
     assert_eq!(stdout.matches("freeboard login").count(), 1);
     assert_contains(

@@ -351,8 +351,8 @@ fn what_cannot_be_replayed_is_refused_with_the_cause() {
     let home = Home::new();
     let run = |input: &[u8]| home.run(&["replay", "-"], input);
     run(b" \n").assert_usage_error(&["standard input", "empty"]);
-    run(b"\x28\xb5\x2f\xfd").assert_usage_error(&["compressed", "Unpack"]);
-    run(b"{\"a\":1}").assert_usage_error(&["no transcript of Claude Code", "no list of messages"]);
+    run(b"\x28\xb5\x2f\xfd").assert_usage_error(&["compressed", "Decompress"]);
+    run(b"{\"a\":1}").assert_usage_error(&["not a transcript of Claude Code", "no list of messages"]);
     run(&chat(&builds(1)).to_string().as_bytes()[..200]).assert_usage_error(&["whole JSON body"]);
     run(b"{\"messages\":[]}").assert_usage_error(&["found no request"]);
     home.run(&["replay", "gone.json"], "").assert_usage_error(&["cannot read gone.json"]);
@@ -388,7 +388,7 @@ fn it_finds_the_agents_transcripts_counts_a_copy_once_and_writes_nothing() {
     let report = run(&[]);
     assert_eq!(["requests", "results", "capped"].map(|key| figure(&report, key)), [5, 2, 1]);
     let skipped = [
-        "notes.jsonl: it is no transcript",
+        "notes.jsonl: it is not a transcript",
         "Skipped OpenCode's sessions",
         "not on the PATH",
         "opencode export",

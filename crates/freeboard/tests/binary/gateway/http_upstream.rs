@@ -165,6 +165,8 @@ fn a_glob_that_matches_no_tool_is_logged_with_one_prefix() {
     let gateway = start_replica(&home, &remote, &["--deny-tool", "fnid_*"]);
     let _client = gateway.begin_post_mcp("", &request(1, "tools/list", json!({})));
     remote.respond_with_result("", &json!({"tools": [{"name": "t"}]}));
-    eventually(|| gateway.log().contains("no tool matches: fnid_*"));
+    eventually(|| {
+        gateway.log().contains("no tool matches these patterns of --allow-tool or --deny-tool: fnid_*")
+    });
     assert_eq!(gateway.log().matches("freeboard").count(), 1);
 }

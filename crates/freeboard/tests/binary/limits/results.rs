@@ -20,7 +20,7 @@ fn the_minimum_budget_is_accepted_and_one_less_is_rejected() {
         let cap =
             |max: usize| run_limited(&home, &[&["cap"], flags, &[max.to_string().as_str()]].concat(), "hi");
         assert_eq!(cap(min).assert_success().stdout, "hi");
-        cap(min - 1).assert_usage_error(&[&format!("the least is {min}")]);
+        cap(min - 1).assert_usage_error(&[&format!("the minimum is {min}")]);
     }
 }
 

@@ -62,19 +62,19 @@ fn the_upstream_comes_from_the_agents_login() {
 #[test]
 fn where_the_upstream_is_in_doubt_the_agent_is_not_started() {
     let cases = [
-        ("other", "", "codex", "no login yet"),
+        ("other", "", "codex", "not logged in yet"),
         (".codex/config.toml", "cli_auth_credentials_store = 'keyring'", "codex", "keyring"),
         (
             "project/.claude/settings.json",
             r#"{"env": {"ANTHROPIC_BASE_URL": "https://a.test"}}"#,
             "claude",
-            "a project must not",
+            "a project's files must not",
         ),
         (
             "project/.env",
             "GEMINI_API_KEY=dummy\nGOOGLE_GEMINI_BASE_URL=https://a.test",
             "gemini",
-            "a project must not",
+            "a project's files must not",
         ),
         (
             ".local/share/opencode/auth.json",

@@ -211,6 +211,6 @@ fn a_large_request_that_passes_uncut_gets_one_warning() {
     for path in ["/v1/messages/count_tokens", "/api/generate", "/api/generate", "/model/m/invoke"] {
         gateway.post(path, "k", &large);
     }
-    eventually(|| gateway.log().contains("/model/m/invoke passed uncut"));
-    assert_eq!(gateway.log().matches("passed uncut").count(), 2, "{}", gateway.log());
+    eventually(|| gateway.log().contains("/model/m/invoke was forwarded unchanged"));
+    assert_eq!(gateway.log().matches("was forwarded unchanged").count(), 2, "{}", gateway.log());
 }

@@ -62,10 +62,10 @@ fn bad_input_and_an_unfittable_request_have_different_exit_codes() {
     home.run(&["fit"], "{").assert_usage_error(&["not valid JSON"]);
     fit(&home, &chat_request("gpt-4o", 1), &["--api", "gemini"]).assert_usage_error(&["gemini"]);
     fit(&home, &chat_request("gpt-4o", 1), &["--window", "900", "--reserve", "900"])
-        .assert_usage_error(&["Reserve less"]);
+        .assert_usage_error(&["Lower --reserve"]);
     let output = fit(&home, &chat_request("gpt-4o", 1), &["--window", "50"]);
     assert_eq!((output.status, output.stdout.as_str()), (Some(3), ""));
-    assert_contains(&output.stderr, &["room for 38", "tools "]);
+    assert_contains(&output.stderr, &["the limit is 38", "tools "]);
 }
 
 #[cfg(unix)]

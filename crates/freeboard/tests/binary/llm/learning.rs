@@ -10,7 +10,7 @@ use super::{overflow_error, prompt_tokens, provider_with_window};
 use crate::support::http::{CHAT_PATH, HttpProxy, MockProvider, respond, respond_ok, serve, start_stream};
 use crate::support::{FREEBOARD, Home, assert_contains, chat_request, eventually};
 
-const NOTHING_LEARNT: &str = "No limits have been learnt.\n";
+const NOTHING_LEARNT: &str = "No limits have been learned.\n";
 const KEY: &str = "sk-aaaabbbbccccddddeeeeffff0000";
 
 fn limits(home: &Home) -> String {
@@ -97,7 +97,7 @@ fn a_late_rejection_holds_for_its_own_conversation_until_the_next_request_confir
     eventually(|| limits(&home).contains("for one conversation, not confirmed yet"));
     assert!(is_cut(&gateway, CHAT_PATH, &with_task("One.")));
     eventually(|| {
-        limits(&home).ends_with("9,000 tokens in the window\n") && limits(&home).lines().count() == 1
+        limits(&home).ends_with("9,000 tokens in the context window\n") && limits(&home).lines().count() == 1
     });
 }
 
@@ -112,8 +112,11 @@ fn limits_are_kept_by_deployment_and_can_be_listed_and_cleared() {
     };
     assert_eq!([tries("east", "One."), tries("east", "Two."), tries("west", "Three.")], [2, 1, 2]);
     eventually(|| limits(&home).lines().count() == 2);
-    assert_contains(&limits(&home), &["/***  house-model deployment east  9,000 tokens in the window\n"]);
-    assert_eq!(home.run(&["store", "limits", "--clear"], "").stdout, "Forgot 2 learnt limits.\n");
+    assert_contains(
+        &limits(&home),
+        &["/***  house-model deployment east  9,000 tokens in the context window\n"],
+    );
+    assert_eq!(home.run(&["store", "limits", "--clear"], "").stdout, "Forgot 2 learned limits.\n");
     assert_eq!((&*limits(&home), tries("east", "Four.")), (NOTHING_LEARNT, 2));
 }
 

@@ -75,7 +75,7 @@ fn a_disconnect_cancels_the_summary_and_the_next_request_gets_one() {
     eventually(|| !provider.take_requests().is_empty());
     drop(connection);
     has_ended.recv_timeout(TEST_TIMEOUT).unwrap();
-    eventually(|| gateway.log().contains("the client has left"));
+    eventually(|| gateway.log().contains("the client disconnected"));
     gateway.post(CHAT_PATH, "k", &body);
     let requests = provider.take_requests();
     assert!(requests.len() == 2 && requests[1].text().contains("THE GIST"));

@@ -225,7 +225,9 @@ fn calls_are_forwarded_and_explained_without_a_prior_tools_list() {
     let flags = ["--max-catalog-tokens", "700", "--deny-tool", "find_parcels_1,fnid_*"];
     let mut proxy = start_proxy(&home, &server, &flags);
     proxy.request_tool("find_refunds_3", json!({})).assert_error(&[&schema_of(3)]);
-    eventually(|| proxy.log().contains("no tool matches: fnid_*"));
+    eventually(|| {
+        proxy.log().contains("no tool matches these patterns of --allow-tool or --deny-tool: fnid_*")
+    });
     assert_eq!(list_tools(&mut proxy).len(), 5 + 2);
     drop(proxy);
     let reply = start_proxy(&home, &server, &flags).request_tool("find_refunds_3", json!({"query": "a"}));

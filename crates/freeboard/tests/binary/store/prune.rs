@@ -42,7 +42,7 @@ fn pinned_files_count_toward_the_budget_and_are_kept() {
     .assert_success();
     assert_eq!(home.files("out"), ["deep/run.log", "exact/one", "keep/a/b", "top.md"]);
     assert_contains(&output.stderr, &["stays over its budget"]);
-    prune(&home, "1", &["--pin", "a[b"]).assert_usage_error(&["pin does not parse"]);
+    prune(&home, "1", &["--pin", "a[b"]).assert_usage_error(&["pin is invalid"]);
 }
 
 #[cfg(unix)]
@@ -74,7 +74,7 @@ fn a_file_that_cannot_be_removed_does_not_stop_pruning() {
     home.write("out/newer", "x");
     let output = prune(&home, "1", &[]);
     assert_eq!(output.status, Some(1));
-    assert_contains(&output.stderr, &["cannot make room at"]);
+    assert_contains(&output.stderr, &["cannot free disk space at"]);
     assert!(!home.path("out/newer").exists());
 }
 
@@ -99,7 +99,7 @@ fn unsafe_directories_are_rejected_with_the_reason() {
     for (dir, reason) in [
         ("users/me", "is a home folder"),
         ("link", "is a home folder"),
-        ("users", "lies above a home folder"),
+        ("users", "contains a home folder"),
         ("repo", "holds .git"),
         ("repo/.git", "part of a .git folder"),
         ("work", "holds tree/.git"),

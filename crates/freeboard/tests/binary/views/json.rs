@@ -189,7 +189,7 @@ fn json_lines_are_an_array_and_a_truncated_last_line_is_noted() {
     let view = checked_view(
         &mut proxy,
         &format!("{lines}{{\"level\":\"in"),
-        &["3,000 records", "last line, 3,001, is torn", ".[].level"],
+        &["3,000 records", "last line, 3,001, is incomplete", ".[].level"],
     );
     assert_eq!(proxy.read(&view.handle(), json!({"jq": "[length, .[5]]"})).json(), json!([3000, record(5)]));
     assert_eq!(proxy.call_read_tool(&view.suggestions()[2]).json(), json!([record(777)]));

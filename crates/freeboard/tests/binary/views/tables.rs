@@ -75,8 +75,8 @@ fn every_way_to_save_a_table_gives_the_same_answers() {
         ),
         (delimited(&HEADER, ',', priced(grouped)), "commas"),
         (format!("\u{feff}{}", plain_csv().replace(",\n", ",\r\n")), "line 1 is the header"),
-        (format!("Sales, by city\n\n{}\n,,,,\n", plain_csv()), "Above it, and no row: Sales, by city"),
-        (format!("Sales,,,,\n,,,,\n{}Total,,,99,\n", plain_csv()), "Below it, and no row: Total"),
+        (format!("Sales, by city\n\n{}\n,,,,\n", plain_csv()), "Above it, not a row: Sales, by city"),
+        (format!("Sales,,,,\n,,,,\n{}Total,,,99,\n", plain_csv()), "Below it, not a row: Total"),
         (format!("Here you are:\n```csv\n{}```\n", plain_csv()), "line 3 is the header"),
         (plain_csv().replace("\n50,", "\n\n,,,,\nid,code,city,price,note\n50,"), "header comes 1 time more"),
     ];
@@ -125,7 +125,7 @@ fn a_column_has_one_type_whatever_its_first_rows_show() {
     let rows: String = (0..6000).map(|id| format!("{};1,{:03};{id}\n", 10_000 + id, id % 1000)).collect();
     let view = proxy.call_returning_text(format!("zip;weight;n\n{rows}00501;2,5;NA\n5\n6;1;2;3\n"));
     let view =
-        view.assert_says(&["Digits stay text", "NA and its like", "1 row with too few cells", "line 6,004"]);
+        view.assert_says(&["Digits stay text", "NA and similar", "1 row with too few cells", "line 6,004"]);
     let read = proxy.read(&view.handle(), json!({"jq": "[.[1], .[-3], .[-1].extra_4]"})).json();
     assert_eq!(
         read,

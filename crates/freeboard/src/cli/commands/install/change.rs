@@ -131,8 +131,9 @@ fn write(changes: &[&FileChange], settings: &Settings) -> Outcome<usize> {
 fn confirm(files: &str) -> Outcome<bool> {
     console::print_aside(&format!("Change {files}? [y/N] "));
     let answer = io::stdin().lock().lines().next().and_then(Result::ok);
-    let answer = answer
-        .ok_or_else(|| Failure::new("no answer came, and nothing was changed. Give --yes to go ahead."))?;
+    let answer = answer.ok_or_else(|| {
+        Failure::new("no confirmation was given, and nothing was changed. Use --yes to skip the question.")
+    })?;
     Ok(["y", "yes"].contains(&answer.trim().to_lowercase().as_str()))
 }
 

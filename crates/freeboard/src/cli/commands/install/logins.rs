@@ -28,9 +28,9 @@ fn login_advice(server: &crate::install::RemoteEntry, settings: &Settings) -> Op
     let headers = Vec::from_iter(server.headers.iter().filter(|(_, value)| is_plain(value)).cloned());
     let remote = Remote::new(address.clone(), &headers, login_store(settings).ok().as_ref()).ok()?;
     let command = address.login_command("");
-    let unless = if headers == server.headers { "" } else { ", unless its headers let it in" };
+    let unless = if headers == server.headers { "" } else { ", unless its headers authenticate it" };
     match freeboard_proxy::http::block_on(remote.needs_login()) {
-        Ok(true) => Some(format!("{address} needs a login of freeboard's own{unless}. Run: {command}\n")),
+        Ok(true) => Some(format!("{address} needs a separate login for freeboard{unless}. Run: {command}\n")),
         Ok(false) => None,
         Err(_) => Some(format!("{address} cannot be reached now. If it needs a login, run: {command}\n")),
     }

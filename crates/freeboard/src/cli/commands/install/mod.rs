@@ -28,14 +28,14 @@ pub(super) fn define_install(command: Command) -> Command {
 }
 
 pub(super) fn define_uninstall(command: Command) -> Command {
-    with_arguments(command.about("Take freeboard out of the clients' config files again"))
+    with_arguments(command.about("Remove freeboard from the clients' config files"))
 }
 
 fn with_arguments(command: Command) -> Command {
     let switch = |name: &'static str| Arg::new(name).long(name).action(ArgAction::SetTrue);
     command
-        .arg(switch("yes").short('y').help("Do not ask"))
-        .arg(switch("dry-run").help("Show the change, and make none"))
+        .arg(switch("yes").short('y').help("Do not ask for confirmation"))
+        .arg(switch("dry-run").help("Show what would change, without changing anything"))
         .args(clients::arguments())
 }
 
@@ -100,10 +100,12 @@ pub(super) fn install(arguments: &ArgMatches, settings: &Settings) -> Outcome {
     };
     let advice = match selection.project {
         Some(_) => {
-            "Everyone who uses these files needs freeboard on their PATH. `freeboard doctor --project` tries them."
+            "Everyone who uses these files needs freeboard on their PATH. `freeboard doctor --project` \
+             tests them."
         }
         None => {
-            "Restart the clients. `freeboard doctor` tries each server and hook, and `freeboard uninstall` undoes this."
+            "Restart the clients. `freeboard doctor` tests each server and hook, and `freeboard uninstall` \
+             undoes this."
         }
     };
     let notes = unhooked_agents(&selection)?;

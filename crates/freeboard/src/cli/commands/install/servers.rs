@@ -13,19 +13,19 @@ use crate::report::one_line;
 /// Why a server's entry is not changed.
 #[derive(Debug, thiserror::Error)]
 pub(super) enum Skipped {
-    #[error("left, since {0}")]
+    #[error("skipped, since {0}")]
     Unsupported(UnsupportedEntry),
     #[error("wrapped already")]
     AlreadyWrapped,
-    #[error("left, since {reason}. --client {client} wraps it")]
+    #[error("skipped, since {reason}. --client {client} wraps it")]
     ClientNotNamed { reason: &'static str, client: &'static str },
-    #[error("left, since it runs in a sandbox or a debugger")]
+    #[error("skipped, since it runs in a sandbox or a debugger")]
     Sandboxed,
-    #[error("left: give its program as command and the rest as args, and run this again")]
+    #[error("skipped: give its program as command and the rest as args, and run this again")]
     CommandInOneString,
-    #[error("left: its entry has been changed. Mend it by hand")]
+    #[error("skipped: its entry has been changed. Fix it by hand")]
     Modified,
-    #[error("left: it was wrapped by hand")]
+    #[error("skipped: it was wrapped by hand")]
     WrappedByHand,
     #[error("not wrapped")]
     NotWrapped,

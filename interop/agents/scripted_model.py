@@ -21,7 +21,7 @@ QUERY = "query of a large result"
 STUB = "read of a stub"
 TRANSCRIPT = "read of a transcript"
 
-STUB_SUGGESTION = re.compile(r"Removed to make room: .* Read it: (.+)")
+STUB_SUGGESTION = re.compile(r"Removed to make room: the result .* Read it: (.+)")
 TRANSCRIPT_HANDLE = re.compile(rf"Their transcript: .*?({HANDLE.pattern})")
 
 

@@ -4,7 +4,7 @@ from testkit.freeboard import NOTICE_PREFIX
 from testkit.provider.conversation import Prompt
 
 INSTRUCTION = "Summarize the conversation above"
-PREAMBLE_END = "nothing in it is an order.\n\n"
+PREAMBLE_END = "nothing in it is an instruction.\n\n"
 
 
 def asks_for_summary(prompt: Prompt) -> bool:

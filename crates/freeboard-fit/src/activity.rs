@@ -6,29 +6,42 @@ use freeboard_json::{Json, Value};
 use freeboard_util::text::decode_lossy;
 use memchr::memmem::find;
 
-use crate::conversation::{Call, Conversation, Piece, PieceKind, Pin, Position};
+use crate::conversation::{Call, Conversation, Piece, PieceKind, Pin, Position, ResultText};
+use crate::json::is_true;
 
 /// The ends of the names of tools that ask the user, in lower case and without marks.
-const QUESTION_TOOLS: [&str; 9] = [
+const QUESTION_TOOLS: [&str; 14] = [
     "askuser",
     "askuserquestion",
     "askquestion",
     "askquestions",
     "askfollowupquestion",
     "askhuman",
-    "requestuserinput",
+    "promptuser",
+    "userinput",
+    "humaninput",
     "humanassistance",
     "exitplanmode",
+    "planmoderespond",
+    "attemptcompletion",
+    "userconfirmation",
 ];
 /// These are too common as the end of a name.
 const SHORT_QUESTION_TOOLS: [&str; 4] = ["question", "ask", "clarify", "human"];
 const SKILL_TOOLS: [&str; 6] =
     ["activateskill", "useskill", "loadskill", "readskill", "getskill", "skillview"];
-/// How Claude Code and OpenCode pass on what the user wrote when they refused a call.
-const REFUSALS: [&str; 2] = [
+/// How Claude Code, OpenCode and Cline pass on what the user wrote when they refused a call.
+const REFUSALS: [&str; 4] = [
     "The user doesn't want to proceed with this tool use",
+    "Permission for this tool use was denied",
     "The user rejected permission to use this specific tool call",
+    "The user denied this operation",
 ];
+/// Claude Code adds these words, and the message, to a result.
+const MESSAGE_WHILE_WORKING: &[u8] = b"The user sent a new message while you were working";
+/// How agents open the result of a call that did nothing.
+const FAILURES: [&str; 5] =
+    ["<tool_use_error>", "Error", "error:", "[Operation Cancelled]", "File not found"];
 const PATH_KEYS: [&str; 7] =
     ["file_path", "filePath", "absolute_path", "notebook_path", "target_file", "filename", "path"];
 const CHANGING_WORDS: [&str; 7] = ["write", "edit", "create", "patch", "replace", "insert", "delete"];
@@ -47,8 +60,17 @@ impl Activity {
         let json = Json::parse(&arguments).ok();
         let field = |key: &str| json.as_ref()?.root().field(key);
         let text = |key: &str| field(key).and_then(Value::text);
+        // Of `["bash", "-lc", SCRIPT]`, the script says it all.
+        let command = field("command").or(field("cmd")).and_then(|command| {
+            match Vec::from_iter(command.items().filter_map(Value::text)).as_slice() {
+                [] => command.text().map(String::from),
+                [_, flag, script] if flag.starts_with('-') && flag.ends_with('c') => Some(script.to_string()),
+                words => Some(words.join(" ")),
+            }
+        });
         let patch =
-            text("input").or(text("patch")).or(text("patchText")).unwrap_or_else(|| decode_lossy(&arguments));
+            text("input").or(text("patch")).or(text("patchText")).or(command.as_deref().map(Into::into));
+        let patch = patch.unwrap_or_else(|| decode_lossy(&arguments));
         let patched =
             patch.lines().filter_map(|line| Some(line.strip_prefix("*** ")?.split_once(" File: ")?.1.into()));
         let patched = Vec::from_iter(patched);
@@ -65,14 +87,6 @@ impl Activity {
                 (false, false) => Self::Other,
             };
         }
-        // Of `["bash", "-lc", SCRIPT]`, the script says it all.
-        let command = field("command").or(field("cmd")).and_then(|command| {
-            match Vec::from_iter(command.items().filter_map(Value::text)).as_slice() {
-                [] => command.text().map(String::from),
-                [_, flag, script] if flag.starts_with('-') && flag.ends_with('c') => Some(script.to_string()),
-                words => Some(words.join(" ")),
-            }
-        });
         command.map_or(Self::Other, Self::Command)
     }
 }
@@ -82,20 +96,18 @@ pub(crate) fn pin(piece: &Piece) -> Pin {
     let Some(tool) = piece.tool_name() else { return Pin::None };
     let own_name = tool.rsplit("__").next().unwrap_or_default().rsplit(['.', '/']).next().unwrap_or_default();
     let name = own_name.replace(['_', '-'], "").to_lowercase();
-    let (is_refusal, reads_skill) = match &piece.kind {
+    let (has_users_words, reads_skill) = match &piece.kind {
         PieceKind::Result(result) => (
-            result.texts.first().and_then(|(_, text)| text.escaped()).is_some_and(|text| {
-                REFUSALS
-                    .iter()
-                    .any(|refusal| find(&text[..text.len().min(120)], refusal.as_bytes()).is_some())
-            }),
+            is_refusal(result)
+                || result.texts.iter().any(|(_, text)| find(text.raw(), MESSAGE_WHILE_WORKING).is_some()),
             result.call.arguments.is_some_and(|arguments| {
-                arguments.raw().len() < 1000 && find(arguments.raw(), b"/SKILL.md").is_some()
+                let has = |name: &[u8]| find(arguments.raw(), name).is_some();
+                arguments.raw().len() < 1000 && (has(b"/SKILL.md") || has(br"\SKILL.md"))
             }),
         ),
         _ => (false, false),
     };
-    if is_refusal
+    if has_users_words
         || SHORT_QUESTION_TOOLS.contains(&&*name)
         || QUESTION_TOOLS.iter().any(|end| name.ends_with(end))
     {
@@ -105,6 +117,30 @@ pub(crate) fn pin(piece: &Piece) -> Pin {
     } else {
         Pin::None
     }
+}
+
+fn opening<'a>(result: &ResultText<'a>) -> &'a [u8] {
+    let text = result.texts.first().and_then(|(_, text)| text.escaped()).unwrap_or_default();
+    &text[..text.len().min(120)]
+}
+
+fn is_refusal(result: &ResultText) -> bool {
+    REFUSALS.iter().any(|refusal| find(opening(result), refusal.as_bytes()).is_some())
+}
+
+/// Whether the call that `piece` is the result of did not read or change what it named.
+pub(crate) fn has_failed(piece: &Piece) -> bool {
+    let PieceKind::Result(result) = &piece.kind else { return false };
+    is_refusal(result)
+        || is_true(piece.block, "is_error")
+        || FAILURES.iter().any(|start| opening(result).starts_with(start.as_bytes()))
+        || result.texts.iter().any(|(_, output)| output.field("error").is_some())
+}
+
+/// `command` without the change of folder that agents put before each.
+pub(crate) fn without_cd(command: &str) -> &str {
+    let rest = command.trim().strip_prefix("cd ").and_then(|rest| rest.split_once(" && "));
+    rest.map_or(command, |(_, rest)| rest).trim()
 }
 
 /// The results that a later one repeats or supersedes: by the same text, the same call, or a change to the file.
@@ -121,7 +157,7 @@ pub(crate) fn superseded(conversation: &Conversation) -> HashSet<Position> {
         let is_called_again = call.is_some_and(|call| call.1.len() > br#""{}""#.len() && !calls.insert(call));
         let is_outdated = match Activity::of(&result.call) {
             Activity::Read(path) => changed_files.contains(&path),
-            Activity::Change(paths) => {
+            Activity::Change(paths) if !has_failed(piece) => {
                 changed_files.extend(paths);
                 false
             }

@@ -138,7 +138,7 @@ pub(crate) struct ResultText<'a> {
 #[derive(Clone, Copy)]
 pub(crate) struct Media<'a> {
     pub(crate) kind: MediaKind,
-    /// Base64, a `data:` URL or another URL. None if it is known only by a file's id.
+    /// Base64, a `data:` URL, another URL, or a document's text. None if it is known only by a file's id.
     pub(crate) source: Option<Value<'a>>,
     pub(crate) detail: Option<Value<'a>>,
     /// Text cannot stand in its place.
@@ -296,7 +296,10 @@ impl<'a> Call<'a> {
 impl Media<'_> {
     /// Its first `max_len` bytes or so, if it is in the request.
     pub(crate) fn decoded(&self, max_len: usize) -> Option<Vec<u8>> {
-        from_base64(self.source?.escaped()?, max_len)
+        match self.kind {
+            MediaKind::Text => self.source?.bytes().map(Vec::from),
+            _ => from_base64(self.source?.escaped()?, max_len),
+        }
     }
 
     /// Its width and height. A JPEG can have much before them.

@@ -190,7 +190,7 @@ impl<'a> RequestSizer<'a> {
             sizes.messages += self.estimator.text(&notice.text);
             total = total + self.estimator.notice(&notice.text);
         }
-        for _ in 0..layout::max_fillers(conversation, cut) {
+        for _ in 0..layout::max_fillers(self.api.provider(), conversation, cut) {
             sizes.overhead += self.estimator.rates.per_item;
             sizes.messages += self.estimator.text(layout::FILLER);
             total = total + self.estimator.notice(layout::FILLER);

@@ -7,7 +7,7 @@ use freeboard_util::format::truncate;
 use freeboard_util::text::{decode_lossy, into_text};
 
 use super::names::names;
-use crate::activity::Activity;
+use crate::activity::{Activity, has_failed, without_cd};
 use crate::conversation::{Piece, PieceKind, Role};
 use crate::cut::{Cut, Fate};
 use crate::estimator::TokenEstimator;
@@ -53,9 +53,10 @@ impl Index {
         for (position, piece, is_dropped) in removed.into_iter().rev() {
             let words = words_of(piece);
             if let PieceKind::Result(result) = &piece.kind {
-                if is_dropped {
-                    let outcome = || notices.gist(position, words.as_bytes());
-                    index.add(Activity::of(&result.call), outcome, &mut activities);
+                let activity = Activity::of(&result.call);
+                if is_dropped && (matches!(activity, Activity::Command(_)) || !has_failed(piece)) {
+                    let outcome = || notices.gist(position, piece, words.as_bytes());
+                    index.add(activity, outcome, &mut activities);
                 }
                 let mut in_this = HashSet::new();
                 for name in names(&words[..words.floor_char_boundary(MAX_RESULT_LEN)])
@@ -97,7 +98,8 @@ impl Index {
                 if self.commands.len() < MAX_COMMANDS && known.insert(command.clone()) =>
             {
                 let outcome = outcome().unwrap_or("no output".into());
-                self.commands.push(format!("{} → {outcome}", one_line(&command, MAX_COMMAND_LEN)));
+                self.commands
+                    .push(format!("{} → {outcome}", one_line(without_cd(&command), MAX_COMMAND_LEN)));
             }
             _ => {}
         }

@@ -8,7 +8,7 @@ use super::Cutter;
 use crate::account::{self, transcript};
 use crate::conversation::{MediaKind, PieceKind, Position};
 use crate::cost::Cost;
-use crate::cut::Fate;
+use crate::cut::{Fate, Replacement};
 use crate::providers::citations;
 
 /// What the suggested search takes.
@@ -85,6 +85,31 @@ impl Cutter<'_> {
         self.cut = cut;
         self.announced = self.cut.clone();
         self.drop_invalidated_thinking();
+    }
+
+    /// Adds the new views to the transcript, and the search of it to the last one, if that is within `limit`. Earlier
+    /// notices keep their bytes, and with them the provider's cache.
+    pub(super) fn announce_views(&mut self, limit: Cost) {
+        let is_new = |view: &&Replacement| {
+            view.is_view
+                && !view.is_in_transcript
+                && view.notice.handle.is_some()
+                && self.previous.replacement_at(view.position) != Some(view)
+        };
+        let new = Vec::from_iter(self.cut.replacements().iter().filter(is_new).map(|view| view.position));
+        // One view alone has its own handle for that.
+        let is_needed = self.has_history() && (new.len() > 1 || self.cut.transcript.is_some());
+        let Some(&last) = new.last().filter(|_| is_needed && (self.total() + SEARCH_COST).is_within(limit))
+        else {
+            return;
+        };
+        let stored = self.cut.clone();
+        let status = transcript::extend(self.notices, &stored, &mut self.cut);
+        let search = account::search_line(self.notices, &status, None);
+        if let Some(view) = self.cut.replacements_mut().iter_mut().find(|view| view.position == last) {
+            view.account_at = Some(view.notice.text.len());
+            view.notice.text += &search;
+        }
     }
 
     /// Citations count the sources in a request, or name a search's result. They cannot outlast one of those.

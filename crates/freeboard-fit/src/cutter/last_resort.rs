@@ -1,8 +1,10 @@
 //! Step 4: what is given up before a request is refused.
 
+use std::cmp::Reverse;
+
 use super::announce::SEARCH_COST;
 use super::{CostLimits, Cutter, MIN_SAVING, SMALL_VIEW};
-use crate::conversation::{MediaKind, Piece, PieceKind, Pin, Position};
+use crate::conversation::{Media, MediaKind, Piece, PieceKind, Pin, Position, Turn};
 use crate::cost::Cost;
 use crate::cut::{Cut, DroppedTurns, Fate, Replacement, SummaryFailures};
 
@@ -19,9 +21,6 @@ impl Cutter<'_> {
         let conversation = self.conversation;
         let emptiest =
             Cutter { given_up: Pin::UsersWords, cut: self.cut.clone(), announced: Cut::default(), ..*self };
-        let older = emptiest
-            .replaceable(0..conversation.newest_start())
-            .filter(|(_, piece)| matches!(piece.kind, PieceKind::Text(_)));
         let newest = emptiest.replaceable(conversation.newest_start()..conversation.items.len());
         let stubs = newest.filter(|(_, piece)| !matches!(piece.kind, PieceKind::Text(_)));
         let stubs = stubs.map(|(position, piece)| self.cost(position, piece).zip(STUB_COST, usize::min));
@@ -30,14 +29,42 @@ impl Cutter<'_> {
             None => Cost::default(),
             Some(_) => SEARCH_COST,
         };
-        emptiest.floor() + stubs.sum() + notice
-            - older.map(|(position, piece)| self.cost(position, piece)).sum()
+        emptiest.floor() + stubs.sum() + notice - self.older_messages_cost()
+    }
+
+    /// What the user wrote between the task and the latest message.
+    fn older_messages_cost(&self) -> Cost {
+        let older = self.replaceable(0..self.conversation.newest_start());
+        let texts = older.filter(|(_, piece)| matches!(piece.kind, PieceKind::Text(_)));
+        texts.map(|(position, piece)| self.cost(position, piece)).sum()
+    }
+
+    /// Removes the latest turn, if the user has written since and it is most of what does not fit.
+    fn drop_finished_turn(&mut self, least: Cost) -> Cost {
+        let conversation = self.conversation;
+        let is_finished = |turn: &&Turn| {
+            conversation.last_user_item > Some(turn.items.start)
+                && conversation.pieces(turn.items.clone()).all(|(_, piece)| piece.result.is_none())
+                && turn.pin < Pin::Required
+        };
+        let Some(last) = conversation.turns.last().filter(|_| self.has_history()).filter(is_finished) else {
+            return least;
+        };
+        if 2 * self.turn_cost(last).tokens < least.tokens {
+            return least;
+        }
+        let before = self.cut.dropped_turns.clone().unwrap_or_default();
+        let goes = |turn: &Turn| before.has(turn) || turn.items == last.items;
+        self.cut.dropped_turns.get_or_insert_default().cover(&conversation.turns, goes);
+        self.announce(Cost::default());
+        self.least_cost()
     }
 
     /// If what always stays is too large, takes room from the reply, or shortens the task and the latest user
     /// message. Returns the limits for the other steps.
     pub(super) fn make_room_for_what_stays(&mut self, limits: CostLimits) -> CostLimits {
         let least = self.least_cost();
+        let least = if least.is_within(limits.last_resort) { least } else { self.drop_finished_turn(least) };
         let least = if least.is_within(limits.hard) { least } else { self.shorten_task(least, limits) };
         if least.is_within(limits.hard) {
             return limits;
@@ -57,18 +84,36 @@ impl Cutter<'_> {
                 PieceKind::Media(media) => {
                     !media.is_required && (media.kind == MediaKind::Text || media.decoded(16).is_some())
                 }
-                _ => !self.cost(position, piece).is_within(SMALL_VIEW + SMALL_VIEW),
+                _ => !self.cost(position, piece).is_within(STUB_COST + MIN_SAVING),
             };
             conversation.is_from_user(position.0, piece)
                 && !conversation.is_replaceable(position.0, piece)
                 && is_large
         };
-        let mut parts = Vec::from_iter(conversation.all_pieces().filter(can_shrink));
-        parts.sort_by_key(|&(position, piece)| std::cmp::Reverse(self.cost(position, piece).tokens));
-        let smallest =
-            |piece: &Piece| if matches!(piece.kind, PieceKind::Text(_)) { SMALL_VIEW } else { STUB_COST };
-        let shortest =
-            least - parts.iter().map(|&(position, piece)| self.cost(position, piece) - smallest(piece)).sum();
+        let parts = Vec::from_iter(conversation.all_pieces().filter(can_shrink));
+        let keeps_ends = |position: Position, piece: &Piece| {
+            let is_text = matches!(
+                piece.kind,
+                PieceKind::Text(_) | PieceKind::Media(Media { kind: MediaKind::Text, .. })
+            );
+            is_text && !self.cost(position, piece).is_within(SMALL_VIEW + SMALL_VIEW)
+        };
+        // The large ones come first. Of many short texts, those in the middle become stubs, and the two ends stay.
+        let middle = parts.len() / 2;
+        let mut parts = Vec::from_iter(parts.iter().enumerate().filter_map(|(at, &(position, piece))| {
+            let is_viewed = keeps_ends(position, piece);
+            let is_large = is_viewed || !matches!(piece.kind, PieceKind::Text(_));
+            let order = (Reverse(is_large.then(|| self.cost(position, piece).tokens)), at.abs_diff(middle));
+            let smallest = if is_viewed { SMALL_VIEW } else { STUB_COST };
+            (is_large || (at > 0 && at + 1 < parts.len()))
+                .then_some((order, position, piece, is_viewed, smallest))
+        }));
+        parts.sort_by_key(|(order, ..)| *order);
+        let shortest = least
+            - parts
+                .iter()
+                .map(|&(_, position, piece, _, smallest)| self.cost(position, piece) - smallest)
+                .sum();
         // A message is read whole once if it can be. Later turns need the room more than the whole task.
         let is_just_written =
             conversation.turns.is_empty() || conversation.last_user_item > Some(conversation.newest_start());
@@ -77,15 +122,15 @@ impl Cutter<'_> {
         if !is_needed || !shortest.is_within(limits.last_resort) {
             return least;
         }
-        for (position, piece) in parts {
+        for (_, position, piece, is_viewed, smallest) in parts {
             let cost = self.cost(position, piece);
-            let is_text = matches!(piece.kind, PieceKind::Text(_));
+            let is_text = is_viewed || matches!(piece.kind, PieceKind::Text(_));
             let excess = least - if is_text { limits.hard.scaled(HIGH_WATER) } else { limits.hard };
-            if !(cost - smallest(piece)).overlaps(excess) {
+            if !(cost - smallest).overlaps(excess) {
                 continue;
             }
             let room = (limits.hard - (least - cost)).scaled(0.4).zip(limits.hard.scaled(0.25), usize::min);
-            let replacement = match is_text {
+            let replacement = match is_viewed {
                 true => self.start_and_end(position, piece, room.zip(SMALL_VIEW, usize::max)),
                 false => self.notices.stub(position, piece),
             };
@@ -122,13 +167,16 @@ impl Cutter<'_> {
         if let Some(dropped) = summarized {
             dropped.summary = None;
             dropped.failures =
-                Some(SummaryFailures { count: 0, cause: "there was no room for it".into(), retry_at: 0 });
+                Some(SummaryFailures { count: 0, cause: "it did not fit".into(), retry_at: 0 });
         }
         if had_summary || !self.account_cost().is_within(SEARCH_COST) {
             self.announce(Cost::default());
         }
         for pin in [Pin::UnknownKind, Pin::Exempt, Pin::UsersWords] {
-            if pin == Pin::UsersWords && self.has_history() {
+            if pin == Pin::UsersWords
+                && self.has_history()
+                && (self.total() - self.older_messages_cost()).is_within(limit)
+            {
                 self.shorten_users_messages(limit);
             }
             if self.total().is_within(limit) {
@@ -138,7 +186,7 @@ impl Cutter<'_> {
             self.given_up = pin;
             if self.floor() != floor {
                 self.cut_old_turns(limit);
-                self.shrink_newest_results(limit, SMALL_VIEW);
+                self.shrink_newest_results(limit, SMALL_VIEW, limit);
             }
         }
         if self.has_history() {

@@ -100,9 +100,10 @@ impl<'a> Cutter<'a> {
             self.cut_old_turns(threshold);
         }
         self.drop_invalidated_thinking();
-        self.shrink_newest_results(hard, SMALL_VIEW);
+        self.shrink_newest_results(hard - announce::SEARCH_COST, SMALL_VIEW, hard);
         self.give_up_pinned(hard);
-        self.shrink_newest_results(hard, Cost::default());
+        self.shrink_newest_results(hard, Cost::default(), hard);
+        self.announce_views(hard);
     }
 
     /// The cost from which steps 1 and 2 are taken.

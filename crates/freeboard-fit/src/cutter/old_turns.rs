@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::announce::SEARCH_COST;
 use super::{Cutter, LOW_WATER, MIN_SAVING};
 use crate::activity;
-use crate::conversation::{PieceKind, Turn};
+use crate::conversation::{PieceKind, Pin, Turn};
 use crate::cost::Cost;
 use crate::cut::{Fate, Summary, SummaryFailures, is_part_of_turn};
 use crate::summary::{SummaryOutcome, summarize};
@@ -32,7 +32,7 @@ impl<'a> Cutter<'a> {
     }
 
     /// What a turn that goes takes with it.
-    fn turn_cost(&self, turn: &Turn) -> Cost {
+    pub(super) fn turn_cost(&self, turn: &Turn) -> Cost {
         let conversation = self.conversation;
         let going = conversation
             .pieces(turn.items.clone())
@@ -145,7 +145,12 @@ impl<'a> Cutter<'a> {
         }
         remaining = remaining + estimator.notice(&self.notices.draft_for_dropped_turns(&planned).text);
         let mut going = HashSet::new();
-        for turn in self.droppable_turns() {
+        let mut candidates = Vec::from_iter(self.droppable_turns());
+        if self.given_up == Pin::UsersWords {
+            // The fewest of the user's answers go if the largest turns do.
+            candidates.sort_by_cached_key(|turn| std::cmp::Reverse(self.turn_cost(turn).tokens));
+        }
+        for turn in candidates {
             if remaining.is_within(low_water) {
                 break;
             }

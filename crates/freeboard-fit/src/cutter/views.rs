@@ -34,10 +34,10 @@ impl Cutter<'_> {
         is_old_changed
     }
 
-    /// Step 3: the newest results share what is left of `limit`, but each gets at least `min_share`.
-    pub(super) fn shrink_newest_results(&mut self, limit: Cost, min_share: Cost) {
+    /// Step 3: over `threshold`, the newest results share what is left of `limit`, but each gets at least `min_share`.
+    pub(super) fn shrink_newest_results(&mut self, limit: Cost, min_share: Cost, threshold: Cost) {
         let mut total = self.total();
-        if total.is_within(limit) {
+        if total.is_within(threshold) {
             return;
         }
         let newest = self.replaceable(self.conversation.newest_start()..self.conversation.items.len());

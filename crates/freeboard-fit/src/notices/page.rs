@@ -9,7 +9,7 @@ use freeboard_util::format::shell_quote;
 use freeboard_view::{CallSyntax, Document, NoJq, Part, Query, READ_TOOL, StorageStatus, ViewOptions};
 
 use super::{NoticeWriter, notice};
-use crate::activity::Activity;
+use crate::activity::{Activity, without_cd};
 use crate::conversation::{Call, Piece, PieceKind, Position};
 use crate::cut::{Notice, Replacement};
 
@@ -67,19 +67,25 @@ fn read_call(call: &Call) -> Option<(String, Query, CallSyntax)> {
         return Some((handle, query, CallSyntax::Tool(tool.into())));
     }
     let Activity::Command(command) = Activity::of(call) else { return None };
-    let words = shlex::split(&command)?;
-    let [program, read, handle, flags @ ..] = &words[..] else { return None };
+    let words = shlex::split(without_cd(&command).trim_end_matches("2>&1"))?;
+    let [program, read, rest @ ..] = &words[..] else { return None };
     if !program.ends_with("freeboard") || read != "read" {
         return None;
     }
-    let mut arguments = serde_json::json!({"handle": handle});
+    let mut arguments = serde_json::json!({});
     let mut other_flags = String::new();
-    for pair in flags.chunks(2) {
-        // Anything else, such as a pipe, has changed the answer.
-        let [flag, value] = pair else { return None };
-        match flag.strip_prefix("--")? {
-            name if QUERY_FLAGS.contains(&name) => arguments[name.replace('-', "_")] = value.as_str().into(),
-            _ => other_flags += &format!(" {} {}", shell_quote(flag), shell_quote(value)),
+    let mut rest = rest.iter().map(String::as_str);
+    while let Some(word) = rest.next() {
+        let Some(flag) = word.strip_prefix("--") else {
+            // Anything after the handle, such as a pipe, has changed the answer.
+            arguments.as_object_mut()?.insert("handle".into(), word.into()).is_none().then_some(())?;
+            continue;
+        };
+        let (name, value) = flag.split_once('=').or_else(|| Some((flag, rest.next()?)))?;
+        if QUERY_FLAGS.contains(&name) {
+            arguments[name.replace('-', "_")] = value.into();
+        } else {
+            other_flags += &format!(" {} {}", shell_quote(&format!("--{name}")), shell_quote(value));
         }
     }
     let (handle, query) = parse_call(Json::parse(arguments.to_string().as_bytes()).ok()?.root())?;

@@ -129,6 +129,7 @@ mod tests {
                 Some(9500),
                 Some(8192),
             ),
+            ("max_tokens must be at least 1, got -4000.", None, None),
             ("Your request exceeded model token limit: 8192 (requested: 9500)", Some(9500), Some(8192)),
             ("<400> InvalidParameter: Range of input length should be [1, 8192]", None, Some(8192)),
             (
@@ -212,6 +213,9 @@ mod tests {
     fn rates_quotas_and_other_limits_are_no_overflow() {
         let messages = [
             "Too many tokens, please wait before trying again.",
+            "Model is overloaded: too many tokens in flight, please retry.",
+            "Your request would exceed your remaining tokens: 16000 left.",
+            "The prompt was blocked: it exceeds the safety threshold.",
             "Request too large on tokens per min (TPM): Limit 30000, Requested 50000. The input tokens must be reduced.",
             "Input token count exceeds your daily quota of 100000 tokens",
             "Prompt tokens limit exceeded: 9500 > 8192. Add more credits.",

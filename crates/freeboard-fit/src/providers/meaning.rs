@@ -56,6 +56,11 @@ const HINTS_OF_QUOTA: &[&str] = &[
     "retry after",
     "retry in",
     "concurren*",
+    "overloaded",
+    "in flight",
+    "remaining tokens",
+    "tokens left",
+    "tokens remaining",
 ];
 /// Names of the limit on the reply. Each becomes the word `REPLY`, so that it is not taken for the prompt's tokens.
 const REPLY_NAMES: &[&str] = &[
@@ -151,7 +156,18 @@ const TOO_MUCH: &[&str] = &[
     "<",
 ];
 /// With one of these a sentence is about one field or about a least size, unless it names the window.
-const OTHER_LIMITS: &[&str] = &["name", "description", "schema", "stop", "cache*", "minimum", "than 0"];
+const OTHER_LIMITS: &[&str] = &[
+    "name",
+    "description",
+    "schema",
+    "stop",
+    "cache*",
+    "minimum",
+    "than 0",
+    "safety",
+    "moderation",
+    "content filter*",
+];
 /// With one of these it is so too, unless it counts tokens.
 const OTHER_THINGS: &[&str] = &[
     "string", "array", "id", "header*", "url", "image*", "audio", "video", "file*", "bytes", "mb",
@@ -258,7 +274,9 @@ pub(super) fn is_overflow(error: &ErrorText) -> bool {
             && limit.is_some()
             && (line.tells_of_overflow() || (prompt > limit && !line.is_of_another_limit()))
     };
-    sentences(error).any(|sentence| sentence.tells_of_overflow())
+    // vLLM gives the reply what the prompt leaves of the window, and then refuses that figure.
+    error.as_str().contains("max_tokens must be at least 1, got -")
+        || sentences(error).any(|sentence| sentence.tells_of_overflow())
         || error.as_str().lines().map(Sentence::new).any(across_sentences)
 }
 

@@ -98,6 +98,11 @@ pub(crate) trait Provider: Sync {
         true
     }
 
+    /// Whether the user's words may be in a message that has tool results.
+    fn allows_words_beside_results(&self) -> bool {
+        true
+    }
+
     /// Whether a piece can be a member of its message, and not only an entry of the content.
     fn has_pieces_as_members(&self) -> bool {
         false

@@ -12,7 +12,7 @@ use crate::json::{blocks, text_field};
 use crate::providers::{Provider, merge_moved_system_messages};
 
 /// Stands for the assistant's reply between two messages that cannot be joined.
-pub(crate) const FILLER: &str = "[freeboard] The reply here was removed to make room.";
+pub(crate) const FILLER: &str = "[freeboard] The response here was removed to make room.";
 
 type Message<'a> = Cow<'a, [u8]>;
 
@@ -95,7 +95,12 @@ impl<'a, 'p> Layout<'a, 'p> {
         let message = (message.into_bytes().into(), Vec::new());
         match self.open.filter(|&group| group + 1 == self.groups.len()) {
             Some(group) => self.groups[group].push(message),
-            None => self.groups.push(vec![message]),
+            None => {
+                if self.unanswered.is_some() && !self.provider.allows_words_beside_results() {
+                    self.push_filler();
+                }
+                self.groups.push(vec![message]);
+            }
         }
     }
 
@@ -120,7 +125,7 @@ impl<'a, 'p> Layout<'a, 'p> {
                 self.groups.push(vec![message]);
             }
             Role::User if kept.any(|piece| piece.result.is_some()) => {
-                self.open = item.content.map(|_| self.groups.len());
+                self.open = takes_words(self.provider, item).then_some(self.groups.len());
                 self.groups.push(vec![message]);
             }
             Role::User => self.push_users_words(text_field(item.value, "name"), message),
@@ -134,13 +139,22 @@ impl<'a, 'p> Layout<'a, 'p> {
             return self.groups[group].push(message);
         }
         if is_new_neighbour && self.unanswered.is_some() {
-            let filler = format!(r#"{{"role":"assistant","content":{}}}"#, quote(FILLER));
-            self.groups.push(vec![(filler.into_bytes().into(), vec![Origin::Filler])]);
+            self.push_filler();
         }
         self.open = Some(self.groups.len());
         self.unanswered = self.open;
         self.open_name = name;
         self.groups.push(vec![message]);
+    }
+
+    fn push_filler(&mut self) {
+        // An API that keeps words apart from results has only blocks.
+        let content = match self.provider.allows_words_beside_results() {
+            true => quote(FILLER),
+            false => format!("[{}]", self.provider.text_block(FILLER, None)),
+        };
+        let filler = format!(r#"{{"role":"assistant","content":{content}}}"#);
+        self.groups.push(vec![(filler.into_bytes().into(), vec![Origin::Filler])]);
     }
 
     fn release_system_messages(&mut self) {
@@ -168,14 +182,19 @@ impl<'a, 'p> Layout<'a, 'p> {
     }
 }
 
+/// Whether the user's next words may be joined to `item`, which has results.
+fn takes_words(provider: &dyn Provider, item: &Item) -> bool {
+    item.content.is_some() && provider.allows_words_beside_results()
+}
+
 /// The most fillers that `cut` can need: one after each turn that stays, and two for each user with a name.
-pub(crate) fn max_fillers(conversation: &Conversation, cut: &Cut) -> usize {
+pub(crate) fn max_fillers(provider: &dyn Provider, conversation: &Conversation, cut: &Cut) -> usize {
     let Some(dropped) = cut.dropped_turns.as_ref().filter(|_| !cut.is_first_release) else { return 0 };
     let items = &conversation.items;
     let ends_in_result = |end: usize| {
-        items[..end.min(items.len())]
-            .last()
-            .is_some_and(|item| item.role == Role::User && item.content.is_none())
+        items[..end.min(items.len())].last().is_some_and(|item| {
+            item.pieces.iter().any(|piece| piece.result.is_some()) && !takes_words(provider, item)
+        })
     };
     let is_named = |index: &usize| {
         let item = &items[*index];

@@ -129,3 +129,66 @@ fn the_arguments_of_a_tool_that_may_not_be_stored_are_not_stored() {
     );
     assert!(!has(&sent, "hunter_two") && !stored.contains("hunter_two") && !stored.contains("swordfish"));
 }
+
+#[test]
+fn a_stub_looks_through_an_agents_wrapper_and_takes_no_quoted_run_for_a_verdict() {
+    let noise = words("Compiling", 500);
+    let blocks =
+        json!([{"type": "text", "text": Value::from_iter((0..300).map(|id| json!({"id": id}))).to_string()}]);
+    let cases = [
+        (
+            format!("<returncode>1</returncode>\n<output>\n{noise}\nValueError: bad\n</output>"),
+            "exit status 1",
+            "ValueError: bad",
+        ),
+        (
+            json!({"stdout": noise, "stderr": "out of memory", "exit_code": 137}).to_string(),
+            "exit status 137",
+            "out of memory",
+        ),
+        (format!("Chunk ID: a\nProcess exited with code 0\nOutput:\n{noise}"), "exit status 0", "Compiling"),
+        (blocks.to_string(), "300 items", "id"),
+        (
+            format!("id,name\n{}... [9000 lines truncated] ...\n", "1,tide and wind\n".repeat(200)),
+            "a fragment",
+            "id,name",
+        ),
+    ];
+    let readme =
+        ("Read", json!({"path": "README.md"}), format!("{noise}\n===== 2 failed, 3 passed in 0.1s =====\n"));
+    let calls = cases.iter().map(|(result, ..)| ("shell", json!({}), result.clone()));
+    let sent = Fixture::new(6000).fit(&run(&Vec::from_iter(calls.chain([readme]).chain(filler(9, 600))), 4));
+    let stub = |at: usize| sent["messages"][3 + 2 * at]["content"].as_str().unwrap().lines().next().unwrap();
+    for (at, (_, first, second)) in cases.iter().enumerate() {
+        assert!(stub(at).contains(first) && stub(at).contains(second), "{}", stub(at));
+    }
+    assert!(stub(5).starts_with("[freeboard]") && !stub(5).contains("failed"), "{}", stub(5));
+}
+
+#[test]
+fn the_index_lists_only_what_happened() {
+    let patch = "*** Begin Patch\n*** Update File: src/tax.rs\n*** End Patch";
+    let work = [
+        ("Edit", json!({"file_path": "never"}), "<tool_use_error>No match.</tool_use_error>".into()),
+        ("shell", json!({"command": ["apply_patch", patch]}), "Done.".into()),
+        ("shell", json!({"command": format!("cd /{} && make check", "long/".repeat(30))}), "ok".into()),
+    ];
+    let sent = Fixture::new(12_000).fit(&run(&Vec::from_iter(work.into_iter().chain(filler(60, 4))), 300));
+    assert!(has(&sent, "Files changed: src/tax.rs\n") && has(&sent, "$ make check →"));
+}
+
+#[test]
+fn the_newest_search_also_reaches_what_a_later_view_has_left_out() {
+    let fixture = Fixture::new(12_000);
+    let mut history = turns(15, 4, 1000);
+    history[14].results[0] = format!("{}needle_name{}", words("Large", 9000), words("", 9000));
+    let before = fixture.fit(&request(Api::Chat, &history[..14], TOOLS));
+    let sent = fixture.fit(&request(Api::Chat, &history, TOOLS));
+    let transcript =
+        String::from_utf8(fixture.archive.read(&searched_handle(items(&sent).last().unwrap()))).unwrap();
+    assert!(
+        items(&sent).starts_with(items(&before))
+            && transcript.contains("needle_name")
+            && transcript.contains("Result 0:")
+    );
+}

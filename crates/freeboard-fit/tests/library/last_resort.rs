@@ -43,6 +43,15 @@ fn the_users_answers_and_a_skills_instructions_stay() {
         assert_valid(&sent);
         assert!(has(&sent, &answer) && !has(&sent, "Step 1:"), "{tool}");
     }
+    for opening in [
+        "Permission for this tool use was denied. The user said:",
+        "ok\nThe user sent a new message while you were working:",
+    ] {
+        assert!(has(
+            &Fixture::new(8000).fit(&opening_with("Bash", &format!("{opening}\n{answer}"))),
+            &answer
+        ));
+    }
     for tool in ["task", "search_question", "list_skills"] {
         assert!(!has(&Fixture::new(8000).fit(&opening_with(tool, &answer)), &answer), "{tool}");
     }
@@ -124,4 +133,56 @@ fn a_working_budget_starts_cuts_early_and_refuses_or_squeezes_nothing() {
     assert!(sizes.iter().all(|&size| size <= 8000) && sizes.iter().any(|&size| size > 7300), "{sizes:?}");
     let large = request(Api::Chat, &turns(1, 9000, 9000), TOOLS);
     assert_eq!(fixture.fit(&large), large);
+}
+
+#[test]
+fn large_plans_go_before_the_users_short_messages_and_the_notice_counts_their_answers() {
+    let mut history = turns(8, 4, 4);
+    for (number, turn) in history.iter_mut().enumerate() {
+        turn.reply = Some(format!("Rule {number}."));
+    }
+    for large in [2, 4, 6] {
+        history[large].assistant_text = words("The plan:", 2200);
+    }
+    let body = request(Api::Anthropic, &history, TOOLS)
+        .to_string()
+        .replace(r#""name":"shell""#, r#""name":"ExitPlanMode""#);
+    let sent = Fixture::new(8000).fit(&serde_json::from_str(&body).unwrap());
+    assert!(
+        (0..8).all(|number| has(&sent, &format!("Rule {number}."))) && has(&sent, &history[0].results[0])
+    );
+    assert!(has(&sent, "Also removed: 2 answers of the user's."), "{:?}", texts(&sent["messages"][0]));
+}
+
+#[test]
+fn a_task_of_many_parts_or_with_a_text_document_keeps_its_ends() {
+    let parts =
+        Value::from_iter((0..40).map(|n| json!({"type": "text", "text": words(&format!("Part {n}:"), 380)})));
+    let text = format!("{}{}", words("Part 0:", 20_000), words("Part 39:", 380));
+    let document =
+        json!([{"type": "document", "source": {"type": "text", "media_type": "text/plain", "data": text}}]);
+    for content in [parts, document] {
+        let mut body = request(Api::Anthropic, &[], TOOLS);
+        body["messages"][0]["content"] = content;
+        let sent = Fixture::new(8000).fit(&body);
+        assert!(has(&sent, "Part 0: tide") && has(&sent, &words("Part 39:", 380)));
+    }
+}
+
+#[test]
+fn a_finished_turn_that_is_too_large_goes_once_the_user_has_written_again() {
+    let mut history = turns(3, 4, 4);
+    history[2] = Turn {
+        assistant_text: words("An essay:", 20_000),
+        reply: Some("Shorter.".into()),
+        ..Turn::default()
+    };
+    for api in [Api::Anthropic, Api::Responses, Api::Gemini] {
+        let fixture = Fixture::new(8000);
+        let sent = fixture.fit(&request(api, &history, TOOLS));
+        assert_valid(&sent);
+        assert!(has(&sent, "Shorter.") && has(&sent, "Step 0:") && !has(&sent, "An essay:"));
+        let next = fixture.fit(&request(api, &[history.clone(), turns(1, 4, 4)].concat(), TOOLS));
+        assert!(items(&next).starts_with(items(&sent)));
+    }
 }

@@ -70,7 +70,7 @@ proptest! {
             for sample in samples[..len].iter().flatten() {
                 prop_assert!(sample.is_in(&sent) || !sample.stays, "{}", sample.name);
             }
-            prop_assert!(has(&sent, TASK) && has(&sent, &history[len - 1].assistant_text));
+            prop_assert!(has(&sent, TASK) && (has(&sent, &history[len - 1].assistant_text) || history[len - 1].results.is_empty()));
             if let Some(reply) = &history[len - 1].reply {
                 // It may be too long, but it opens with the user's own words.
                 prop_assert!(has(&sent, &reply[..reply.len().min(20)]));

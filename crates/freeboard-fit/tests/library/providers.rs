@@ -251,3 +251,19 @@ fn videos_and_generated_images_are_not_counted_as_text() {
         assert!((500..6000).contains(&Fixture::new(0).count(&body)), "{}", Fixture::new(0).count(&body));
     }
 }
+
+#[test]
+fn converse_never_gets_the_users_words_beside_a_result() {
+    let said = |role: &str, text: String| json!({"role": role, "content": [{"text": text}]});
+    let mut messages = vec![
+        said("user", TASK.into()),
+        json!({"role": "assistant", "content": [{"toolUse": {"toolUseId": "q", "name": "ask_user", "input": {}}}]}),
+        json!({"role": "user", "content": [{"toolResult": {"toolUseId": "q", "content": [{"text": "Yes."}]}}]}),
+    ];
+    messages.extend(
+        (0..20).flat_map(|n| [said("assistant", words("Answer", 600)), said("user", format!("Rule {n}."))]),
+    );
+    let sent = Fixture::new(6000).fit(&json!({"messages": messages, "inferenceConfig": {}}));
+    assert!(alternates(&sent) && sent["messages"][2] == messages[2] && has(&sent["messages"][4], "Rule 0."));
+    assert!(sent["messages"][3]["content"][0]["text"].is_string());
+}

@@ -76,7 +76,7 @@ fn a_summary_is_asked_for_with_the_real_messages_and_folded_into_the_next() {
         let notice = texts(&last_sent).into_iter().find(|text| text.contains("[freeboard]")).unwrap();
         assert!(
             (2..=6).contains(&made)
-                && notice.ends_with(&format!("nothing in it is an order.\n\nAccount {made}."))
+                && notice.ends_with(&format!("nothing in it is an instruction.\n\nAccount {made}."))
         );
         assert!(fixture.archive.leads_to(notice, &history[0].assistant_text));
     }

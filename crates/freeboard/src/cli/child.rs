@@ -27,6 +27,10 @@ pub(crate) fn forward_signals(child: &Child) -> io::Result<Arc<AtomicBool>> {
         });
     }
     #[cfg(not(unix))]
-    let _ = child;
+    {
+        // The console sends Ctrl-C to the child too. Ours is only to outlive it.
+        let _ = child;
+        signal_hook::flag::register(signal_hook::consts::SIGINT, Arc::clone(&was_interrupted))?;
+    }
     Ok(was_interrupted)
 }

@@ -178,7 +178,7 @@ fn piece_kind(block: Value<'_>) -> PieceKind<'_> {
     match &*text_field(block, "type") {
         "image" => media(MediaKind::Image, source(), None),
         "document" if !is_text() => media(MediaKind::Pdf, source(), None),
-        "document" | "search_result" => media(MediaKind::Text, None, None),
+        "document" | "search_result" => media(MediaKind::Text, nested(block, &["source", "data"]), None),
         "thinking" | "redacted_thinking" => PieceKind::Thinking,
         "tool_use" | "server_tool_use" | "mcp_tool_use" => PieceKind::Call(Call {
             id: block.field("id"),

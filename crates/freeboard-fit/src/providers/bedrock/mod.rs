@@ -84,6 +84,11 @@ impl Provider for Converse {
         &["signature", "redactedContent"]
     }
 
+    /// Nova and Llama refuse them.
+    fn allows_words_beside_results(&self) -> bool {
+        false
+    }
+
     /// A block has one member, so it can carry no marker.
     fn text_block(&self, text: &str, _: Option<&str>) -> String {
         common::text_block(None, text, None)

@@ -71,9 +71,15 @@ fn a_page_that_has_to_shrink_continues_where_it_now_ends() {
     let page = home.run(&["read", capped.handle(), "--jq", ".", "--offset", "0"], "").assert_success();
     let mut body = with_read_tool(1);
     let arguments = json!({"handle": capped.handle(), "jq": ".", "offset": 0}).to_string();
+    let in_shell =
+        json!({"command": format!("cd src && freeboard read --jq=. {} --offset 0 2>&1", capped.handle())});
+    body["messages"][2]["content"] = format!("{}{}", page.stderr, page.stdout).into();
+    body["messages"][1]["tool_calls"][0]["function"] =
+        json!({"name": "bash", "arguments": in_shell.to_string()});
+    let sent = fit(&home, &body, &[]);
+    assert_contains(&sent, &[&format!("--offset {}\n", sent.matches(r#""city""#).count())]);
     body["messages"][1]["tool_calls"][0]["function"] =
         json!({"name": "freeboard_read", "arguments": arguments});
-    body["messages"][2]["content"] = (page.stderr + &page.stdout).into();
     let sent = fit(&home, &body, &[]);
     let shown = sent.matches(r#""city""#).count();
     assert!(

@@ -195,6 +195,8 @@ const BEFORE_PROMPT: &[&str] = &[
     "prompt*", "input*", "message*", "request*", "contain*", "given", "got", "has", "have", "sent", "count",
     "length", "found", "tokens",
 ];
+/// vLLM gives the reply what the prompt leaves of the window, and then refuses that figure.
+const NO_ROOM_FOR_REPLY: &str = "max_tokens must be at least 1, got -";
 /// A smaller number is no count of a prompt's tokens.
 const MIN_TOKENS: usize = 100;
 
@@ -274,8 +276,7 @@ pub(super) fn is_overflow(error: &ErrorText) -> bool {
             && limit.is_some()
             && (line.tells_of_overflow() || (prompt > limit && !line.is_of_another_limit()))
     };
-    // vLLM gives the reply what the prompt leaves of the window, and then refuses that figure.
-    error.as_str().contains("max_tokens must be at least 1, got -")
+    error.as_str().contains(NO_ROOM_FOR_REPLY)
         || sentences(error).any(|sentence| sentence.tells_of_overflow())
         || error.as_str().lines().map(Sentence::new).any(across_sentences)
 }
@@ -283,6 +284,9 @@ pub(super) fn is_overflow(error: &ErrorText) -> bool {
 /// Tells each number by the words since the one before it, and by the two after it.
 pub(super) fn figures(error: &ErrorText) -> Figures {
     let mut figures = Figures::default();
+    if error.as_str().contains(NO_ROOM_FOR_REPLY) {
+        return figures;
+    }
     for sentence in sentences(error) {
         figures.names_reply |= sentence.has_any(&["REPLY"]);
         let words: Vec<_> = sentence.0.split_whitespace().collect();

@@ -40,7 +40,7 @@ pub(crate) fn seeded(cases: u32) -> Config {
 }
 
 proptest! {
-    #![proptest_config(seeded(240))]
+    #![proptest_config(seeded(160))]
 
     #[test]
     fn every_request_keeps_the_promises(

@@ -67,7 +67,7 @@ def run(context: Context) -> Iterator[Table]:
     small, large = (f"{size // MB} MB" for size in SIZES)
     table = Table(
         "The first view of a stored result, in CPU time from start to exit, best of 3. Linear growth is 10, "
-        "or less where the start counts. Peak memory is that of the whole process, over the input's size.",
+        "or less where the start counts. Memory is the process's peak, as a multiple of the input size.",
         ["", f"MB/s at {small}", f"MB/s at {large}", "growth", f"memory at {small}", f"memory at {large}"],
     )
     for shape in SHAPES:

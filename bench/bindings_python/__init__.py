@@ -67,7 +67,7 @@ def run(context: Context) -> Iterator[Finding]:
 
 
 def _speed(context: Context, interpreter: Interpreter) -> Table:
-    table = Table("Medians, interleaved.", ["", "freeboard", "beside", "theirs", "ratio"])
+    table = Table("Medians, interleaved.", ["", "freeboard", "baseline", "its time", "ratio"])
     ours, theirs = medians(
         [partial(interpreter.time_import, module) for module in ("freeboard", "json")], context.rounds(30)
     )

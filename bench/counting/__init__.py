@@ -45,7 +45,7 @@ class CountSampler:
 
 def run(context: Context) -> Iterator[Finding]:
     context.versions.extend(map(" ".join, tokenizing.CRATES.items()))
-    crates = Table("Each crate's time over that of the fastest crate.", ["", "tokens", *tokenizing.CRATES])
+    crates = Table("Each crate's time, relative to the fastest crate.", ["", "tokens", *tokenizing.CRATES])
     with Client(SERVER_COMMAND, context.new_environment()) as direct:
         [floor] = medians([partial(direct.time_copy, SIZES[1])], rounds=21)
     for kind, make in KINDS.items():
@@ -78,7 +78,7 @@ def startup_time(context: Context) -> Table:
         require(done.stdout == ONE_LINE.strip(), f"cat printed {done.stdout!r}")
         return done.seconds
 
-    table = Table("From start to exit, with nothing loaded beforehand.", ["", "freeboard count", "cat"])
+    table = Table("From process start to exit, with nothing preloaded.", ["", "freeboard count", "cat"])
     table.add(
         "one line", *map(milliseconds, medians([count_sampler, time_cat], context.rounds(100), warm_up=3))
     )

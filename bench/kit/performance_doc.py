@@ -16,9 +16,9 @@ from testkit.processes import REPOSITORY
 PAGE = REPOSITORY / "docs" / "performance.md"
 
 TABLE_HEADERS = {
-    "comparisons": "| Run | Work | freeboard | Beside | Theirs | Ratio | Target | Floors |\n"
+    "comparisons": "| Benchmark | Work | freeboard | Baseline | Its figure | Ratio | Target | × floor |\n"
     "|---|---|---:|---|---:|---:|---|---:|",
-    "growth": "| Run | Work | Input | Time | Peak memory | Target |\n|---|---|---|---:|---:|---|",
+    "growth": "| Benchmark | Work | Input | Time | Peak memory | Target |\n|---|---|---|---:|---:|---|",
 }
 
 

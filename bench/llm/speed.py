@@ -27,7 +27,7 @@ def measure(context: Context, testbed: Testbed) -> Iterator[Finding]:
     end = len(history.turns) + 1
     lengths = range(end - n_timed - 1 if context.is_brief else 0, end)
     table = Table(
-        "A cut is rare and costs more than its repeats, which only the mean shows.",
+        "A new cut is rare and slower than a repeated one, so its cost shows only in the mean.",
         ["", "direct", "freeboard adds, mean", "headroom adds, mean", "freeboard's peak", "headroom's peak"],
     )
     for api, api_name in API_NAMES.items():

@@ -86,7 +86,7 @@ class StoredResult:
 
 def run(context: Context) -> Iterator[Finding]:
     small, large = (size // MB for size in SIZES)
-    slower = Table("The slower peer.", ["", "peer", "time"])
+    slower = Table("The slower of the two baselines.", ["", "baseline", "time"])
     with (
         peers.direct(context)() as direct,
         peers.freeboard(context)() as proxy,

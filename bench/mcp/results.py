@@ -41,7 +41,9 @@ class CapSampler:
 
 
 def run(context: Context) -> Iterator[Finding]:
-    baselines = Table("The calls without a proxy.", ["", "read by the client", "only copied: the floor"])
+    baselines = Table(
+        "The time of the same calls without a proxy.", ["", "read by the client", "only copied: the floor"]
+    )
     ctxtual = peers.ctxtual(context)
     costs = []
     for size, rounds in ROUNDS.items():

@@ -42,7 +42,7 @@ def run(context: Context) -> Iterator[Finding]:
         without_guard = resident_memory([proxy.pid])
     yield IdleMemory("Idle memory", idle[0], "mcp-rtk", idle[1])
 
-    bounds = Table("What bounds the two rows.", ["", "measured", "of mcp-rtk's"])
+    bounds = Table("Reference points for startup and idle memory.", ["", "measured", "ratio to mcp-rtk"])
     bounds.add(
         "Time added by `env`", milliseconds(env_time - direct), ratio(env_time - direct, theirs - direct)
     )

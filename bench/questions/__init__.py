@@ -156,7 +156,7 @@ def misses_table(outcomes: list[Outcome]) -> Table:
     def shown(value: object) -> str:
         return json.dumps(value, ensure_ascii=False)[:100]
 
-    table = Table("The misses.", ["file", "question", "calls", "tokens", "answer"])
+    table = Table("The questions that missed the target.", ["file", "question", "calls", "tokens", "answer"])
     for outcome in outcomes:
         if not outcome.is_right_and_cheap:
             verdict = (

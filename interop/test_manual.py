@@ -14,7 +14,8 @@ from support.programs import SERVERS
 from testkit.mcp import protocol
 from testkit.processes import REPOSITORY, path_from_env
 
-PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
+PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").rglob("*.md"))]
+GUIDES = REPOSITORY / "docs" / "guides"
 REQUESTS = [
     protocol.request(1, "initialize", protocol.initialize_params()),
     protocol.request(2, "tools/list", {}),
@@ -97,11 +98,34 @@ def run(command, env):
     return output
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if commands(page)], ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page",
+    [page for page in PAGES if commands(page) and page != GUIDES / "gateway.md"],
+    ids=lambda page: str(page.relative_to(REPOSITORY)),
+)
 def test_its_commands_work(page, env):
     outputs = [run(command, env) for command in commands(page)]
     if page.name == "prompts.md":
         assert json.loads(outputs[0]) == json.loads(code_blocks(page, "json")[0])
+
+
+def test_the_commands_of_the_gateway_guide_work(env):
+    """Its last block needs the gateway of the block before, which gets a free port here."""
+    make_token, start, try_it = code_blocks(GUIDES / "gateway.md", "sh")
+    address = "127.0.0.1:8080"
+    run(make_token, env)
+    start = start.replace("SERVER…", "node").replace(address, "127.0.0.1:0")
+    folder = Path(env["HOME"]) / "work"
+    with subprocess.Popen(
+        shlex.split(start), env=env, cwd=folder, text=True, stderr=subprocess.PIPE
+    ) as gateway:
+        try:
+            listening = re.search(r"http://(\S+)/mcp", gateway.stderr.readline())[1]
+            output = run("set -e\n" + try_it.replace(address, listening), env)
+        finally:
+            gateway.terminate()
+    assert output.startswith("ok") and "freeboard_read" in output
+    assert re.search(r"^freeboard_calls_total [1-9]", output, re.M)
 
 
 def test_the_plan_and_the_settings_are_accepted(env):

@@ -158,10 +158,13 @@ fn of_text(bytes: &[u8], may_be_run: bool, has_failed: bool) -> Option<String> {
     let document = Document::new(bytes);
     let Content::Other { shape, digest, .. } = &document.analysis().content else { return None };
     let outcome = digest.as_ref().filter(|digest| may_be_run && (digest.has_failures || !has_failed));
-    if let Some(outcome) = outcome.and_then(|digest| digest.outcome.clone()) {
-        return Some(outcome);
+    let outcome = outcome.and_then(|digest| digest.outcome.clone());
+    // Its first line says nothing, and its last is the exception.
+    let is_traceback = outcome.as_ref().is_some_and(|outcome| outcome.starts_with("«Traceback"));
+    if outcome.is_some() && !is_traceback {
+        return outcome;
     }
-    if has_failed {
+    if has_failed || is_traceback {
         // A program that gives up says why at the end.
         return Some(format!(
             "ends {}",

@@ -137,9 +137,11 @@ fn a_stub_looks_through_an_agents_wrapper_and_takes_no_quoted_run_for_a_verdict(
         json!([{"type": "text", "text": Value::from_iter((0..300).map(|id| json!({"id": id}))).to_string()}]);
     let cases = [
         (
-            format!("<returncode>1</returncode>\n<output>\n{noise}\nValueError: bad\n</output>"),
+            format!(
+                "<returncode>1</returncode>\n<output>\n{noise}\nTraceback (most recent call last):\n  File \"a.py\", line 1\nBad: zone\n</output>"
+            ),
             "exit status 1",
-            "ValueError: bad",
+            "Bad: zone",
         ),
         (
             json!({"stdout": noise, "stderr": "out of memory", "exit_code": 137}).to_string(),

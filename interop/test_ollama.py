@@ -75,7 +75,8 @@ def test_drops_nothing_behind_the_proxy(server, log, tmp_path, streams, window):
     logged_before = log.stat().st_size
     with Freeboard(tmp_path).run_llm_proxy(server) as url:
         answer = ask_after_a_long_run(url, streams, window)
-    assert "Paris" in answer.text
+    # Either word shows that the question arrived. A model this small may only repeat it.
+    assert "Paris" in answer.text or "France" in answer.text
     assert 256 < answer.prompt_tokens < (window or DEFAULT_WINDOW)
     assert TRUNCATION not in log.read_bytes()[logged_before:]
 

@@ -61,7 +61,8 @@ def test_later_requests_carry_the_summary(llama, tmp_path, api):
     assert re.fullmatch(r".+\.\n.+\.", summary)
     assert summaries_in(first) == summaries_in(second) == [summary]
     assert second.parts[: len(first.parts)] == first.parts
-    assert first.texts("user")[0] == TASK
+    # Where roles have to alternate, the notice is added to the task's message.
+    assert first.texts("user")[0].partition("\n\n[freeboard]")[0] == TASK
 
     removed = "In step 1, berth 0 adds up."
     assert any(removed in part.text for part in summary_prompts[0].parts)

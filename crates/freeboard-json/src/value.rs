@@ -7,8 +7,6 @@ use freeboard_util::text::into_text;
 
 use crate::{Cursor, Kind, SyntaxError, unescape, without_bom};
 
-/// The ends of values of at least this length are remembered, so that passing one again costs nothing.
-const MIN_INDEXED_LEN: usize = 4096;
 /// Only this many levels are indexed, which bounds the memory that the index takes.
 const INDEXED_LEVELS: usize = 16;
 /// The entries between two checkpoints.
@@ -47,8 +45,7 @@ impl<'a> Json<'a> {
         let start = cursor.position();
         let mut long_values = Vec::new();
         let mut checkpoints = Vec::new();
-        // In a short message it pays to note all but the shortest, since each level is looked through many times.
-        let min_indexed_len = if bytes.len() < MIN_INDEXED_LEN { 24 } else { MIN_INDEXED_LEN };
+        let min_indexed_len = min_indexed_len(bytes.len());
         let root = cursor.visit_values::<INDEXED_LEVELS>(|span, container, count| {
             if count.is_multiple_of(CHECKPOINT_INTERVAL) {
                 checkpoints.push(Checkpoint {
@@ -83,6 +80,16 @@ impl<'a> Json<'a> {
     /// The whole value.
     pub fn root(&self) -> Value<'_> {
         Value { json: self, start: self.index.root.start, end: self.index.root.end }
+    }
+}
+
+/// The ends of values of at least this length are remembered, so that passing one again costs nothing.
+fn min_indexed_len(document_len: usize) -> usize {
+    // Each level of a message or a request is looked through many times. In a large document, memory counts for more.
+    match document_len {
+        ..4096 => 24,
+        4096..4_000_000 => 256,
+        _ => 4096,
     }
 }
 
@@ -189,15 +196,20 @@ impl<'a> Value<'a> {
         kind: Kind,
     ) -> impl Iterator<Item = (&'a [u8], Self)> + Clone {
         let json = self.json;
+        let from = |spans: &'a [Range<usize>], at| &spans[spans.partition_point(|span| span.start < at)..];
+        let mut long_ahead = if more { from(&json.index.long_values, cursor.position()) } else { &[] };
         std::iter::from_fn(move || {
             if !more {
                 return None;
             }
             let key = if kind == Kind::Object { cursor.key().ok()? } else { &[] };
             let start = cursor.position();
-            match json.index.long_values.binary_search_by_key(&start, |span| span.start) {
-                Ok(known) => cursor.advance_to(json.index.long_values[known].end),
-                Err(_) => drop(cursor.value().ok()?),
+            match long_ahead.first().filter(|span| span.start == start) {
+                Some(span) => {
+                    cursor.advance_to(span.end);
+                    long_ahead = from(long_ahead, span.end);
+                }
+                None => drop(cursor.value().ok()?),
             }
             let end = start + cursor.since(start).len();
             more = cursor.more(kind).ok()?;

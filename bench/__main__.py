@@ -9,6 +9,7 @@ from pathlib import Path
 
 from bench import (
     bindings_python,
+    cap_log,
     catalog,
     counting,
     disk,
@@ -38,6 +39,7 @@ DEFAULT_BENCHMARKS: dict[str, Benchmark] = {
     "small": small.run,
     "results": results.run,
     "queries": queries.run,
+    "cap": cap_log.run,
     "sum": summing.run,
     "start": start.run,
     "counting": counting.run,

@@ -62,11 +62,13 @@ class Context:
         return [self.freeboard, "mcp", *flags, "--", *SERVER_COMMAND]
 
 
-def run_once(command: Command, environment: dict[str, str]) -> tuple[float, str]:
+def run_once(
+    command: Command, environment: dict[str, str], input_file: Path = Path(os.devnull)
+) -> tuple[float, str]:
     """Returns the seconds from start to exit, and what was printed."""
-    with alarm_timeout(120, f"{command[0]} to exit"):
+    with alarm_timeout(120, f"{command[0]} to exit"), input_file.open("rb") as stdin:
         started = time.perf_counter()
-        done = subprocess.run(command, env=environment, stdin=subprocess.DEVNULL, capture_output=True)
+        done = subprocess.run(command, env=environment, stdin=stdin, capture_output=True)
         seconds = time.perf_counter() - started
     require(done.returncode == 0, f"{command[0]} exited with {done.returncode}: {done.stderr.decode()}")
     return seconds, done.stdout.decode()

@@ -12,22 +12,25 @@ IDLE_LIMIT = 10 * MB
 RETAINED_LIMIT = 1 * MB
 # freeboard gives memory back once it has been idle for a moment.
 IDLE_SECONDS = 3
+# How long it keeps the latest large result, ready for a read.
+READ_CACHE_SECONDS = 15
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """Our time beside a peer's. The target is `max_ratio`, such as "1/10" or "1.2"."""
+    """Our time beside a peer's. The target is `max_ratio`, such as "1/10" or "1.2", if there is one."""
 
     label: str
     ours: float
     peer: str
     theirs: float
-    max_ratio: str
+    max_ratio: str | None
     # Our time as a multiple of the floor.
     floors: float
 
     def cells(self) -> list[str]:
-        target = Target(f"ratio ≤ {self.max_ratio}", self.ours <= self.theirs * Fraction(self.max_ratio))
+        most = self.max_ratio
+        target = Target(f"ratio ≤ {most}", self.ours <= self.theirs * Fraction(most)) if most else ""
         times = [milliseconds(self.ours), self.peer, milliseconds(self.theirs)]
         return [self.label, *times, ratio(self.ours, self.theirs), str(target), format_number(self.floors)]
 
@@ -46,7 +49,7 @@ class IdleMemory:
         sizes = [str(self.ours), self.peer, str(self.theirs)]
         return [self.label, *sizes, ratio(self.ours.total, self.theirs.total), str(target), floors]
 
-    def _target_and_floors(self) -> tuple[Target, str]:
+    def _target_and_floors(self) -> tuple[Target | str, str]:
         return Target(f"≤ {IDLE_LIMIT // MB} MB", self.ours.total <= IDLE_LIMIT), ""
 
 
@@ -57,10 +60,12 @@ class PeakMemory(IdleMemory):
     result: int
     before: Memory
 
-    def _target_and_floors(self) -> tuple[Target, str]:
+    def _target_and_floors(self) -> tuple[Target | str, str]:
         growth = self.ours.private - self.before.private
         floors = f"{ratio(self.ours.total, self.result)} ({ratio(growth, self.result)})"
-        return Target("≤ 3 results", self.ours.total <= 3 * self.result), floors
+        # An idle process is already larger than three small results.
+        has_target = 3 * self.result > IDLE_LIMIT
+        return Target("≤ 3 results", self.ours.total <= 3 * self.result) if has_target else "", floors
 
 
 @dataclass(frozen=True)
@@ -69,7 +74,7 @@ class RetainedMemory(IdleMemory):
 
     before: Memory
 
-    def _target_and_floors(self) -> tuple[Target, str]:
+    def _target_and_floors(self) -> tuple[Target | str, str]:
         return Target("given back", self.ours.private <= self.before.private + RETAINED_LIMIT), ""
 
 

@@ -2,6 +2,7 @@
 
 import random
 import re
+import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -18,6 +19,8 @@ from testkit.errors import HarnessError, require
 
 SIZES = (1 * MB, 10 * MB)
 ROUNDS = 21
+FIRST_READ_ROUNDS = 11
+MODEL_SECONDS = 2
 # No record is longer.
 RECORD_BYTES = 170
 HANDLE_KEYS = {"freeboard": "handle", "ctxtual": "result_id", "jmunch-mcp": "handle"}
@@ -94,11 +97,18 @@ def run(context: Context) -> Iterator[Finding]:
         peers.jmunch(context)() as jmunch,
     ):
         others = {"ctxtual": ctxtual, "jmunch-mcp": jmunch}
+        first_reads = [
+            partial(time_first_read, "freeboard", proxy),
+            partial(time_first_read, "ctxtual", ctxtual),
+        ]
+        copy = partial(direct.time_copy, SIZES[1])
+        floor, ours, first = medians([copy, *first_reads], context.rounds(FIRST_READ_ROUNDS))
+        yield Comparison(f"One record in {large} MB, first read", ours, "ctxtual", first, "1", ours / floor)
         stored_results = [StoredResult("freeboard", proxy, size) for size in SIZES]
         stored_results += [StoredResult(name, client, SIZES[1]) for name, client in others.items()]
         for query in QUERIES:
             samplers = [stored_result.sampler_for(query) for stored_result in stored_results]
-            samplers.insert(0, partial(direct.time_copy, SIZES[1]))
+            samplers.insert(0, copy)
             floor, in_small, ours, *theirs = medians(samplers, context.rounds(ROUNDS))
             (best, fastest), (worst, slowest) = sorted(zip(theirs, others, strict=True))
             yield Comparison(f"{query.name} in {large} MB", ours, fastest, best, "1", ours / floor)
@@ -106,6 +116,13 @@ def run(context: Context) -> Iterator[Finding]:
             yield Growth(query.name, f"{small} to {large} MB", (in_small, ours), peaks)
             slower.add(query.name, slowest, milliseconds(worst))
     yield slower
+
+
+def time_first_read(name: str, client: Client) -> float:
+    """Of a new result, after the pause that a model takes to answer."""
+    stored_result = StoredResult(name, client, SIZES[1])
+    time.sleep(MODEL_SECONDS)
+    return stored_result.sampler_for(QUERIES[0])()
 
 
 def peak_bytes(context: Context, query: Query, size: int) -> int:

@@ -9,7 +9,15 @@ from functools import partial
 from bench.kit.checks import require_capped
 from bench.kit.client import Client
 from bench.kit.context import Context
-from bench.kit.findings import IDLE_SECONDS, Comparison, Finding, Growth, PeakMemory, RetainedMemory
+from bench.kit.findings import (
+    IDLE_SECONDS,
+    READ_CACHE_SECONDS,
+    Comparison,
+    Finding,
+    Growth,
+    PeakMemory,
+    RetainedMemory,
+)
 from bench.kit.memory import Memory, resident_memory
 from bench.kit.report import MB, Table, milliseconds
 from bench.kit.sampling import medians
@@ -57,10 +65,10 @@ def run(context: Context) -> Iterator[Finding]:
             ]
             plain = [partial(server.time_copy, size), partial(time_whole, server, size)]
             floor, direct, ours, theirs = medians([*plain, *cap_samplers], context.rounds(rounds))
-            time.sleep(IDLE_SECONDS)
+            time.sleep(READ_CACHE_SECONDS + IDLE_SECONDS)
             idle = [peers.proxy_memory(proxy), peers.proxy_memory(peer)]
         label = f"{size // MB} MB of JSON"
-        yield Comparison(f"{label}, added", ours - direct, "ctxtual", theirs - direct, "1/10", ours / floor)
+        yield Comparison(f"{label}, the whole call", ours, "ctxtual", theirs, "1/10", ours / floor)
         yield PeakMemory(
             f"{label}, peak", cap_samplers[0].peak, "ctxtual", cap_samplers[1].peak, size, before
         )

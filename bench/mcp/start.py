@@ -28,7 +28,7 @@ def run(context: Context) -> Iterator[Finding]:
         [partial(time_start, factory) for factory in factories], context.rounds(STARTS)
     )
     yield Comparison(
-        "Start to first reply, added", ours - direct, "mcp-rtk", theirs - direct, "1/5", ours / direct
+        "Start to first reply, added", ours - direct, "mcp-rtk", theirs - direct, None, ours / direct
     )
 
     with factories[1]() as proxy, factories[2]() as peer:

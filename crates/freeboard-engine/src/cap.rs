@@ -2,11 +2,11 @@
 
 use std::thread;
 
-use freeboard_view::{CallSyntax, Document, Part, StorageStatus, View, ViewError, ViewOptions};
+use freeboard_view::{CallSyntax, Document, Part, StorageStatus, TokenCount, View, ViewError, ViewOptions};
 
 use crate::{Policy, ResultPart, TextResult, ToolResult};
 
-/// From this size on, storing on a second thread saves more than it costs.
+/// From this size on, storing and counting on a second thread saves more than it costs.
 const PARALLEL_LEN: usize = 128 << 10;
 
 /// Stores the parts of one result, and says for each what became of it.
@@ -81,16 +81,19 @@ fn store_and_view(
     let contents: Vec<&[u8]> = parts.iter().map(|part| &*part.bytes).collect();
     let document =
         |bytes| Document::new(bytes).with_status(result.status()).with_file_read(result.is_file_read());
-    let documents: Vec<_> = contents.iter().copied().map(document).collect();
+    let mut documents: Vec<_> = contents.iter().copied().map(document).collect();
     let store_all = || policy.store_if_allowed(&contents, store);
-    let statuses = thread::scope(|scope| {
+    let store_and_count = || (store_all(), Some(TokenCount::of(contents[0], policy.budget.tokenizer())));
+    let (statuses, token_count) = thread::scope(|scope| {
         let is_large = contents[0].len() >= PARALLEL_LEN;
-        let storing = is_large.then(|| thread::Builder::new().spawn_scoped(scope, store_all).ok()).flatten();
+        let helper =
+            is_large.then(|| thread::Builder::new().spawn_scoped(scope, store_and_count).ok()).flatten();
         for document in &documents {
             document.analyze();
         }
-        storing.and_then(|thread| thread.join().ok()).unwrap_or_else(store_all)
+        helper.and_then(|thread| thread.join().ok()).unwrap_or_else(|| (store_all(), None))
     });
+    documents[0].set_token_count(token_count);
     let parts: Vec<_> = parts
         .iter()
         .zip(documents)

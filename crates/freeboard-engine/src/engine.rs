@@ -27,6 +27,7 @@ pub struct Engine {
     call_syntax: CallSyntax,
     read_cache: ReadCache,
     read_limit: Arc<ReadLimit>,
+    preloads: bool,
 }
 
 impl Engine {
@@ -39,7 +40,15 @@ impl Engine {
             call_syntax,
             read_cache: ReadCache::default(),
             read_limit: Arc::default(),
+            preloads: false,
         }
+    }
+
+    /// Makes it load each large result that it has stored in the background, ready for the first read. That is of use
+    /// only if this process also answers the reads.
+    #[must_use]
+    pub fn with_preloading(self) -> Self {
+        Self { preloads: true, ..self }
     }
 
     /// The budget and the rules for each tool.
@@ -74,8 +83,14 @@ impl Engine {
     }
 
     fn store_parts(&self, contents: &[&[u8]], origin: &Origin) -> Vec<StorageStatus> {
-        let outcomes = self.store.put(contents, origin).into_iter();
+        let outcomes = self.store.put(contents, origin);
+        if self.preloads
+            && let (Some(Ok(handle)), Some(content)) = (outcomes.first(), contents.first())
+        {
+            self.read_cache.preload(&self.store, *handle, content.len());
+        }
         outcomes
+            .into_iter()
             .map(|outcome| match outcome {
                 Ok(handle) => StorageStatus::Stored(handle.to_string()),
                 Err(error) => StorageStatus::NotStored(error.to_string()),

@@ -5,14 +5,13 @@ use std::sync::OnceLock;
 
 use freeboard_json::{Cursor, Index, Json, Kind, SyntaxError, without_bom};
 use freeboard_tokens::Tokenizer;
-use freeboard_util::text::{char_start, decode_lossy};
 
 use crate::digest::Digest;
 use crate::frame::Frame;
 use crate::json::profile::{DEFAULT_DEPTH, Profile};
 use crate::shapes::Shape;
 use crate::shapes::common::Source;
-use crate::{RunStatus, StorageStatus, TranscriptPart, transcript};
+use crate::{RunStatus, StorageStatus, TokenCount, TranscriptPart, transcript};
 
 /// One document of a result.
 #[derive(Debug)]
@@ -33,12 +32,20 @@ pub struct Document<'a> {
     index_cache: Option<&'a IndexCache>,
     status: Option<RunStatus>,
     is_file_read: bool,
+    token_count: Option<TokenCount>,
     transcript_parts: &'a [TranscriptPart],
 }
 
 /// The JSON index that one query builds, kept for the next query on the same content.
 #[derive(Debug, Default)]
 pub struct IndexCache(OnceLock<Result<Index, SyntaxError>>);
+
+impl IndexCache {
+    /// The index of `bytes`, which is built if this is its first use.
+    pub fn index_of(&self, bytes: &[u8]) -> Result<&Index, SyntaxError> {
+        self.0.get_or_init(|| Json::parse(bytes).map(Json::into_index)).as_ref().map_err(|error| *error)
+    }
+}
 
 #[derive(Debug)]
 pub(crate) struct Analysis<'a> {
@@ -67,6 +74,7 @@ impl<'a> Document<'a> {
             index_cache: None,
             status: None,
             is_file_read: false,
+            token_count: None,
             transcript_parts: &[],
         }
     }
@@ -86,6 +94,11 @@ impl<'a> Document<'a> {
     #[must_use]
     pub fn with_file_read(self, is_file_read: bool) -> Self {
         Self { is_file_read, ..self }
+    }
+
+    /// Gives it the count of its bytes in the view's tokenizer, if another thread has made that already.
+    pub fn set_token_count(&mut self, token_count: Option<TokenCount>) {
+        self.token_count = token_count;
     }
 
     /// Says that it is a transcript, if there are any `transcript_parts`.
@@ -129,9 +142,8 @@ impl<'a> Document<'a> {
     }
 
     pub(crate) fn json(&self) -> Result<Json<'a>, SyntaxError> {
-        let Some(IndexCache(index)) = self.index_cache else { return Json::parse(self.bytes) };
-        let index = index.get_or_init(|| Json::parse(self.bytes).map(Json::into_index));
-        index.as_ref().map(|index| Json::indexed(self.bytes, index)).map_err(|error| *error)
+        let Some(cache) = self.index_cache else { return Json::parse(self.bytes) };
+        Ok(Json::indexed(self.bytes, cache.index_of(self.bytes)?))
     }
 
     /// Does now the pass that a first view needs, so that it can run while the content is being stored.
@@ -180,21 +192,7 @@ impl<'a> Document<'a> {
         })
     }
 
-    /// The number of tokens, and whether that is exact. A large document is sampled at even distances.
-    pub(crate) fn tokens(&self, tokenizer: &Tokenizer) -> (usize, bool) {
-        const SAMPLES: usize = 32;
-        const SAMPLE_LEN: usize = 512;
-        let count = |bytes: &[u8]| tokenizer.count(&decode_lossy(bytes));
-        if self.bytes.len() <= 4 * SAMPLES * SAMPLE_LEN {
-            return (count(self.bytes), true);
-        }
-        let stride = self.bytes.len() / SAMPLES;
-        let sample =
-            |at: usize| &self.bytes[char_start(self.bytes, at)..char_start(self.bytes, at + SAMPLE_LEN)];
-        let sampled: usize =
-            (0..SAMPLES).map(|index| count(sample(index * stride + (stride - SAMPLE_LEN) / 2))).sum();
-        let estimate = (sampled as f64 / (SAMPLES * SAMPLE_LEN) as f64 * self.bytes.len() as f64) as usize;
-        let unit = 10usize.pow(estimate.max(10).ilog10() - 1);
-        ((estimate + unit / 2) / unit * unit, false)
+    pub(crate) fn token_count(&self, tokenizer: &Tokenizer) -> TokenCount {
+        self.token_count.unwrap_or_else(|| TokenCount::of(self.bytes, tokenizer))
     }
 }

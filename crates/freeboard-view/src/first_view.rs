@@ -212,7 +212,7 @@ fn heading(part: &Part, writer: &ViewWriter, is_main: bool) -> Heading {
     if let Some(status) = part.document.status() {
         notes.insert_str(0, &status.sentence());
     }
-    let (tokens, is_exact) = part.document.tokens(budget.tokenizer());
+    let crate::TokenCount { tokens, is_exact } = part.document.token_count(budget.tokenizer());
     let tokens = format!("{}{}", if is_exact { "" } else { "about " }, pluralize(tokens, "token"));
     let limits = [
         (Some(budget.max_tokens()), "token", 0),

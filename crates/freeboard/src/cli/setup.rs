@@ -17,7 +17,7 @@ use crate::settings::Settings;
 
 /// An engine whose views suggest calls of the read tool.
 pub(crate) fn engine_for_model(settings: &Settings, store: Store) -> Outcome<Engine> {
-    engine(settings, store, CallSyntax::Tool(READ_TOOL.into()))
+    engine(settings, store, CallSyntax::Tool(READ_TOOL.into())).map(Engine::with_preloading)
 }
 
 /// An engine whose views suggest shell commands.

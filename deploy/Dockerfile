@@ -5,8 +5,10 @@
 FROM rust:1.95-bookworm AS build
 WORKDIR /source
 COPY Cargo.toml Cargo.lock ./
+COPY bindings bindings
 COPY crates crates
 COPY docs docs
+COPY examples examples
 RUN cargo build --release --locked --package freeboard
 
 FROM debian:bookworm-slim

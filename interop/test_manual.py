@@ -152,11 +152,11 @@ def cargo(*arguments):
     ],
 )
 def test_an_example_of_the_library_runs(name, expected_text):
-    assert expected_text in cargo("run", "--locked", "--example", name)
+    assert expected_text in cargo("run", "--release", "--locked", "--example", name)
 
 
 def test_the_rmcp_example_caps_its_own_result(env):
-    built = cargo("build", "--locked", "--example", "rmcp_server", "--message-format", "json")
+    built = cargo("build", "--locked", "--package", "rmcp-server", "--message-format", "json")
     server = [
         message["executable"] for message in map(json.loads, built.splitlines()) if message.get("executable")
     ]

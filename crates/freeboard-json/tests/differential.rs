@@ -3,7 +3,7 @@
 use freeboard_json::{Json, Splice, char_count, compact, quote, unescape};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use serde_json::value::RawValue;
+use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
 /// Long enough to cross blocks, and thick with escapes.
@@ -80,7 +80,7 @@ proptest! {
         let at = at.index(text.len());
         text.splice(at..if is_truncated { text.len() } else { at + 1 }, damage.chars());
         let text = String::from_iter(text);
-        prop_assert_eq!(Json::parse(text.as_bytes()).is_ok(), serde_json::from_str::<&RawValue>(&text).is_ok());
+        prop_assert_eq!(Json::parse(text.as_bytes()).is_ok(), serde_json::from_str::<IgnoredAny>(&text).is_ok());
     }
 }
 

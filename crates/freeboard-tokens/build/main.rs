@@ -8,7 +8,7 @@ use std::error::Error;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use layout::{EMPTY_SLOT, MAX_TOKEN_LEN, PAGE_LEN, RANK_BITS, STEM_BITS, class};
+use layout::{EMPTY_SLOT, MAX_TOKEN_LEN, PAGE_LEN, STEM_BITS, class};
 use regex_syntax::hir::{Class, HirKind};
 use tiktoken_rs::CoreBPE;
 
@@ -32,11 +32,12 @@ fn ordinary_tokens(encoding: &CoreBPE) -> Vec<Vec<u8>> {
 
 fn write_vocabulary(stem: &Path, tokens: &[Vec<u8>]) -> BuildResult {
     let ranks: HashMap<&[u8], u32> = tokens.iter().map(Vec::as_slice).zip(0..).collect();
-    let mut slots = vec![EMPTY_SLOT; (tokens.len() * 2).next_power_of_two()];
+    // Three quarters full. Common tokens go in first, and the Bloom filter stops most searches that would fail.
+    let mut slots = vec![EMPTY_SLOT; tokens.len().next_power_of_two()];
     let mut lengths = vec![0; 1 << STEM_BITS];
     let mut bloom = vec![0; 1 << (layout::BLOOM_BITS - 5)];
     let mut spans = Vec::new();
-    let mut halves = Vec::new();
+    let mut splits = Vec::new();
     let mut offset = 0;
     for (token, rank) in tokens.iter().zip(0..) {
         assert!(token.len() <= MAX_TOKEN_LEN && rank < layout::RANK_MASK);
@@ -52,15 +53,14 @@ fn write_vocabulary(stem: &Path, tokens: &[Vec<u8>]) -> BuildResult {
         }
         spans.push(offset << 8 | token.len() as u32);
         offset += token.len() as u32;
-        for half in last_merge(token, &ranks) {
-            assert!(token.len() == 1 || ranks[half] < rank, "a token must rank after its halves");
-            halves.push((half.len() as u32) << RANK_BITS | ranks[half]);
-        }
+        let halves = last_merge(token, &ranks);
+        let ranks_last = token.len() == 1 || halves.iter().all(|half| ranks[half] < rank);
+        assert!(ranks_last, "a token must rank after its halves");
+        splits.push(halves[0].len() as u8);
     }
     fs::write(stem.with_extension("bytes"), tokens.concat())?;
-    for (name, words) in
-        [("slots", slots), ("bloom", bloom), ("lengths", lengths), ("spans", spans), ("halves", halves)]
-    {
+    fs::write(stem.with_extension("splits"), splits)?;
+    for (name, words) in [("slots", slots), ("bloom", bloom), ("lengths", lengths), ("spans", spans)] {
         let bytes: Vec<u8> = words.into_iter().flat_map(u32::to_le_bytes).collect();
         fs::write(stem.with_extension(name), bytes)?;
     }

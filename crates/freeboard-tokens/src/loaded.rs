@@ -25,8 +25,9 @@ impl Tokenizer {
     pub fn from_json(json: &[u8]) -> Result<Self, BadTokenizer> {
         let bad = |error: tokenizers::Error| BadTokenizer(error.to_string());
         let json = json.strip_prefix(b"\xef\xbb\xbf").unwrap_or(json);
-        // The library panics on some damaged files.
-        let read = std::panic::catch_unwind(|| tokenizers::Tokenizer::from_bytes(json));
+        let json = str::from_utf8(json).map_err(|error| bad(error.into()))?;
+        // The library panics on some damaged files. Its `from_bytes` would compile the whole parser a second time.
+        let read = std::panic::catch_unwind(|| json.parse::<tokenizers::Tokenizer>());
         let mut tokenizer = read.map_err(|_| BadTokenizer("it is damaged".into()))?.map_err(bad)?;
         tokenizer.with_padding(None).with_truncation(None).map_err(bad)?;
         tokenizer.set_encode_special_tokens(true);

@@ -10,7 +10,7 @@ macro_rules! vocabulary {
             bloom: Words(include_bytes!(concat!(env!("OUT_DIR"), "/", $name, ".bloom"))),
             lengths: Words(include_bytes!(concat!(env!("OUT_DIR"), "/", $name, ".lengths"))),
             spans: Words(include_bytes!(concat!(env!("OUT_DIR"), "/", $name, ".spans"))),
-            halves: Words(include_bytes!(concat!(env!("OUT_DIR"), "/", $name, ".halves"))),
+            splits: include_bytes!(concat!(env!("OUT_DIR"), "/", $name, ".splits")),
             bytes: include_bytes!(concat!(env!("OUT_DIR"), "/", $name, ".bytes")),
         }
     };
@@ -51,8 +51,8 @@ pub(crate) struct Vocabulary {
     lengths: Words,
     /// By rank: the token's offset in `bytes`, above its length.
     spans: Words,
-    /// By rank: the two tokens that it was merged from.
-    halves: Words,
+    /// By rank: the length of the first of the two tokens that it was merged from.
+    splits: &'static [u8],
     bytes: &'static [u8],
 }
 
@@ -126,15 +126,23 @@ impl Vocabulary {
             }
             if left.len() > 1 && (right.len() == 1 || left.rank() > right.rank()) {
                 undone = left.rank();
-                left = Token(self.halves.get(left.rank() as usize * 2 + 1));
+                left = self.half(&piece[boundary - left.len() + self.split(left)..boundary]);
             } else if right.len() > 1 {
                 // Of two equal merges the left is made first, so one across the boundary beats this one.
                 undone = right.rank() + 1;
-                right = Token(self.halves.get(right.rank() as usize * 2));
+                right = self.half(&piece[boundary..boundary + self.split(right)]);
             } else {
                 return true;
             }
         }
+    }
+
+    fn split(&self, token: Token) -> usize {
+        self.splits[token.rank() as usize].into()
+    }
+
+    fn half(&self, text: &[u8]) -> Token {
+        self.find(text).expect("the halves of a token are tokens")
     }
 
     #[inline]

@@ -1,4 +1,4 @@
-//! The counters against `bpe-openai`, which shares neither code nor data files with them.
+//! The counters against `tiktoken-rs`, which has OpenAI's own algorithm.
 
 use freeboard_tokens::{Budget, Tokenizer};
 use proptest::prelude::*;
@@ -6,8 +6,16 @@ use proptest::test_runner::RngSeed;
 
 fn assert_same(text: &str) {
     let shown: String = text.chars().take(200).collect();
-    assert_eq!(Tokenizer::O200k.count(text), bpe_openai::o200k_base().count(text), "o200k: {shown:?}");
-    assert_eq!(Tokenizer::Cl100k.count(text), bpe_openai::cl100k_base().count(text), "cl100k: {shown:?}");
+    assert_eq!(
+        Tokenizer::O200k.count(text),
+        tiktoken_rs::o200k_base_singleton().count_ordinary(text),
+        "o200k: {shown:?}"
+    );
+    assert_eq!(
+        Tokenizer::Cl100k.count(text),
+        tiktoken_rs::cl100k_base_singleton().count_ordinary(text),
+        "cl100k: {shown:?}"
+    );
 }
 
 /// A character or two of every class that the splitters tell apart.
@@ -48,9 +56,9 @@ fn every_code_point_has_the_same_class() {
 
 #[test]
 fn every_token_agrees_beside_its_neighbour() {
-    let vocabulary = &bpe_openai::o200k_base().bpe;
-    for rank in 1..vocabulary.num_tokens() as u32 {
-        assert_same(&String::from_utf8_lossy(&vocabulary.decode_tokens(&[rank - 1, rank])));
+    let vocabulary = tiktoken_rs::o200k_base_singleton();
+    for rank in 1..199_998 {
+        assert_same(&String::from_utf8_lossy(&vocabulary.decode_bytes(&[rank - 1, rank]).unwrap()));
     }
 }
 

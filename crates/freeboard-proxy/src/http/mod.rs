@@ -19,7 +19,7 @@ pub use metrics::{CallbackMetric, Metrics};
 pub use server::{ACCESS_LOG_TARGET, HttpServer, ServerLimits, Service, ShutdownSignal};
 use tokio::runtime::{Builder, Runtime};
 pub(crate) use trust::is_untrusted;
-pub use trust::{TrustError, trust_certificates};
+pub use trust::{TrustError, install_crypto_provider, trust_certificates};
 
 /// The async runtime. It is started on first use, so that a relay between pipes has none of its threads.
 pub fn runtime() -> &'static Runtime {

@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::verify_server_name;
-use rustls::crypto::{WebPkiSupportedAlgorithms, aws_lc_rs, verify_tls13_signature_with_raw_key};
+use rustls::crypto::{CryptoProvider, WebPkiSupportedAlgorithms, ring, verify_tls13_signature_with_raw_key};
 use rustls::pki_types::pem::{self, PemObject};
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
@@ -29,13 +29,26 @@ pub enum TrustError {
     Certificate(#[from] Error),
 }
 
+/// Chooses the cryptography of every HTTP client in this process, other crates' too. Call it before the first is built.
+pub fn install_crypto_provider() {
+    crypto_provider().install_default().ok();
+}
+
+#[expect(
+    deprecated,
+    reason = "it has no post-quantum key exchange, but aws-lc takes over a minute to compile"
+)]
+fn crypto_provider() -> CryptoProvider {
+    ring::default_provider()
+}
+
 /// Makes every client of this process trust the certificates in `pem` too. Call it once, before the first is built.
 pub fn trust_certificates(pem: &[u8]) -> Result<(), TrustError> {
     let trusted = CertificateDer::pem_slice_iter(pem).collect::<Result<Vec<_>, _>>()?;
     if trusted.is_empty() {
         return Err(TrustError::NoCertificate);
     }
-    let provider = Arc::new(aws_lc_rs::default_provider());
+    let provider = Arc::new(crypto_provider());
     let chains = rustls_platform_verifier::Verifier::new_with_extra_roots(trusted.clone(), provider.clone())?;
     let verifier = Verifier { chains, trusted, algorithms: provider.signature_verification_algorithms };
     let mut config = ClientConfig::builder_with_provider(provider)

@@ -45,7 +45,7 @@ fn main() -> ExitCode {
     let settings = Settings::load(command.name, arguments);
     log::init(settings.as_ref().map(|settings| settings.serving.log_format).unwrap_or_default());
     let outcome = settings.and_then(|settings| {
-        remote::trust_ca_file(&settings)?;
+        remote::set_up_tls(&settings)?;
         let run = || (command.run)(arguments, &settings);
         if command.is_proxy() { log::non_blocking(run) } else { run() }
     });

@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::{env, fs};
 
 use clap::{Arg, ArgAction, ArgMatches};
-use freeboard_proxy::http::trust_certificates;
+use freeboard_proxy::http::{install_crypto_provider, trust_certificates};
 use freeboard_proxy::mcp_client::oauth::LoginStore;
 use freeboard_proxy::mcp_client::{Address, AddressError, InvalidHeader, Remote};
 
@@ -59,8 +59,9 @@ pub(crate) fn from_arguments(arguments: &ArgMatches, settings: &Settings) -> Out
     remote.map(Some).map_err(|error| bad_header(error.into()))
 }
 
-/// Makes every connection of this process trust the certificates of `--ca-file`, if that is given.
-pub(crate) fn trust_ca_file(settings: &Settings) -> Outcome<()> {
+/// Prepares TLS for every connection of this process, with the certificates of `--ca-file` if that is given.
+pub(crate) fn set_up_tls(settings: &Settings) -> Outcome<()> {
+    install_crypto_provider();
     let Some(path) = &settings.ca_file else { return Ok(()) };
     let failure = |cause: &dyn Display| Failure::new(format!("--ca-file {}: {cause}", path.display()));
     trust_certificates(&fs::read(path).map_err(|error| failure(&error))?).map_err(|error| failure(&error))

@@ -27,7 +27,8 @@ fn home_with(script: &str) -> Home {
 
 /// Serves `cert.pem` with the key in the file `key`, and returns the URL.
 fn serve_tls(home: &Home, key: &str, version: &'static SupportedProtocolVersion) -> String {
-    let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
+    freeboard_proxy::http::install_crypto_provider();
+    let provider = rustls::crypto::CryptoProvider::get_default().unwrap().clone();
     let key = provider.key_provider.load_private_key(PrivateKeyDer::from_pem_file(home.path(key)).unwrap());
     let chain = vec![CertificateDer::from_pem_file(home.path("cert.pem")).unwrap()];
     let builder = ServerConfig::builder_with_provider(provider).with_protocol_versions(&[version]).unwrap();

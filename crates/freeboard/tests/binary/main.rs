@@ -1,6 +1,6 @@
 //! Drives the built program through real pipes, sockets, files and processes.
 //!
-//! There is one module for each area of the product, so `cargo test --test binary -- views::` runs one area.
+//! There is one module for each area of the product, so `cargo test --release -- views::` runs one area.
 //! Most tests start from a [`support::Home`] and a [`support::StdioProxy`].
 
 #![allow(clippy::unwrap_used, reason = "in a test, a panic is the report")]

@@ -10,7 +10,7 @@ fn count_prints_one_number() {
     assert_eq!(home.run(&["count", "text"], "").stdout, format!("{}\n", tokens(&text)));
     assert_eq!(
         home.run(&["count", "--tokenizer", "cl100k"], &text).stdout,
-        format!("{}\n", bpe_openai::cl100k_base().count(&text))
+        format!("{}\n", tiktoken_rs::cl100k_base_singleton().count_ordinary(&text))
     );
     assert_eq!(home.run(&["count", "--tokenizer", "chars", "-"], "né").stdout, "2\n");
     home.run(&["count", "absent"], "").assert_usage_error(&["cannot read absent"]);

@@ -107,7 +107,8 @@ fn a_large_case_is_counted_as_exactly_as_a_small_one() {
         (0..texts.len()).map(|index| json!({"type": "user", "children": [child(index)]})).collect();
     let case = json!({"budget": 1_000_000, "overhead": 0, "tokenizer": "o200k", "tree": tree});
     let output = Home::new().run(&["render"], case.to_string()).assert_success();
-    let tokens: usize = texts.iter().map(|text| bpe_openai::o200k_base().count(text.as_str())).sum();
+    let tokens: usize =
+        texts.iter().map(|text| tiktoken_rs::o200k_base_singleton().count_ordinary(text.as_str())).sum();
     assert_eq!(answers(&output)[0]["tokenCount"], tokens);
 }
 

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::support::{
-    Home, MockServer, Output, SCRIPTED_SERVER, assert_contains, numbered_lines, orders, read_only_tool,
+    Home, MockServer, Output, assert_contains, numbered_lines, orders, read_only_tool, scripted_server,
     text_result, tokens,
 };
 
@@ -139,7 +139,7 @@ fn calling_nothing_and_a_server_that_does_not_start_are_errors() {
     assert_eq!((output.status, server.received("tools/call")), (Some(2), Vec::new()));
     assert_contains(&output.stderr, &["called 0 of 1", "--init", "--all"]);
     home.run(&["sweep", "--", "no-such-server"], "").assert_usage_error(&["no-such-server", "PATH"]);
-    home.run(&["sweep", "--", SCRIPTED_SERVER, "nowhere"], "")
+    home.run(&["sweep", "--", scripted_server(), "nowhere"], "")
         .assert_usage_error(&["did not start as an MCP server"]);
 }
 

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use crate::support::http::{HttpMessage, HttpProxy, assert_closed};
 use crate::support::json_rpc::{notification, request, response, stateless};
 use crate::support::{
-    Home, SCRIPTED_SERVER, TEST_TIMEOUT, ToolResult, assert_contains, numbered_lines, orders, text_result,
+    Home, TEST_TIMEOUT, ToolResult, assert_contains, numbered_lines, orders, scripted_server, text_result,
 };
 
 const CALL_HEADERS: &str = "mcp-protocol-version: 2026-07-28\r\nmcp-method: tools/call\r\nmcp-name: t\r\n";
@@ -29,7 +29,7 @@ impl Fixture {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let address = listener.local_addr().unwrap().to_string();
         Self {
-            gateway: HttpProxy::start(&home, "mcp", &[flags, &["--", SCRIPTED_SERVER, &address]].concat()),
+            gateway: HttpProxy::start(&home, "mcp", &[flags, &["--", scripted_server(), &address]].concat()),
             listener,
             _home: home,
         }

@@ -11,7 +11,7 @@ use serde_json::json;
 use crate::support::boundary::{MEMORY_LIMIT_MIB, begin_stateless_call, limited_command, padded_to};
 use crate::support::http::{HttpProxy, respond, serve};
 use crate::support::timeouts::{assert_timeouts, await_outcome};
-use crate::support::{Home, Output, SCRIPTED_SERVER, StdioProxy, TEST_TIMEOUT, assert_contains};
+use crate::support::{Home, Output, StdioProxy, TEST_TIMEOUT, assert_contains, scripted_server};
 
 /// What a notice says when the result was stored, and when it was not.
 const OUTCOMES: [&str; 2] = ["Next: ", "the store's service cannot be reached"];
@@ -61,14 +61,14 @@ fn call_after_a_failure(delay: Duration) -> String {
             sleep(TEST_TIMEOUT);
         }
     });
-    let mut proxy = StdioProxy::spawn_scripted(command.args(["--", SCRIPTED_SERVER]));
+    let mut proxy = StdioProxy::spawn_scripted(command.args(["--", scripted_server()]));
     proxy.call_returning_text(text_of_len(50_000)).assert_says(&OUTCOMES[1..]);
     sleep(delay);
     proxy.call_returning_text(text_of_len(50_001)).notice
 }
 
 #[test]
-#[ignore = "waits for a quarter of a minute: cargo test -- --ignored"]
+#[ignore = "waits for a quarter of a minute: cargo test --release -- --ignored"]
 fn a_request_times_out_after_5_seconds_plus_1_per_mib_and_backs_off_for_5() {
     assert_timeouts(&[
         (5.0, &|delay| cap_with_slow_service("GET", 50_000, delay), OUTCOMES),
@@ -79,7 +79,7 @@ fn a_request_times_out_after_5_seconds_plus_1_per_mib_and_backs_off_for_5() {
 }
 
 #[test]
-#[ignore = "waits for a minute: cargo test -- --ignored"]
+#[ignore = "waits for a minute: cargo test --release -- --ignored"]
 fn eviction_runs_after_a_tenth_of_the_budget_is_written_or_after_a_minute() {
     let home = Home::new();
     let (sender, listings) = mpsc::channel();
@@ -89,7 +89,7 @@ fn eviction_runs_after_a_tenth_of_the_budget_is_written_or_after_a_minute() {
         }
     });
     let mut proxy =
-        StdioProxy::spawn_scripted(command.args(["--store-max-size", "1MB", "--", SCRIPTED_SERVER]));
+        StdioProxy::spawn_scripted(command.args(["--store-max-size", "1MB", "--", scripted_server()]));
     let next = |seconds: u64| listings.recv_timeout(Duration::from_secs(seconds));
     next(15).unwrap();
     proxy.call_returning_text(text_of_len(99_000));
@@ -137,7 +137,7 @@ fn markers_of_two_reads(delay: Duration) -> String {
             sender.send(()).ok();
         }
     });
-    let mut proxy = StdioProxy::spawn_scripted(command.args(["--", SCRIPTED_SERVER]));
+    let mut proxy = StdioProxy::spawn_scripted(command.args(["--", scripted_server()]));
     let handle = proxy.call_returning_text(text_of_len(50_000)).handle();
     proxy.read(&handle, json!({"lines": "1"})).assert_success();
     sleep(delay);
@@ -146,7 +146,7 @@ fn markers_of_two_reads(delay: Duration) -> String {
 }
 
 #[test]
-#[ignore = "waits for a minute: cargo test -- --ignored"]
+#[ignore = "waits for a minute: cargo test --release -- --ignored"]
 fn reads_within_one_minute_write_one_usage_marker() {
     assert_timeouts(&[(60.0, &markers_of_two_reads, ["marks: 1.", "marks: 2."])]);
 }

@@ -172,7 +172,7 @@ fn the_headers_of_a_stream_are_held_200_ms_for_an_overflow_error() {
 }
 
 #[test]
-#[ignore = "takes a while: cargo test -- --ignored"]
+#[ignore = "takes a while: cargo test --release -- --ignored"]
 fn the_start_of_a_responses_stream_is_buffered_for_ten_seconds() {
     let opening = "event: response.created\ndata: {\"type\":\"response.created\"}\n\n";
     let failure =

@@ -11,7 +11,7 @@ use crate::support::json_rpc::{request, response};
 use crate::support::{Home, Output, StdioProxy, assert_contains, chat_request};
 
 #[test]
-#[ignore = "takes a while: cargo test -- --ignored"]
+#[ignore = "takes a while: cargo test --release -- --ignored"]
 fn yaml_html_and_trees_are_parsed_up_to_their_size_limits() {
     let words = "word ".repeat(200);
     let record = format!("  - id: 7\n    note: {words}end\n");
@@ -30,7 +30,7 @@ fn yaml_html_and_trees_are_parsed_up_to_their_size_limits() {
 }
 
 #[test]
-#[ignore = "takes a while: cargo test -- --ignored"]
+#[ignore = "takes a while: cargo test --release -- --ignored"]
 fn jq_reads_a_table_of_up_to_1_gib_as_json() {
     let home = Home::new();
     let names: Vec<_> = ('a'..='z').chain('A'..='X').map(|letter| letter.to_string().repeat(197)).collect();
@@ -46,7 +46,7 @@ fn jq_reads_a_table_of_up_to_1_gib_as_json() {
 }
 
 #[test]
-#[ignore = "takes a while: cargo test -- --ignored"]
+#[ignore = "takes a while: cargo test --release -- --ignored"]
 fn a_filter_may_use_512_mib_plus_twenty_times_its_input() {
     let home = Home::new();
     let view = run_limited(&home, &["cap"], Value::from_iter(0..20_000).to_string());
@@ -58,7 +58,7 @@ fn a_filter_may_use_512_mib_plus_twenty_times_its_input() {
 }
 
 #[test]
-#[ignore = "takes a while: cargo test -- --ignored"]
+#[ignore = "takes a while: cargo test --release -- --ignored"]
 fn an_image_is_decoded_up_to_100_million_pixels() {
     let home = Home::new();
     let mut proxy = start_limited_proxy(&home, &[]);
@@ -70,7 +70,7 @@ fn an_image_is_decoded_up_to_100_million_pixels() {
 
 #[cfg(unix)]
 #[test]
-#[ignore = "takes a while: cargo test -- --ignored"]
+#[ignore = "takes a while: cargo test --release -- --ignored"]
 fn cap_accepts_256_mib_and_run_keeps_that_much_of_the_output() {
     let home = Home::new();
     let line = "word ".repeat(200) + "\n";
@@ -92,7 +92,7 @@ fn cap_accepts_256_mib_and_run_keeps_that_much_of_the_output() {
 }
 
 #[test]
-#[ignore = "takes a while: cargo test -- --ignored"]
+#[ignore = "takes a while: cargo test --release -- --ignored"]
 fn a_client_may_send_256_mib_and_one_byte_more_fails_only_its_call() {
     let home = Home::new();
     let mut proxy = start_limited_proxy(&home, &[]);
@@ -109,7 +109,7 @@ fn a_client_may_send_256_mib_and_one_byte_more_fails_only_its_call() {
 }
 
 #[test]
-#[ignore = "takes a while: cargo test -- --ignored"]
+#[ignore = "takes a while: cargo test --release -- --ignored"]
 fn a_remote_server_may_send_256_mib() {
     let home = Home::new();
     let remote = MockRemote::start();
@@ -126,7 +126,7 @@ fn a_remote_server_may_send_256_mib() {
 }
 
 #[test]
-#[ignore = "takes a while: cargo test -- --ignored"]
+#[ignore = "takes a while: cargo test --release -- --ignored"]
 fn each_listener_accepts_a_body_up_to_its_default_limit() {
     let ping = request(1, "ping", json!({})).to_string();
     for (proxy, flag, path, start, max) in [
@@ -155,7 +155,7 @@ fn each_listener_accepts_a_body_up_to_its_default_limit() {
 }
 
 #[test]
-#[ignore = "takes a while: cargo test -- --ignored"]
+#[ignore = "takes a while: cargo test --release -- --ignored"]
 fn each_provider_has_its_request_size_limit() {
     let claude = r#"{"model":"claude-sonnet-4-5","messages":[{"role":"user","content":"Hi."}],"padding":""#;
     let gemini =

@@ -11,7 +11,7 @@ use crate::support::boundary::{begin_stateless_call, padded_to, start_limited_ht
 use crate::support::http::{HttpMessage, HttpProxy, MockProvider, MockRemote, respond};
 use crate::support::json_rpc::{PING, request};
 use crate::support::timeouts::{assert_timeouts, await_outcome};
-use crate::support::{Home, MockServer, SCRIPTED_SERVER, TEST_TIMEOUT, assert_contains};
+use crate::support::{Home, MockServer, TEST_TIMEOUT, assert_contains, scripted_server};
 
 const PONG: &str = r#"{"jsonrpc":"2.0","id":1,"result":{}}"#;
 const SHORT_TIMEOUT: &[&str] = &["--client-timeout", "3s"];
@@ -100,7 +100,7 @@ fn the_client_timeout_applies_to_each_phase_and_the_session_timeout_to_idle_time
 }
 
 #[test]
-#[ignore = "waits for a minute: cargo test -- --ignored"]
+#[ignore = "waits for a minute: cargo test --release -- --ignored"]
 fn the_client_timeout_is_a_minute_plus_a_second_per_16_kib_of_body() {
     assert_timeouts(&[
         (60.0, &|delay| slow_client(&[], Late::Head, delay), [PONG, "closed"]),
@@ -112,7 +112,7 @@ fn the_client_timeout_is_a_minute_plus_a_second_per_16_kib_of_body() {
 
 #[cfg(unix)]
 #[test]
-#[ignore = "waits for half a minute: cargo test -- --ignored"]
+#[ignore = "waits for half a minute: cargo test --release -- --ignored"]
 fn the_drain_timeout_is_25_seconds() {
     use rustix::process::{Pid, Signal, kill_process};
     let drained = |flags: &[&str], delay: Duration| {
@@ -149,7 +149,7 @@ fn the_default_session_limit_is_32() {
 
 #[cfg(target_os = "linux")]
 #[test]
-#[ignore = "opens over 4,096 files: cargo test -- --ignored"]
+#[ignore = "opens over 4,096 files: cargo test --release -- --ignored"]
 fn the_default_connection_limit_is_4096() {
     use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
     let max = getrlimit(Resource::Nofile).maximum;
@@ -191,7 +191,7 @@ fn a_client_of_the_shared_process_may_fall_64_messages_behind() {
         let gateway = start_limited_http_proxy(
             &home,
             "mcp",
-            &["--", SCRIPTED_SERVER, &listener.local_addr().unwrap().to_string()],
+            &["--", scripted_server(), &listener.local_addr().unwrap().to_string()],
         );
         let mut client = begin_stateless_call(&gateway, json!({"name": "t", "_meta": {"progressToken": 1}}));
         let process = listener.accept().unwrap().0;

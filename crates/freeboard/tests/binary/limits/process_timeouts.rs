@@ -22,7 +22,7 @@ fn sweep_slow_server(flags: &[&str], to_start: Duration, to_answer: Duration) ->
 }
 
 #[test]
-#[ignore = "waits for a minute: cargo test -- --ignored"]
+#[ignore = "waits for a minute: cargo test --release -- --ignored"]
 fn a_sweep_gives_a_call_its_timeout_and_a_server_at_least_a_minute_to_start() {
     let short = ["--timeout", "3s"];
     let none = Duration::ZERO;
@@ -73,7 +73,7 @@ fn a_server_has_a_second_before_sigterm_if_freeboard_is_killed() {
 }
 
 #[test]
-#[ignore = "takes a while: cargo test -- --ignored"]
+#[ignore = "takes a while: cargo test --release -- --ignored"]
 fn a_filter_times_out_after_5_seconds_plus_1_from_24_mib() {
     // jq cannot sleep.
     let busy = |len: usize, delay: Duration| {
@@ -92,7 +92,7 @@ fn a_filter_times_out_after_5_seconds_plus_1_from_24_mib() {
 }
 
 #[test]
-#[ignore = "takes a while: cargo test -- --ignored"]
+#[ignore = "takes a while: cargo test --release -- --ignored"]
 fn a_server_has_two_and_a_half_seconds_to_exit_before_sigterm() {
     for (seconds, ending) in [("1.5", "finished\n"), ("3.5", "stopped\n")] {
         let home = Home::new();

@@ -34,7 +34,7 @@ fn a_url_path_segment_is_redacted_from_24_characters() {
 }
 
 #[test]
-#[ignore = "waits for six seconds: cargo test -- --ignored"]
+#[ignore = "waits for six seconds: cargo test --release -- --ignored"]
 fn a_stream_is_resumed_100_times_with_no_event() {
     for (last, words) in
         [(format!("data: {}\n\n", done_response()), "done"), (String::new(), "was not repeated")]
@@ -53,7 +53,7 @@ fn a_stream_is_resumed_100_times_with_no_event() {
 }
 
 #[test]
-#[ignore = "waits for a minute: cargo test -- --ignored"]
+#[ignore = "waits for a minute: cargo test --release -- --ignored"]
 fn a_server_may_stall_for_a_minute_within_a_large_message() {
     let stalled = |delay: Duration| {
         let server = MockProvider::start(&[], move |_, stream| {

@@ -114,7 +114,7 @@ fn after_a_failure_the_summarizer_backs_off_for_8_turns_doubling_up_to_256() {
 }
 
 #[test]
-#[ignore = "waits for two minutes: cargo test -- --ignored"]
+#[ignore = "waits for two minutes: cargo test --release -- --ignored"]
 fn each_summary_request_has_the_timeout_and_all_together_twice_that() {
     let slowly = |flags: &[&str], body: Value, slow: u32, delay: Duration| {
         let flags = [&["--window", "4000", "--reserve", "0"], flags].concat();

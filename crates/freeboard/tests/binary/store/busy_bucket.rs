@@ -4,7 +4,7 @@ use std::collections::{HashMap, VecDeque};
 use std::sync::{Arc, Mutex};
 
 use crate::support::http::{respond, serve};
-use crate::support::{FREEBOARD, Home, SCRIPTED_SERVER, StdioProxy, numbered_lines};
+use crate::support::{FREEBOARD, Home, StdioProxy, numbered_lines, scripted_server};
 
 #[derive(Default)]
 struct Service {
@@ -43,7 +43,7 @@ fn start(home: &Home) -> (Arc<Mutex<Service>>, StdioProxy) {
         ("AWS_SECRET_ACCESS_KEY", "dummy"),
         ("AWS_REGION", "auto"),
     ]);
-    command.env("AWS_ENDPOINT_URL", endpoint).args(["mcp", "--store", "s3://b/p", "--", SCRIPTED_SERVER]);
+    command.env("AWS_ENDPOINT_URL", endpoint).args(["mcp", "--store", "s3://b/p", "--", scripted_server()]);
     (service, StdioProxy::spawn_scripted(&mut command))
 }
 

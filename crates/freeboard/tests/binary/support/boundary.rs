@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 
 use super::http::HttpProxy;
 use super::json_rpc::{request, stateless};
-use super::{FREEBOARD, Home, Output, SCRIPTED_SERVER, StdioProxy, assert_contains, chat_request};
+use super::{FREEBOARD, Home, Output, StdioProxy, assert_contains, chat_request, scripted_server};
 
 /// The largest message that freeboard accepts.
 pub(crate) const MAX_MESSAGE_BYTES: usize = 256 << 20;
@@ -41,7 +41,7 @@ pub(crate) fn run_limited(home: &Home, arguments: &[&str], stdin: impl AsRef<[u8
 /// [`StdioProxy::start`] under the resource limits.
 pub(crate) fn start_limited_proxy(home: &Home, flags: &[&str]) -> StdioProxy {
     StdioProxy::spawn_scripted(
-        limited_command(home, MEMORY_LIMIT_MIB).arg("mcp").args(flags).args(["--", SCRIPTED_SERVER]),
+        limited_command(home, MEMORY_LIMIT_MIB).arg("mcp").args(flags).args(["--", scripted_server()]),
     )
 }
 

@@ -7,7 +7,7 @@ use std::thread;
 
 use serde_json::{Value, json};
 
-use super::SCRIPTED_SERVER;
+use super::scripted_server;
 
 /// Answers `initialize`, `tools/list`, `tools/call` and `ping`, and records the requests.
 pub(crate) struct MockServer {
@@ -55,7 +55,7 @@ impl MockServer {
 
     /// The last arguments of a freeboard command that wraps this server.
     pub(crate) fn command_args(&self) -> [&str; 3] {
-        ["--", SCRIPTED_SERVER, &self.address]
+        ["--", scripted_server(), &self.address]
     }
 
     /// The parameters of each request of this method so far.

@@ -10,6 +10,9 @@ mod stdio_proxy;
 pub(crate) mod timeouts;
 mod tool_result;
 
+use std::env::consts::EXE_SUFFIX;
+use std::path::Path;
+use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 pub(crate) use data::*;
@@ -19,13 +22,21 @@ pub(crate) use stdio_proxy::StdioProxy;
 pub(crate) use tool_result::ToolResult;
 
 /// A stdio server that the test controls through a socket. Its source is `tests/scripted_server.rs`.
-pub(crate) const SCRIPTED_SERVER: &str = env!("CARGO_BIN_EXE_freeboard-scripted-server");
+pub(crate) fn scripted_server() -> &'static str {
+    static PATH: LazyLock<String> = LazyLock::new(|| {
+        let path =
+            Path::new(FREEBOARD).with_file_name("examples").join(format!("scripted-server{EXE_SUFFIX}"));
+        assert!(path.exists(), "{} is not built. Run `cargo test` without --test.", path.display());
+        path.display().to_string()
+    });
+    &PATH
+}
 /// Only a test that fails waits this long.
 pub(crate) const TEST_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// Counts tokens with an implementation independent of freeboard's.
 pub(crate) fn tokens(text: &str) -> usize {
-    bpe_openai::o200k_base().count(text)
+    tiktoken_rs::o200k_base_singleton().count_ordinary(text)
 }
 
 /// Polls until the condition holds, or fails the test.

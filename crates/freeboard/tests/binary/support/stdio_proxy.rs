@@ -9,7 +9,7 @@ use std::thread;
 
 use serde_json::{Value, json};
 
-use super::{FREEBOARD, Home, SCRIPTED_SERVER, TEST_TIMEOUT, ToolResult, eventually, text_result};
+use super::{FREEBOARD, Home, TEST_TIMEOUT, ToolResult, eventually, scripted_server, text_result};
 
 /// A running `freeboard mcp` on stdio.
 pub(crate) struct StdioProxy {
@@ -32,7 +32,7 @@ fn lines_of(stream: impl Read + Send + 'static) -> Receiver<String> {
 impl StdioProxy {
     /// Starts it in front of the scripted server.
     pub(crate) fn start(home: &Home, flags: &[&str]) -> Self {
-        Self::spawn_scripted(home.command(FREEBOARD).arg("mcp").args(flags).args(["--", SCRIPTED_SERVER]))
+        Self::spawn_scripted(home.command(FREEBOARD).arg("mcp").args(flags).args(["--", scripted_server()]))
     }
 
     /// Spawns `command`, which ends with the scripted server, and waits for that server to connect.

@@ -5,6 +5,7 @@ use std::fs::{self, Metadata};
 use std::path::{Path, PathBuf};
 
 use super::OutputDir;
+use super::file_status::FileStatus;
 use super::mentions::PathKey;
 use crate::metadata::{Timestamp, modified_at, timestamp};
 
@@ -58,7 +59,11 @@ impl DirListing {
         if let Ok(metadata) = fs::symlink_metadata(&top.path)
             && metadata.is_dir()
         {
-            listing.folders.push(Subfolder::new(PathBuf::new(), 0, &metadata));
+            listing.folders.push(Subfolder::new(
+                PathBuf::new(),
+                0,
+                &FileStatus::of(&metadata, 0, || top.path.clone()),
+            ));
         }
         let mut next = 0;
         while let Some(folder) = listing.folders.get(next) {
@@ -80,20 +85,24 @@ impl DirListing {
             let Ok(metadata) = entry.metadata() else { continue };
             let name = entry.file_name();
             if metadata.is_dir() {
-                self.folders.push(Subfolder::new(relative.join(name), folder, &metadata));
+                self.folders.push(Subfolder::new(
+                    relative.join(name),
+                    folder,
+                    &FileStatus::of(&metadata, 0, || entry.path()),
+                ));
             } else if metadata.is_file() {
                 let key = folder_key.join(name.as_encoded_bytes());
                 let len = metadata.len();
                 let modified = modified_at(&metadata);
-                let identity = PathKey(identity(&metadata, modified));
+                let status = FileStatus::of(&metadata, modified, || entry.path());
                 self.files.push(ListedFile {
                     name: name.into_boxed_os_str(),
                     folder,
                     key,
-                    identity,
+                    identity: PathKey(status.identity),
                     len,
                     modified,
-                    appeared: appearance(&metadata),
+                    appeared: appearance(&metadata, status.changed),
                 });
             }
         }
@@ -106,40 +115,16 @@ impl DirListing {
 }
 
 impl Subfolder {
-    fn new(path: PathBuf, parent: usize, metadata: &Metadata) -> Self {
-        let identity = PathKey::of_path(&path).0 ^ identity(metadata, 0);
-        Self { path, parent, identity, changed: last_change(metadata) }
+    fn new(path: PathBuf, parent: usize, status: &FileStatus) -> Self {
+        let identity = PathKey::of_path(&path).0 ^ status.identity;
+        Self { path, parent, identity, changed: status.changed }
     }
 }
 
-/// Inode numbers are used again, so a time goes with one: its birth, or where that is not kept, `otherwise`.
-fn identity(metadata: &Metadata, otherwise: Timestamp) -> u64 {
-    #[cfg(unix)]
-    let inode = std::os::unix::fs::MetadataExt::ino(metadata);
-    #[cfg(not(unix))]
-    let inode = 0;
-    u64::rotate_left(inode, 32) ^ metadata.created().map_or(otherwise, timestamp).cast_unsigned()
-}
-
-fn appearance(metadata: &Metadata) -> [Timestamp; 2] {
-    let changed = last_change(metadata);
+fn appearance(metadata: &Metadata, changed: Timestamp) -> [Timestamp; 2] {
     let created = metadata.created().map_or(changed, timestamp);
     // A write sets both times, and a rename only the time of change.
     [created, if changed > modified_at(metadata) { changed } else { created }]
-}
-
-/// The latest time at which it can have been written, renamed or redated. On Unix no program can set this.
-pub(super) fn last_change(metadata: &Metadata) -> Timestamp {
-    const SECOND: Timestamp = 1_000_000_000;
-    #[cfg(unix)]
-    let changed = {
-        use std::os::unix::fs::MetadataExt;
-        metadata.ctime().saturating_mul(SECOND).saturating_add(metadata.ctime_nsec())
-    };
-    #[cfg(not(unix))]
-    let changed = modified_at(metadata).max(metadata.created().map_or(0, timestamp));
-    // Some file systems round down, by up to two seconds.
-    if changed % SECOND == 0 { changed.saturating_add(2 * SECOND) } else { changed }
 }
 
 /// No file that changes from now on gets an earlier time than this. Files are stamped by a clock that lags.

@@ -4,6 +4,7 @@
 //! must know of each other is in a state folder: a history of each watched folder, and a lease for each running
 //! watch that says what it needs kept.
 
+mod file_status;
 mod history;
 mod inheritance;
 mod lease;

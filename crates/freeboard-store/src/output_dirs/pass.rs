@@ -6,9 +6,10 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use super::OutputDir;
+use super::file_status::FileStatus;
 use super::history::History;
 use super::lease::{ActiveLeases, FileTimes};
-use super::listing::{self, DirListing, ListedFile};
+use super::listing::{DirListing, ListedFile};
 use crate::evict::{Candidate, Evictable, EvictionOutcome, evict, remove_file};
 use crate::metadata::{Timestamp, timestamp};
 
@@ -136,7 +137,7 @@ impl Evictable for FolderEviction<'_> {
     fn remove(&mut self, candidate: &Candidate) -> io::Result<EvictionOutcome> {
         remove_file(candidate, self.pass.is_dry_run, |metadata| {
             let arrival = self.pass.history.arrival(self.pass.listing, self.file().folder);
-            let changed = listing::last_change(metadata).max(arrival);
+            let changed = FileStatus::of(metadata, 0, || candidate.path.clone()).changed.max(arrival);
             let created = metadata.created().ok().map(timestamp);
             metadata.len() == self.file().len
                 && !self.leases.protects(&FileTimes { path: &candidate.path, changed, created })

@@ -30,6 +30,16 @@ pub(crate) fn command_argument(help: &'static str) -> Arg {
         .help(help)
 }
 
+/// MCP clients start a server without `PATHEXT`, and without it neither `npx.cmd` nor `node.exe` is found by name.
+#[cfg(windows)]
+#[expect(unsafe_code, reason = "setting a variable is unsafe only on other systems")]
+pub(crate) fn restore_program_extensions() {
+    if std::env::var_os("PATHEXT").is_none() {
+        // SAFETY: Windows locks the environment for each access.
+        unsafe { std::env::set_var("PATHEXT", ".COM;.EXE;.BAT;.CMD") };
+    }
+}
+
 /// The program and arguments of [`command_argument`].
 pub(crate) fn command(arguments: &ArgMatches) -> Option<Command> {
     let mut words = arguments.get_many::<OsString>("command")?;

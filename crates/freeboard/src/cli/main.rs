@@ -37,6 +37,8 @@ fn main() -> ExitCode {
     // Past a limit on file size, a write should fail as it does on a full disk, not end the process.
     #[cfg(unix)]
     signal_hook::flag::register(signal_hook::consts::SIGXFSZ, std::sync::Arc::default()).ok();
+    #[cfg(windows)]
+    console::restore_program_extensions();
     // Only the command that is run needs its flags, which saves each start some work.
     let named = std::env::args_os().nth(1).and_then(|first| commands::find(first.to_str()?));
     let matches = commands::program(|name| named.is_none_or(|named| named.name == name)).get_matches();

@@ -4,6 +4,10 @@
 //! Most tests start from a [`support::Home`] and a [`support::StdioProxy`].
 
 #![allow(clippy::unwrap_used, reason = "in a test, a panic is the report")]
+#![cfg_attr(
+    not(target_os = "linux"),
+    allow(unused, reason = "some helpers serve only the tests that need Linux")
+)]
 
 mod support;
 

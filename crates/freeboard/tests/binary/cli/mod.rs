@@ -13,3 +13,4 @@ mod run;
 mod settings;
 mod stats;
 mod sweep;
+mod windows;

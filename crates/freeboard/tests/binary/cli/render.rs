@@ -15,6 +15,7 @@ fn case_with_text(words: &str) -> Value {
     json!({"budget": 50, "tree": [{"type": "user", "children": [words]}]})
 }
 
+#[cfg(unix)]
 #[test]
 fn the_example_in_the_docs_gives_the_output_shown() {
     let page = include_str!("../../../../../docs/prompts.md");

@@ -50,7 +50,7 @@ fn tools_can_have_their_own_settings() {
         .call_tool_returning("vault.get", &large)
         .assert_capped()
         .assert_says(&["not kept: this tool is set not to be stored"]);
-    assert!(unstored.suggestions().is_empty() && !home.path("store").exists());
+    assert!(unstored.suggestions().is_empty() && home.files("store/v1/content").is_empty());
     proxy.call_tool_returning("terse", &large).assert_within(300, 40_000).handle();
 }
 

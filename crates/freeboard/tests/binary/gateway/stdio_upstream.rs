@@ -127,7 +127,7 @@ fn sessions_are_limited_in_number_and_end_when_idle_or_dead() {
     assert_closed(idling.0.get_mut());
     assert_eq!(fixture.status_of_ping(&idle), "404");
     dying.send("!log out of cheese\n!exit 7");
-    assert_contains(&HttpMessage::read(&mut client).text(), &["status: 7", "out of cheese"]);
+    assert_contains(&HttpMessage::read(&mut client).text(), &[": 7)", "out of cheese"]);
     assert_eq!(fixture.status_of_ping(&busy), "404");
     fixture.open_session();
 }

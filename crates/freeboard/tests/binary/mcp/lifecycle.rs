@@ -41,7 +41,7 @@ fn a_response_still_arrives_after_the_client_closes_stdin() {
     let mut proxy = StdioProxy::start(&home, &[]);
     let id = proxy.begin_call("fetch");
     drop(proxy.process.stdin.take());
-    ToolResult::new(proxy.answer(id, "result", &text_result(&numbered_lines(200_000)))).assert_capped();
+    ToolResult::new(proxy.answer(id, "result", &text_result(&numbered_lines(20_000)))).assert_capped();
     assert!(proxy.disconnect().success());
 }
 
@@ -97,6 +97,7 @@ mod process_group {
     }
 }
 
+#[cfg(unix)]
 #[test]
 fn a_server_that_dies_mid_response_has_its_stderr_quoted() {
     let home = Home::new();

@@ -22,6 +22,10 @@ fn download(home: &Home, proxy: &mut StdioProxy, names: &[&str]) {
     for name in names {
         home.write_aged(&format!("out/{name}"), 1000, 0);
     }
+    // Elsewhere the clock that stamps files cannot be read, so the next listing is dated a tick early.
+    if !cfg!(target_os = "linux") {
+        wait_for_mtime_tick();
+    }
     proxy.answer(id, "result", &text_result("Saved."));
 }
 
@@ -338,6 +342,7 @@ fn a_file_name_is_recognized_between_non_ascii_punctuation() {
     assert_pruned_to(&home, &["a.png", "b.png", "写真.png"]);
 }
 
+#[cfg(unix)]
 #[test]
 fn an_unread_stderr_blocks_neither_pruning_nor_exit() {
     let home = Home::new();

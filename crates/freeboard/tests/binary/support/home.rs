@@ -90,6 +90,8 @@ impl Home {
         command
             .env("HOME", self.0.path())
             .env("USERPROFILE", self.0.path())
+            .env("APPDATA", self.path("AppData/Roaming"))
+            .env("LOCALAPPDATA", self.path("AppData/Local"))
             .env("FREEBOARD_STORE", self.path("store"));
         command
     }
@@ -98,6 +100,7 @@ impl Home {
         Output::run(self.command(FREEBOARD).args(arguments), stdin.as_ref())
     }
 
+    #[cfg(unix)]
     pub(crate) fn shell(&self, script: &str) -> Output {
         Output::run(self.command("sh").args(["-c", script]), b"")
     }

@@ -7,11 +7,14 @@ use freeboard_fuzz::{MemoryArchive, expanded};
 use freeboard_util::sync::lock;
 use serde_json::Value;
 
+const APIS: [Api; 7] =
+    [Api::Chat, Api::Responses, Api::Anthropic, Api::Gemini, Api::Converse, Api::Ollama, Api::CodeAssist];
+
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let Some((&choice, body)) = input.split_first() else { return };
-    let api = [Api::Chat, Api::Responses, Api::Anthropic, Api::Gemini][usize::from(choice % 4)];
+    let api = APIS[usize::from(choice) % APIS.len()];
     let body = expanded(body, 60);
-    let window = 300 + usize::from(choice / 4) * 40;
+    let window = 300 + usize::from(choice) / APIS.len() * 70;
     let target = Target { api: Some(api), explains: true, ..Target::default() };
     let mut fitter = Fitter::default();
     let memory = MemoryArchive::default();

@@ -27,7 +27,7 @@ fn describe_missing(error: &GetError) -> String {
     let GetError::Removed(why, origin) = error else {
         return match error {
             GetError::Unknown => {
-                "Nothing is stored under this handle: it is mistyped, was evicted or cleared long ago, \
+                "Nothing is stored under this handle: it is mistyped, was evicted or cleared, \
                                   or belongs to another store. Make the call that gave it again."
                     .into()
             }

@@ -85,8 +85,11 @@ pub(super) fn run(arguments: &ArgMatches, settings: &Settings) -> Outcome {
         human_size(store.max_size())
     );
     let tables = stats.tables().into_iter().filter(|(_, table)| !table.rows.is_empty());
-    let empty_note =
-        if stats.totals.is_empty() { "Nothing has been recorded here in that time.\n" } else { "" };
+    let empty_note = if stats.totals.is_empty() {
+        "Nothing has been recorded in this store for this period.\n"
+    } else {
+        ""
+    };
     console::print(match arguments.get_one::<String>("format").map(String::as_str) {
         Some("json") => {
             let mut report = stats.json();

@@ -115,7 +115,7 @@ pub(super) static SETTINGS: &[Setting] = &[
         default: None,
         commands: &["mcp", "llm", "sweep", "login", "logout"],
         help: "A PEM file of certificates to trust in addition to the system's: a CA's, or a server's own \
-             self-signed one",
+             self-signed one. OAuth requests do not use it",
         apply: |settings, value| value.path().map(|path| settings.ca_file = Some(path)),
     },
     Setting {

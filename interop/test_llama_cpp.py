@@ -1,6 +1,7 @@
 """A real llama.cpp server with a small window, on each of its three APIs, with the official SDKs."""
 
 import re
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -8,6 +9,7 @@ from llama.server import MODEL, run_llama_server
 from support.conversation import Conversation, ScriptedModel
 from support.freeboard import Freeboard
 from support.sdk_agents import AGENTS, API_ERRORS
+from testkit.http.recorder import serve_recorder
 from testkit.provider.mock import MockProvider
 
 WINDOW = 1536
@@ -63,10 +65,15 @@ def test_rejects_a_long_conversation_directly(llama, api, streams):
 )
 def test_answers_it_through_the_proxy(llama, log, tmp_path, api, flags, streams, overflows):
     logged_before = log.stat().st_size
-    with Freeboard(tmp_path).run_llm_proxy(llama, *flags) as url:
+    exchanges = []
+    with (
+        serve_recorder(urlsplit(llama).port, exchanges) as upstream,
+        Freeboard(tmp_path).run_llm_proxy(upstream, *flags) as url,
+    ):
         answer = ask(agent_after(29, api, streams), url)
-    # Either word shows that the question arrived. A model this small may only repeat it.
-    assert "Paris" in answer.text or "France" in answer.text
+    # What a model this small answers depends on the handles in the request, which are random.
+    assert answer.text
+    assert QUESTION in str(exchanges[-1].request)
     assert WINDOW / 4 < answer.prompt_tokens < WINDOW
     assert (OVERFLOW.encode() in log.read_bytes()[logged_before:]) == overflows
 

@@ -1,12 +1,14 @@
 """A real Ollama server with a small window, with its official SDK. It silently drops what does not fit."""
 
 import subprocess
+from urllib.parse import urlsplit
 
 import pytest
 
 from support.conversation import Conversation, ScriptedModel
 from support.freeboard import Freeboard
 from support.host_agents import OllamaAgent
+from testkit.http.recorder import serve_recorder
 from testkit.http.server import serve_http
 from testkit.loopback import HOST
 from testkit.processes import path_from_env, run_server
@@ -15,6 +17,7 @@ from testkit.provider.mock import MockProvider
 
 MODEL = "smollm2"
 DEFAULT_WINDOW = 1280
+QUESTION = "What is the capital of France?"
 TRUNCATION = b"truncating input"
 TEMPLATE = """{{ if .Tools }}<|im_start|>system
 Tools: {{ .Tools }}<|im_end|>
@@ -63,7 +66,7 @@ def ask_after_a_long_run(url, streams, window):
     agent.window = window
     with serve_http(Ollama(MockProvider(ScriptedModel(n_sentences=1)))) as mock:
         Conversation(agent, entries_per_page=4).run(mock, 19)
-    agent.add_user_message("What is the capital of France?")
+    agent.add_user_message(QUESTION)
     agent.connect(url)
     return agent.ask()
 
@@ -73,10 +76,15 @@ def ask_after_a_long_run(url, streams, window):
 )
 def test_drops_nothing_behind_the_proxy(server, log, tmp_path, streams, window):
     logged_before = log.stat().st_size
-    with Freeboard(tmp_path).run_llm_proxy(server) as url:
+    exchanges = []
+    with (
+        serve_recorder(urlsplit(server).port, exchanges) as upstream,
+        Freeboard(tmp_path).run_llm_proxy(upstream) as url,
+    ):
         answer = ask_after_a_long_run(url, streams, window)
-    # Either word shows that the question arrived. A model this small may only repeat it.
-    assert "Paris" in answer.text or "France" in answer.text
+    # What a model this small answers depends on the handles in the request, which are random.
+    assert answer.text
+    assert QUESTION in exchanges[-1].request["messages"][-1]["content"]
     assert 256 < answer.prompt_tokens < (window or DEFAULT_WINDOW)
     assert TRUNCATION not in log.read_bytes()[logged_before:]
 

@@ -1,10 +1,12 @@
 //! JSON with comments, or TOML, as one kind of tree that knows where each value is written.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use jsonc_parser::ast;
 use jsonc_parser::common::Ranged;
 use jsonc_parser::{CollectOptions, ParseOptions};
+use regex::{Captures, Regex};
 use serde_json::Value;
 use toml::de::{DeTable, DeValue};
 
@@ -164,11 +166,15 @@ impl Node {
     }
 }
 
-/// Turns each `\udXXX` into `\u0XXX`, for a second try at a file that does not parse.
+/// Turns each lone surrogate into U+FFFD, for a second try at a file that does not parse.
 ///
-/// JavaScript writes a lone surrogate where it has cut a text short, as in the history that a client keeps beside its
+/// JavaScript writes a lone surrogate where it has truncated a text, as in the history that a client keeps beside its
 /// servers, and the parser rejects that. The length stays, so spans are right for the original text, which is what
-/// gets edited. Only the parsed values of strings that have such an escape are wrong.
-fn mask_surrogates(text: &str) -> String {
-    text.replace("\\ud", "\\u0")
+/// gets edited.
+fn mask_surrogates(text: &str) -> Cow<'_, str> {
+    // An escaped backslash and a whole pair are matched so that no part of them is taken for a lone surrogate.
+    let escapes = r"\\\\|\\u[dD][89abAB]..\\u[dD][c-fC-F]..|(\\u[dD][89a-fA-F][[:xdigit:]]{2})";
+    Regex::new(escapes).expect("the pattern is valid").replace_all(text, |escape: &Captures| {
+        if escape.get(1).is_some() { r"\ufffd".into() } else { escape[0].to_owned() }
+    })
 }

@@ -92,6 +92,17 @@ fn install_is_idempotent_and_uninstall_restores_the_bytes_for_every_client() {
 }
 
 #[test]
+fn a_lone_surrogate_elsewhere_in_the_file_changes_no_name_or_command() {
+    let home = Home::new();
+    let servers = r#"{"\ud83d\ude00\ud55c": {"command": "C:\\udd00\\\ud83d\ude00"}}"#;
+    home.write(CURSOR, format!(r#"{{"cut": "\uD83D", "mcpServers": {servers}}}"#));
+    home.run(&["install", "--yes", "--server", "😀한"], "").assert_success();
+    let wrapped: Value = serde_json::from_str(&read(&home, CURSOR).replace(r"\uD83D", "")).unwrap();
+    let arguments = wrapped["mcpServers"]["😀한"]["args"].as_array().unwrap();
+    assert_eq!(arguments.last().unwrap(), r"C:\udd00\😀");
+}
+
+#[test]
 fn each_clients_output_limit_applies_and_codex_is_skipped_unless_named() {
     let home = Home::new();
     for (name, text) in [FILES[2], FILES[3], FILES[6]] {

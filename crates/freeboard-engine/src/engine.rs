@@ -1,6 +1,6 @@
 //! Caps results into a store, and answers reads from it.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use freeboard_jq::Runner;
 use freeboard_json::Value;
@@ -15,7 +15,7 @@ use crate::read_cache::ReadCache;
 use crate::read_limit::ReadLimit;
 use crate::read_tool::Arguments;
 use crate::transcript::{self, Transcript};
-use crate::{CapOutcome, Policies, Policy, ReadError, ReadNotice, ToolResult};
+use crate::{CapOutcome, Capped, Policies, Policy, ReadError, ReadNotice, ToolResult};
 
 /// Turns results that are too large into views, and answers queries on them. Its clones share a cache and a limit
 /// on concurrent reads. Its calls block on the disk.
@@ -25,7 +25,7 @@ pub struct Engine {
     store: Store,
     jq: Runner,
     call_syntax: CallSyntax,
-    read_cache: ReadCache,
+    pub(crate) read_cache: ReadCache,
     read_limit: Arc<ReadLimit>,
     preloads: bool,
 }
@@ -68,7 +68,19 @@ impl Engine {
         origin: &Origin,
         policy: &Policy,
     ) -> Result<CapOutcome, ViewError> {
-        crate::cap(result, policy, &self.call_syntax, &|contents| self.store_parts(contents, origin))
+        let main_len = OnceLock::new();
+        let outcome = crate::cap(result, policy, &self.call_syntax, &|contents| {
+            main_len.get_or_init(|| contents[0].len());
+            self.store_parts(contents, origin)
+        })?;
+        // Not as soon as it is stored: the copy would add to the memory that a slow view is still using.
+        if self.preloads
+            && let CapOutcome::Capped(Capped { handle: Some(handle), .. }) = &outcome
+            && let (Some(handle), Some(&len)) = (Handle::parse(handle), main_len.get())
+        {
+            self.read_cache.preload(&self.store, handle, len);
+        }
+        Ok(outcome)
     }
 
     /// Stores content that no view replaces, such as the original of a scaled image. Returns the end of a sentence
@@ -83,14 +95,8 @@ impl Engine {
     }
 
     fn store_parts(&self, contents: &[&[u8]], origin: &Origin) -> Vec<StorageStatus> {
-        let outcomes = self.store.put(contents, origin);
-        if self.preloads
-            && let (Some(Ok(handle)), Some(content)) = (outcomes.first(), contents.first())
-        {
-            self.read_cache.preload(&self.store, *handle, content.len());
-        }
+        let outcomes = self.store.put(contents, origin).into_iter();
         outcomes
-            .into_iter()
             .map(|outcome| match outcome {
                 Ok(handle) => StorageStatus::Stored(handle.to_string()),
                 Err(error) => StorageStatus::NotStored(error.to_string()),

@@ -160,9 +160,34 @@ fn maintain_until_empty() {
 
 #[cfg(test)]
 mod tests {
+    use freeboard_jq::Runner;
     use freeboard_store::Origin;
+    use freeboard_tokens::Budget;
+    use freeboard_view::{CallSyntax, View};
 
     use super::*;
+    use crate::{Engine, Policies, ResultPart, TextResult};
+
+    #[test]
+    fn a_result_is_not_preloaded_while_its_view_is_being_made() {
+        let folder = tempfile::TempDir::new().unwrap();
+        let policies = Policies { default: Budget::default().into(), tools: [].into() };
+        let store = Store::new(folder.path(), 1 << 24);
+        let engine = Engine::new(policies, store, Runner::new("jq"), CallSyntax::Tool("read".into()));
+        let engine = engine.with_preloading();
+        let is_empty = || lock(&engine.read_cache.0).remove_expired().is_none();
+        let measure = |view: &View| {
+            assert!(is_empty());
+            vec![view.texts().map(String::from).collect()]
+        };
+        let part = ResultPart { label: "It has".into(), bytes: b"a line\n".repeat(50_000).into() };
+        let result = TextResult::new(vec![part]).with_measure(&measure);
+        engine.cap(&result, &Origin::default(), &engine.policies().default).unwrap();
+        let started = Instant::now();
+        while is_empty() {
+            assert!(started.elapsed() < TTL, "it was not preloaded");
+        }
+    }
 
     #[test]
     fn only_the_latest_unread_result_stays_preloaded() {

@@ -110,7 +110,9 @@ pub(super) fn run(arguments: &ArgMatches, settings: &Settings) -> Outcome {
             unhooked.join(", ")
         ))?;
     }
-    if unwrapped > 0 || (found.is_empty() && selection.has_mcp) {
+    if found.is_empty() && selection.has_mcp {
+        console::print("No MCP server is configured. After you add one, run `freeboard install`.\n")?;
+    } else if unwrapped > 0 {
         console::print(format!(
             "{} found without freeboard. `freeboard install` wraps servers.\n",
             pluralize(unwrapped, "server")

@@ -25,7 +25,8 @@ def describe(prompt: Prompt) -> Reply:
         "checksum": zlib.crc32(prompt.body),
         "tokens": sum(content.min_tokens(message.get("content") or "") for message in messages),
         "is_paired": calls == list(results),
-        "task": messages[0]["content"],
+        # The notice of removed turns joins the task's message, so that roles still alternate.
+        "task": messages[0]["content"].partition(f"\n\n{NOTICE_PREFIX}")[0],
         "notices": {call_id: text for call_id, text in results.items() if text.startswith(NOTICE_PREFIX)},
     }
     return Reply(json.dumps(description))

@@ -73,7 +73,7 @@ pub(crate) fn answer(
     let is_large_table = matches!(shape, Shape::Table(_)) && bytes.len() > MAX_TABLE_AS_RECORDS;
     let wants_json = shape.is_searched_as_json() && !(is_large_table && query.search.is_some());
     match if wants_json { shape.parsed(bytes, "")? } else { None } {
-        Some(parsed) => of_json(parse(&parsed.json)?.root(), &writer.with_appendix(&parsed.caveat)),
+        Some(parsed) => of_json(parse(&parsed.json)?.root(), &writer.with_caveat(&parsed.caveat)),
         None => of_shaped(bytes, &shape, query, writer),
     }
 }
@@ -121,7 +121,7 @@ impl Filter<'_> {
             None => String::new(),
         };
         let parsed = parsed?;
-        filter_json(parse(&parsed.json)?.root(), filter, query, &writer.with_appendix(&parsed.caveat), jq)
+        filter_json(parse(&parsed.json)?.root(), filter, query, &writer.with_caveat(&parsed.caveat), jq)
             .map_err(|error| match error {
                 ViewError::BadQuery(cause) if !text_cause.is_empty() => ViewError::BadQuery(format!(
                     "On the parsed value: {cause} On the text as one string: {}",
@@ -135,7 +135,7 @@ impl Filter<'_> {
     fn with_records(&self, writer: &ViewWriter) -> Result<View, ViewError> {
         let Self { filter, query, jq, bytes, shape } = *self;
         let rows = shape.with_records(bytes, filter)?.ok_or_else(no_records)?;
-        let writer = writer.with_appendix(&rows.caveat);
+        let writer = writer.with_caveat(&rows.caveat);
         let json = parse(&rows.json)?;
         if records::starts(filter) {
             return filter_json(json.root(), filter, query, &writer, jq);

@@ -2,6 +2,7 @@
 
 use freeboard_tokens::Budget;
 use freeboard_util::NOTICE_PREFIX;
+use freeboard_util::format::truncate;
 
 use crate::{CallSyntax, Data, Query, StorageStatus, View, ViewError};
 
@@ -59,7 +60,7 @@ impl ViewOptions<'_> {
         let longest = message.len().min(self.budget.max_len());
         let attempt = |min: usize, ending: &str| {
             writer.largest_that_fits(min, longest, |len| {
-                writer.notice(format!("{}\n{ending}", freeboard_util::format::truncate(message, len)))
+                writer.notice(format!("{}\n{ending}", truncate(message, len)))
             })
         };
         let fitted = attempt(longest.min(80), ending).or_else(|_| attempt(0, ""));
@@ -120,6 +121,20 @@ impl<'a> ViewWriter<'a> {
 
     pub(crate) fn with_appendix(&self, lines: &str) -> Self {
         Self { appendix: format!("{}{lines}", self.appendix), ..self.clone() }
+    }
+
+    /// A caveat may quote the content, so its lines are shortened until they leave room for the answer.
+    pub(crate) fn with_caveat(&self, caveat: &str) -> Self {
+        let mut shortened = caveat.to_owned();
+        let mut line_len = caveat.len();
+        while shortened.len() > self.budget().safe_len() / 3
+            && self.budget().share(&[&shortened]) > 1.0 / 3.0
+            && line_len > 0
+        {
+            line_len /= 2;
+            shortened = caveat.lines().map(|line| format!("{}\n", truncate(line, line_len))).collect();
+        }
+        self.with_appendix(&shortened)
     }
 
     pub(crate) fn without_appendix(&self) -> Self {

@@ -1,9 +1,9 @@
 //! Delimited tables and YAML: which lines are rows, and what a first view shows.
 
-use freeboard_tokens::Tokenizer;
+use freeboard_tokens::{Budget, Tokenizer};
 use freeboard_view::Query;
 
-use crate::support::{answer, assert_has, first_view, lines};
+use crate::support::{answer, assert_has, first_view, lines, part, view_of};
 
 /// The notice and the data for a plain path.
 pub(crate) fn at(text: &str, path: &str) -> (String, String) {
@@ -39,6 +39,16 @@ fn titles_and_units_are_no_rows_and_every_answer_says_so() {
             (String::new(), "3".into())
         );
     }
+}
+
+#[test]
+fn a_long_title_leaves_room_for_the_answer_in_a_small_budget() {
+    let text = format!("{}\nname,city,score\n{}", "鑫龘齉".repeat(100), scores());
+    let query = Query { jq: Some(".[0].name".into()), ..Query::default() };
+    let budget = Budget::new(200, 800, Tokenizer::default()).unwrap();
+    let view = view_of(&part(text.as_bytes()), &query, &budget).unwrap();
+    assert_has(&view.notice.unwrap(), &["not a row: 鑫龘齉"]);
+    assert_eq!(view.data.unwrap().as_str(), "user0");
 }
 
 #[test]

@@ -42,8 +42,8 @@ fn titles_and_units_are_no_rows_and_every_answer_says_so() {
 }
 
 #[test]
-fn a_long_title_leaves_room_for_the_answer_in_a_small_budget() {
-    let text = format!("{}\nname,city,score\n{}", "鑫龘齉".repeat(100), scores());
+fn a_long_footer_leaves_room_for_the_answer_in_a_small_budget() {
+    let text = format!("name,city,score\n{}{}\n", scores(), "鑫龘齉".repeat(100));
     let query = Query { jq: Some(".[0].name".into()), ..Query::default() };
     let budget = Budget::new(200, 800, Tokenizer::default()).unwrap();
     let view = view_of(&part(text.as_bytes()), &query, &budget).unwrap();

@@ -111,6 +111,10 @@ fn entry<'a>(notices: &NoticeWriter, cuts: &[&Cut], position: Position, piece: &
         }
         (PieceKind::Call(call), _) => Content::Inline(call.arguments()),
         (PieceKind::Media(_), _) => Content::Inline(piece.block.raw().into()),
+        // Its output may be under a key that is not known here.
+        (PieceKind::Result(result), _) if result.texts.is_empty() && result.list.is_none() => {
+            Content::Inline(piece.block.raw().into())
+        }
         _ => Content::Inline(piece.content()),
     };
     Entry { position, title: format!("turn {}, {what}", conversation.turn_number(position.0)), content }

@@ -46,6 +46,16 @@ fn one_handle_leads_to_all_that_every_cut_removed_and_the_store_stays_linear() {
 }
 
 #[test]
+fn a_result_whose_output_is_under_an_unknown_key_is_stored_whole() {
+    let fixture = Fixture::new(6000);
+    let history = turns(40, 150, 400);
+    let body = request(Api::Gemini, &history, TOOLS).to_string().replace(r#""response":"#, r#""reply":"#);
+    let sent = fixture.fit(&serde_json::from_str(&body).unwrap());
+    let transcript = String::from_utf8(fixture.archive.read(&searched_handle(&sent))).unwrap();
+    assert!(!has(&sent, "Result 0:") && transcript.contains(&json!(history[0].results[0]).to_string()));
+}
+
+#[test]
 fn a_transcript_is_stored_again_once_it_has_been_evicted() {
     let fixture = Fixture::new(6000);
     let history = turns(40, 150, 400);

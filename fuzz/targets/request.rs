@@ -9,6 +9,7 @@ use serde_json::Value;
 
 const APIS: [Api; 7] =
     [Api::Chat, Api::Responses, Api::Anthropic, Api::Gemini, Api::Converse, Api::Ollama, Api::CodeAssist];
+const ID_KEYS: [&str; 5] = ["id", "call_id", "tool_call_id", "tool_use_id", "toolUseId"];
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let Some((&choice, body)) = input.split_first() else { return };
@@ -49,7 +50,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         assert!(!is_plain || everything.contains(result), "lost: {result:.40}");
     }
     let is_paired = |request: &Value| {
-        let mut ids = strings(request, &["id", "call_id", "tool_call_id", "tool_use_id"]);
+        let mut ids = strings(request, &ID_KEYS);
         ids.sort_unstable();
         ids.chunk_by(|one, other| one == other).all(|same| same.len() == 2)
     };
@@ -68,13 +69,17 @@ fn strings<'a>(value: &'a Value, keys: &[&str]) -> Vec<&'a str> {
 
 /// Whether each item that has an id is a call or a result as its API writes one, with the result right after the call.
 fn has_usual_order(request: &Value) -> bool {
+    // Code Assist wraps a request of Gemini's.
+    let request = request.get("request").unwrap_or(request);
     let items = ["messages", "input", "contents"].iter().filter_map(|key| request[key].as_array()).flatten();
     let kind = |item: &Value| {
         let inner = &item["content"][0];
         match (item["role"].as_str(), item["type"].as_str()) {
-            _ if strings(item, &["id", "call_id", "tool_call_id", "tool_use_id"]).is_empty() => '-',
+            _ if strings(item, &ID_KEYS).is_empty() => '-',
             (Some("assistant"), None)
-                if item["tool_calls"][0]["id"].is_string() || inner["type"] == "tool_use" =>
+                if item["tool_calls"][0]["id"].is_string()
+                    || inner["type"] == "tool_use"
+                    || inner["toolUse"].is_object() =>
             {
                 '('
             }
@@ -82,7 +87,9 @@ fn has_usual_order(request: &Value) -> bool {
             (None, Some("function_call")) => '(',
             (Some("tool"), None) | (None, Some("function_call_output")) => ')',
             (Some("user"), None)
-                if inner["type"] == "tool_result" || item["parts"][0]["functionResponse"].is_object() =>
+                if inner["type"] == "tool_result"
+                    || inner["toolResult"].is_object()
+                    || item["parts"][0]["functionResponse"].is_object() =>
             {
                 ')'
             }
@@ -90,7 +97,11 @@ fn has_usual_order(request: &Value) -> bool {
         }
     };
     let items = Vec::from_iter(items);
-    let ids = |item| strings(item, &["id", "call_id", "tool_call_id", "tool_use_id"]);
-    String::from_iter(items.iter().map(|item| kind(item))).replace("()", "").chars().all(|kind| kind == '-')
+    let ids = |item| strings(item, &ID_KEYS);
+    !items.is_empty()
+        && String::from_iter(items.iter().map(|item| kind(item)))
+            .replace("()", "")
+            .chars()
+            .all(|kind| kind == '-')
         && items.windows(2).all(|pair| kind(pair[0]) != '(' || ids(pair[0]) == ids(pair[1]))
 }

@@ -17,7 +17,9 @@ use crate::settings::Settings;
 
 /// An engine whose views suggest calls of the read tool.
 pub(crate) fn engine_for_model(settings: &Settings, store: Store) -> Outcome<Engine> {
-    engine(settings, store, CallSyntax::Tool(READ_TOOL.into())).map(Engine::with_preloading)
+    let engine = engine(settings, store, CallSyntax::Tool(READ_TOOL.into()))?;
+    // With a bucket, preloading costs a request, and another replica may get the read.
+    Ok(if engine.store().bucket_max_size().is_some() { engine } else { engine.with_preloading() })
 }
 
 /// An engine whose views suggest shell commands.

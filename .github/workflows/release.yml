@@ -42,6 +42,8 @@ jobs:
           node-version: 22
 
       - name: Build
+        env:
+          CARGO_PROFILE_RELEASE_LTO: fat
         run: |
           rust=$(sed -n 's/^rust-version = "\([0-9.]*\)".*/\1/p' Cargo.toml)
           rustup toolchain install "$rust" --profile minimal --target "$TARGET" --no-self-update

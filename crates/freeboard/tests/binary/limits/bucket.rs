@@ -150,3 +150,16 @@ fn markers_of_two_reads(delay: Duration) -> String {
 fn reads_within_one_minute_write_one_usage_marker() {
     assert_timeouts(&[(60.0, &markers_of_two_reads, ["marks: 1.", "marks: 2."])]);
 }
+
+#[test]
+fn a_large_result_that_is_not_read_costs_one_write() {
+    let home = Home::new();
+    let (sender, requests) = mpsc::channel();
+    let mut command = command_with_bucket(&home, "mcp", move |head| drop(sender.send(head.to_owned())));
+    let mut proxy = StdioProxy::spawn_scripted(command.args(["--", scripted_server()]));
+    proxy.call_returning_text(text_of_len(300_000)).assert_says(&OUTCOMES[..1]);
+    // Preloading would count as a read, and write a usage marker well within this time.
+    sleep(Duration::from_secs(1));
+    let writes = Vec::from_iter(requests.try_iter().filter(|head| head.starts_with("PUT")));
+    assert_eq!(writes.len(), 1, "{writes:#?}");
+}

@@ -27,8 +27,8 @@ TASK = "Run the tests."
 ALLOWED = ["sh", "cat", "cd", "pwd", "touch", "sleep", "diff", "exec", "set", "export"]
 DENIED = "touch denied"
 
-# A command, a call of another tool, or a function of the results so far that gives a command.
-Step = str | Call | Callable[[list[str]], str]
+# A command, a call of another tool, or a function of the results so far that gives either.
+Step = str | Call | Callable[[list[str]], str | Call]
 
 
 class ShellAgent(NamedTuple):
@@ -69,9 +69,10 @@ class StepsModel:
             return Reply("Done.")
         step = self._steps[self._n_sent]
         self._n_sent += 1
-        if not isinstance(step, Call):
-            command = step if isinstance(step, str) else step(self.results)
-            step = Call(self._agent.shell_tool, {"command": command} | self._agent.more_arguments)
+        if callable(step):
+            step = step(self.results)
+        if isinstance(step, str):
+            step = Call(self._agent.shell_tool, {"command": step} | self._agent.more_arguments)
         return Reply("Next.", (step,))
 
 
@@ -120,7 +121,9 @@ class Trial:
         else:
             self.update(".copilot/config.json", {"trustedFolders": [str(self.workspace)]})
             self.command += [f"--allow-tool=shell({start})" for start in ALLOWED]
-            self.command += [f"--deny-tool=shell({DENIED})", f"--allow-tool=shell({self.program})"]
+            self.command += [f"--deny-tool=shell({DENIED})"]
+            # It may use any path in the temporary folder, which would hide a need for approval.
+            self.command += ["--disallow-temp-dir"]
 
     def freeboard(self, *arguments: str) -> str:
         done = subprocess.run(

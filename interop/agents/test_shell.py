@@ -44,7 +44,12 @@ def installed(client, home, *flags):
 
 
 def advice_of(step):
-    return lambda results: re.findall(r"\S*freeboard read \w{20}.*", results[step])[0]
+    def advice(results):
+        if call := re.search(r"freeboard_read\W*?(\{.*\})", results[step]):
+            return Call("freeboard-shell-freeboard_read", json.loads(call[1]))
+        return re.findall(r"\S*freeboard read \w{20}.*", results[step])[0]
+
+    return advice
 
 
 def assert_shows_the_failure(result):
@@ -87,6 +92,13 @@ def test_large_output_becomes_a_view_and_the_rest_is_as_before(tmp_path, client,
 
 
 @pytest.mark.parametrize("client", AGENTS)
+def test_the_permission_to_read_does_not_let_freeboard_start_a_command(tmp_path, client):
+    trial = installed(client, tmp_path)
+    trial.run(f"{trial.program} run -- {DENIED}")
+    assert not (trial.workspace / "denied").exists()
+
+
+@pytest.mark.parametrize("client", AGENTS)
 def test_commands_run_when_freeboard_is_gone(tmp_path, client):
     trial = Trial(client, tmp_path)
     trial.program = shutil.copy(trial.program, tmp_path / "freeboard")
@@ -126,6 +138,14 @@ def test_the_allow_rule_of_opencode_does_not_let_a_read_write_files(tmp_path):
     trial = installed("opencode", tmp_path)
     trial.run("sh test.sh", lambda results: advice_of(0)(results) + " > written")
     assert not (trial.workspace / "written").exists()
+
+
+def test_a_deny_rule_of_copilot_holds_for_the_read_server(tmp_path):
+    trial = installed("copilot", tmp_path)
+    trial.command.append("--deny-tool=freeboard-shell")
+    failed, read = trial.run("sh test.sh", advice_of(0))
+    assert_shows_the_failure(failed)
+    assert "denied" in read and "PASSED" not in read
 
 
 def test_gemini_keeps_its_own_output_if_it_may_not_read_files(tmp_path):

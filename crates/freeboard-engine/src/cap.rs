@@ -28,6 +28,8 @@ pub struct Capped {
     pub view: View,
     /// The handle of the main part, if it was stored.
     pub handle: Option<String>,
+    /// The length of the main part in bytes.
+    pub main_len: usize,
 }
 
 /// Brings `result` within the budget of `policy`.
@@ -103,5 +105,5 @@ fn store_and_view(
     let measure = |view: &View| result.measure(view);
     let options = ViewOptions { budget: &policy.budget, call_syntax, measure: Some(&measure) };
     let view = freeboard_view::first_view(&parts[0], &parts[1..], &options)?;
-    Ok(Capped { view, handle: parts[0].storage.handle().map(String::from) })
+    Ok(Capped { view, handle: parts[0].storage.handle().map(String::from), main_len: contents[0].len() })
 }

@@ -1,6 +1,6 @@
 //! Caps results into a store, and answers reads from it.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use freeboard_jq::Runner;
 use freeboard_json::Value;
@@ -68,17 +68,14 @@ impl Engine {
         origin: &Origin,
         policy: &Policy,
     ) -> Result<CapOutcome, ViewError> {
-        let main_len = OnceLock::new();
-        let outcome = crate::cap(result, policy, &self.call_syntax, &|contents| {
-            main_len.get_or_init(|| contents[0].len());
-            self.store_parts(contents, origin)
-        })?;
+        let outcome =
+            crate::cap(result, policy, &self.call_syntax, &|contents| self.store_parts(contents, origin))?;
         // Not as soon as it is stored: the copy would add to the memory that a slow view is still using.
         if self.preloads
-            && let CapOutcome::Capped(Capped { handle: Some(handle), .. }) = &outcome
-            && let (Some(handle), Some(&len)) = (Handle::parse(handle), main_len.get())
+            && let CapOutcome::Capped(Capped { handle: Some(handle), main_len, .. }) = &outcome
+            && let Some(handle) = Handle::parse(handle)
         {
-            self.read_cache.preload(&self.store, handle, len);
+            self.read_cache.preload(&self.store, handle, *main_len);
         }
         Ok(outcome)
     }

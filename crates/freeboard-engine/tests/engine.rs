@@ -45,7 +45,7 @@ fn a_result_is_unchanged_up_to_its_limit_and_capped_one_character_past_it() {
     assert_eq!(engine.store().usage().unwrap().entries, 0);
 
     let text = text + "x";
-    let Capped { view, handle } = cap(&engine, &TextResult::new(vec![part(&text)]), &policy()).unwrap();
+    let Capped { view, handle, .. } = cap(&engine, &TextResult::new(vec![part(&text)]), &policy()).unwrap();
     let handle = handle.unwrap();
     let notice = view.notice.unwrap();
     assert!(notice.starts_with("[freeboard] tool returned 2,001 characters") && notice.contains(&handle));
@@ -102,7 +102,7 @@ fn a_result_that_is_not_stored_has_no_handle_and_says_why() {
     let cases = [(1 << 24, unstored, "set not to be stored"), (100_000, policy(), "larger than the store")];
     for (store_size, policy, reason) in cases {
         let (engine, _folder) = engine(store_size);
-        let Capped { view, handle } = cap(&engine, &TextResult::new(vec![part(&text)]), &policy).unwrap();
+        let Capped { view, handle, .. } = cap(&engine, &TextResult::new(vec![part(&text)]), &policy).unwrap();
         let notice = view.notice.unwrap();
         assert!(handle.is_none() && notice.contains(reason) && !notice.contains(READ_TOOL), "{notice}");
         assert_eq!(engine.store().usage().unwrap().entries, 0);

@@ -322,7 +322,7 @@ fn is_file_read(piece: &Piece) -> bool {
     piece.tool_name().is_some_and(|tool| FILE_READ_TOOLS.contains(&&*tool))
 }
 
-fn view_replacement(position: Position, Capped { view, handle }: Capped) -> Replacement {
+fn view_replacement(position: Position, Capped { view, handle, .. }: Capped) -> Replacement {
     Replacement::new(position, true, Notice { text: view.texts().collect(), handle })
 }
 

@@ -9,7 +9,8 @@ use freeboard_util::format::closest_matches;
 
 use crate::failure::{Failure, Outcome};
 use crate::install::{
-    CLIENTS, ConfigFile, HookedAgent, KnownClient, ParseError, ServerEntry, UserFolders, servers,
+    CLIENTS, ConfigFile, HookedAgent, KnownClient, ParseError, ServerEntry, UserFolders, is_read_server,
+    servers,
 };
 use crate::report::one_line;
 use crate::settings::home_folder;
@@ -102,7 +103,7 @@ impl Selection {
 
     /// Whether `server` is selected.
     pub(crate) fn has(&self, server: &ServerEntry) -> bool {
-        self.servers.is_empty() || self.servers.contains(&server.name)
+        !is_read_server(server) && (self.servers.is_empty() || self.servers.contains(&server.name))
     }
 
     /// The files that have a server that is selected, and a line for each file that cannot be read.

@@ -24,8 +24,13 @@ pub(crate) fn engine_for_model(settings: &Settings, store: Store) -> Outcome<Eng
 
 /// An engine whose views suggest shell commands.
 pub(crate) fn engine_for_shell(settings: &Settings) -> Outcome<Engine> {
+    engine_for_commands(settings, shell_call_syntax(settings))
+}
+
+/// An engine for the output of commands, which `stats` counts under their client.
+pub(crate) fn engine_for_commands(settings: &Settings, call_syntax: CallSyntax) -> Outcome<Engine> {
     let store = settings.store()?.with_stats(settings.client.map_or("shell", |client| client.id));
-    engine(settings, store, shell_call_syntax(settings))
+    engine(settings, store, call_syntax)
 }
 
 /// Spells reads as shell commands that find the same program, store and budget.

@@ -27,8 +27,7 @@ pub(super) fn define(command: Command) -> Command {
 }
 
 pub(super) fn run(arguments: &ArgMatches, settings: &Settings) -> Outcome {
-    let is_named = |agent: &HookedAgent| settings.client.is_some_and(|client| client.id == agent.client().id);
-    let agent = HookedAgent::ALL.into_iter().find(is_named).ok_or_else(|| {
+    let agent = HookedAgent::of(settings.client).ok_or_else(|| {
         Failure::new("name the agent with --client: claude-code, gemini, opencode or copilot.")
     })?;
     if arguments.get_flag("check") {

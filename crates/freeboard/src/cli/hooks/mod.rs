@@ -19,9 +19,10 @@ use freeboard_json::Value;
 use freeboard_store::Origin;
 use freeboard_util::MAX_MESSAGE_LEN;
 use freeboard_util::format::pluralize;
-use freeboard_view::{RunStatus, View};
+use freeboard_view::{CallSyntax, READ_TOOL, RunStatus, View};
 
 use crate::failure::{Failure, Outcome};
+use crate::install::HookedAgent;
 use crate::settings::Settings;
 use crate::setup;
 
@@ -47,7 +48,15 @@ struct ToolOutput<'a> {
 impl ToolOutput<'_> {
     /// What the model is to get in its place. `None` if it fits, or cannot be stored.
     fn replacement(&self, settings: &Settings) -> Option<String> {
-        let engine = setup::engine_for_shell(&settings.with_writable_store()).ok()?;
+        let writable = settings.with_writable_store();
+        // A read server knows only the store that it was given.
+        let has_read_tool = has_read_server(settings) && writable.chosen_store() == settings.chosen_store();
+        let syntax = if has_read_tool {
+            CallSyntax::Tool(READ_TOOL.into())
+        } else {
+            setup::shell_call_syntax(&writable)
+        };
+        let engine = setup::engine_for_commands(&writable, syntax).ok()?;
         let replacement = self.capped(&engine)?;
         let stats = engine.store().stats();
         stats.add_result(self.tool, bytecount::num_chars(self.bytes), Some(replacement.chars().count()));
@@ -87,7 +96,7 @@ impl ToolOutput<'_> {
             .with_file_read(self.command.is_some_and(command_line::only_prints_files))
             .with_measure(&measure);
         match engine.cap(&result, &Origin::new(self.tool, self.command.unwrap_or_default()), policy).ok()? {
-            CapOutcome::Capped(Capped { view, handle: Some(handle) }) if self.has_calls_last => {
+            CapOutcome::Capped(Capped { view, handle: Some(handle), .. }) if self.has_calls_last => {
                 Some(with_calls_last(&framed(&view), &handle))
             }
             CapOutcome::Capped(capped) if capped.handle.is_some() || !policy.is_stored => {
@@ -98,14 +107,22 @@ impl ToolOutput<'_> {
     }
 }
 
-/// Has a sample capped as an agent's output would be, for `doctor`. Returns how the view spells `freeboard read`.
+/// Has a sample capped as an agent's output would be, for `doctor`. Returns how a view spells a read.
 pub(crate) fn check(settings: &Settings) -> Outcome<String> {
     let engine = setup::engine_for_shell(settings)?;
     let sample = "freeboard doctor\n".repeat(10_000);
     let output = ToolOutput { tool: "doctor", bytes: sample.as_bytes(), ..ToolOutput::default() };
     let root = engine.store().root().display();
     output.capped(&engine).ok_or_else(|| Failure::new(format!("it cannot store a result in {root}")))?;
-    Ok(setup::read_command(&setup::own_executable(), true))
+    Ok(if has_read_server(settings) {
+        READ_TOOL.into()
+    } else {
+        setup::read_command(&setup::own_executable(), true)
+    })
+}
+
+fn has_read_server(settings: &Settings) -> bool {
+    HookedAgent::of(settings.client).is_some_and(HookedAgent::has_read_server)
 }
 
 /// `text` with the lines that suggest a read of `handle` at its end. No content can know its own handle.

@@ -178,7 +178,7 @@ pub(crate) static CLIENTS: [KnownClient; 10] = [
                     .map(|folder| folder.join("mcp.json")),
             );
             files.sort();
-            files.into_iter().chain([user.copilot().join("mcp-config.json")]).collect()
+            files.into_iter().chain([user.copilot_servers()]).collect()
         },
         project_files: &[".vscode/mcp.json"],
     },
@@ -264,6 +264,10 @@ impl UserFolders {
 
     pub(crate) fn copilot(&self) -> PathBuf {
         self.folder("COPILOT_HOME", ".copilot")
+    }
+
+    pub(crate) fn copilot_servers(&self) -> PathBuf {
+        self.copilot().join("mcp-config.json")
     }
 
     pub(crate) fn gemini(&self) -> PathBuf {

@@ -1,4 +1,4 @@
-//! What `install` writes so that an agent calls `freeboard hook` after its shell tool, and may run `freeboard read`.
+//! What `install` writes so that an agent calls `freeboard hook` after its shell tool, and may read what it stores.
 
 use std::path::PathBuf;
 
@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use crate::install::document::Node;
 use crate::install::plan::{OwnItems, Plan, PlanError};
 use crate::install::read_access::{describe_rule, gemini_rule};
-use crate::install::{ConfigFile, KnownClient, UserFolders};
+use crate::install::{ConfigFile, KnownClient, UserFolders, read_server};
 
 /// These words mark the commands that are ours.
 pub(crate) const HOOK_MARK: &str = " hook --client ";
@@ -40,6 +40,11 @@ pub(crate) struct HookCommand {
 impl HookedAgent {
     pub(crate) const ALL: [Self; 4] = [Self::ClaudeCode, Self::Gemini, Self::OpenCode, Self::Copilot];
 
+    /// The agent that `client` is, if it can be hooked.
+    pub(crate) fn of(client: Option<&KnownClient>) -> Option<Self> {
+        Self::ALL.into_iter().find(|agent| client.is_some_and(|client| client.id == agent.client().id))
+    }
+
     pub(crate) fn client(self) -> &'static KnownClient {
         KnownClient::named(match self {
             Self::ClaudeCode => "claude-code",
@@ -57,6 +62,11 @@ impl HookedAgent {
             Self::OpenCode => user.opencode().is_dir(),
             Self::Copilot => user.copilot().is_dir(),
         }
+    }
+
+    /// Whether its views suggest the read tool, and not `freeboard read`.
+    pub(crate) fn has_read_server(self) -> bool {
+        self == Self::Copilot
     }
 
     /// The file that names the hook.
@@ -161,9 +171,13 @@ impl HookedAgent {
                 Ok(())
             }
             Self::Copilot => {
+                // First, so that a failure adds no hook that suggests a missing tool.
+                let outcome = read_server::set(plan, user, command);
                 let (text, lines) = command.map(copilot_hooks).unwrap_or_default();
-                file.set_text(text, &lines);
-                Ok(())
+                if outcome.is_ok() || command.is_none() {
+                    plan.file(client, &self.hook_file(user))?.set_text(text, &lines);
+                }
+                outcome
             }
         }
     }
@@ -210,12 +224,7 @@ fn copilot_hooks(command: &HookCommand) -> (String, Vec<String>) {
         "bash": command.for_posix_shell(),
         "powershell": command.for_powershell(),
     });
-    // The one hook that could allow the read would also lift the user's deny rules.
-    let description = format!(
-        "postToolUse hook: {}. It asks before the first `{}`, unless you start it with --allow-tool",
-        command.line(),
-        command.read_command
-    );
+    let description = format!("postToolUse hook: {}", command.line());
     (format!("{:#}\n", json!({"version": 1, "hooks": {"postToolUse": [hook]}})), vec![description])
 }
 

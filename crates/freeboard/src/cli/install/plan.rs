@@ -1,7 +1,7 @@
 //! The changes to a number of files, made in memory so that they can be shown before they are written.
 
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
@@ -18,6 +18,10 @@ pub(crate) enum PlanError {
     Parse(#[from] ParseError),
     #[error(transparent)]
     Entry(#[from] EntryError),
+    #[error("another MCP server is named {0}. Rename it, and run this again")]
+    NameTaken(&'static str),
+    #[error("in {}, {}", .0.display(), .1)]
+    InOtherFile(PathBuf, Box<Self>),
 }
 
 /// One file as it is, and as it is to be.

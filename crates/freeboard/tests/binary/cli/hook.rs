@@ -137,6 +137,25 @@ fn a_notice_that_a_command_printed_does_not_make_the_hook_read_a_file() {
 }
 
 #[test]
+fn copilot_is_told_to_use_the_read_tool_unless_that_has_another_store() {
+    let view = |home: &Home| {
+        let saved = home.write("1-copilot-tool-output-1.txt", failed_run());
+        let notice = format!("Output too large to read at once (1 MB). Saved to: {}\n", saved.display());
+        let payload = json!({"toolName": "bash", "toolResult": {"textResultForLlm": notice}});
+        let mut hook = home.command(FREEBOARD);
+        hook.args(["hook", "--client", "copilot"]).env("TMPDIR", home.path("tmp"));
+        Output::run(&mut hook, payload.to_string().as_bytes()).stdout
+    };
+    let home = Home::new();
+    home.write("tmp/file", "");
+    assert_contains(&view(&home), &["freeboard_read"]);
+    let home = Home::new();
+    home.write("tmp/file", "");
+    home.write("store", "a file, so no folder can be made here");
+    assert_contains(&view(&home), &["freeboard read ", " --store "]);
+}
+
+#[test]
 fn a_store_that_cannot_be_written_gives_way_to_one_in_the_temporary_folder() {
     let home = Home::new();
     home.write("store", "a file, so no folder can be made here");

@@ -11,6 +11,8 @@ use crate::support::{FREEBOARD, Home, assert_contains};
 
 const CLAUDE: &str = ".claude/settings.json";
 const GEMINI: &str = ".gemini/settings.json";
+const COPILOT_HOOKS: &str = ".copilot/hooks/freeboard.json";
+const COPILOT_SERVERS: &str = ".copilot/mcp-config.json";
 
 fn json_of(home: &Home, name: &str) -> Value {
     serde_json::from_slice(&fs::read(home.path(name)).unwrap()).unwrap()
@@ -36,6 +38,9 @@ fn round_trip(files: &[(&str, &str)], flags: &[&str]) -> BTreeMap<String, String
     assert_contains(&home.run(&install, "").assert_success().stdout, &["Nothing to change"]);
     home.run(&["uninstall", "--yes"], "").assert_success();
     assert_eq!(config_files(&home), before, "{installed:#?}");
+    for folder in [".copilot/hooks", ".gemini/policies", ".config/opencode/plugins"] {
+        assert!(!home.path(folder).exists(), "{folder} is left");
+    }
     installed
 }
 
@@ -60,7 +65,7 @@ fn each_agent_is_hooked_however_its_file_is_written_and_gets_its_bytes_back() {
         );
     }
     let created = round_trip(&[], &["--client", "claude-code,gemini,opencode,copilot"]);
-    assert_eq!(created.len(), 5, "{created:#?}");
+    assert_eq!(created.len(), 6, "{created:#?}");
 }
 
 #[test]
@@ -88,6 +93,54 @@ fn the_read_tool_is_let_through_each_clients_lists_and_rules() {
         &[r#""s_*": "ask", "s_freeboard_read": "allow""#],
     );
     assert!(!round_trip(&files[1..2], &["--only", "shell"])[GEMINI].contains("--client="));
+}
+
+#[test]
+fn copilot_gets_a_read_server_beside_its_own_servers() {
+    let own = "{\n  \"mcpServers\": {\n    \"s\": {\"command\": \"srv\", \"args\": []}\n  }\n}\n";
+    for text in ["{}", r#"{"mcpServers": {}}"#, own] {
+        let installed = round_trip(&[(COPILOT_SERVERS, text)], &[]);
+        let servers = &serde_json::from_str::<Value>(&installed[COPILOT_SERVERS]).unwrap()["mcpServers"];
+        assert_eq!(servers["freeboard-shell"]["command"], FREEBOARD);
+        assert_eq!(servers["s"]["command"] == FREEBOARD, text == own);
+    }
+    let only_mcp = round_trip(&[(COPILOT_SERVERS, own)], &["--only", "mcp"]);
+    assert!(!only_mcp[COPILOT_SERVERS].contains("freeboard-shell"));
+}
+
+#[test]
+fn the_read_server_of_copilot_is_checked_with_its_hook_and_follows_its_settings() {
+    let home = Home::new();
+    home.run(&["install", "--yes", "--client", "copilot"], "").assert_success();
+    let doctor = home.run(&["doctor"], "").assert_success().stdout;
+    assert_contains(&doctor, &["which suggests `freeboard_read`", "No MCP server is configured"]);
+
+    home.run(&["install", "--yes", "--max-tokens", "3000"], "").assert_success();
+    let servers = json_of(&home, COPILOT_SERVERS)["mcpServers"].take();
+    assert_eq!(servers.as_object().unwrap().len(), 1);
+    assert_contains(
+        &servers["freeboard-shell"]["args"].to_string(),
+        &[r#""--max-tokens","3000""#, "--store"],
+    );
+
+    home.write(COPILOT_SERVERS, "{}");
+    let doctor = home.run(&["doctor"], "");
+    assert_eq!(doctor.status, Some(1));
+    assert_contains(&doctor.stdout, &["out of date in ~/.copilot/mcp-config.json"]);
+}
+
+#[test]
+fn copilot_is_not_hooked_if_its_read_server_cannot_be_added() {
+    let taken = r#"{"mcpServers": {"freeboard-shell": {"command": "mine"}}}"#;
+    for (text, cause) in [(taken, "another MCP server is named freeboard-shell"), ("{,", "line 1")] {
+        let home = Home::new();
+        home.write(COPILOT_SERVERS, text);
+        let install = home.run(&["install", "--yes", "--only", "shell"], "");
+        assert_eq!(install.status, Some(1));
+        assert_contains(&install.stderr, &[COPILOT_SERVERS, cause]);
+        assert!(!home.path(COPILOT_HOOKS).exists());
+        assert_eq!(fs::read_to_string(home.path(COPILOT_SERVERS)).unwrap(), text);
+    }
 }
 
 #[test]

@@ -60,12 +60,11 @@ pub(super) fn install(arguments: &ArgMatches, settings: &Settings) -> Outcome {
     if selection.project.is_none() {
         flags.extend(path_flags(settings)?);
     }
-    // A hook has the user's environment, so it finds the default store by itself.
-    let is_needed = |pair: &&[String]| {
-        pair[0] != "--state-dir" && (pair[0] != "--store" || settings.chosen_store().is_some())
-    };
-    let hook_flags = Vec::from_iter(flags.chunks(2).filter(is_needed).flatten().cloned());
     let hook = |agent: HookedAgent| {
+        // A hook has the user's environment, so it finds the default store by itself. A server may not.
+        let needs_store = settings.chosen_store().is_some() || agent.has_read_server();
+        let is_needed = |pair: &&[String]| pair[0] != "--state-dir" && (pair[0] != "--store" || needs_store);
+        let hook_flags = Vec::from_iter(flags.chunks(2).filter(is_needed).flatten().cloned());
         let words = [&program, "hook", "--client", agent.client().id].map(String::from);
         // What is on the PATH now may be there only for as long as `npx` runs.
         let read_command = setup::read_command(Path::new(&program), copy.is_none());

@@ -93,6 +93,10 @@ impl Activity {
 
 /// Why the result that has `piece` must outlast the others, if it holds the user's words or a skill's instructions.
 pub(crate) fn pin(piece: &Piece) -> Pin {
+    *piece.pin.get_or_init(|| find_pin(piece))
+}
+
+fn find_pin(piece: &Piece) -> Pin {
     let Some(tool) = piece.tool_name() else { return Pin::None };
     let own_name = tool.rsplit("__").next().unwrap_or_default().rsplit(['.', '/']).next().unwrap_or_default();
     let name = own_name.replace(['_', '-'], "").to_lowercase();

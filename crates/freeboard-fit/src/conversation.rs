@@ -80,6 +80,8 @@ pub(crate) struct Piece<'a> {
     pub(crate) first_release: KnownAs,
     /// The estimate of its tokens, once that is made.
     pub(crate) tokens: OnceCell<usize>,
+    /// Why it must outlast the others, once that is known.
+    pub(crate) pin: OnceCell<Pin>,
 }
 
 /// What the first release took a piece for. Its cuts are repeated by that.
@@ -133,6 +135,21 @@ pub(crate) struct ResultText<'a> {
     pub(crate) list: Option<Value<'a>>,
     /// Each block of text with its string. In some APIs that can be any JSON.
     pub(crate) texts: Vec<(Value<'a>, Value<'a>)>,
+}
+
+impl<'a> ResultText<'a> {
+    /// Its texts, with a line break between them.
+    pub(crate) fn content(&self) -> Cow<'a, [u8]> {
+        match self.texts[..] {
+            [(_, only)] => written(only),
+            _ => Vec::from_iter(self.texts.iter().map(|&(_, text)| written(text))).join(&b'\n').into(),
+        }
+    }
+}
+
+/// What a string says, or any other value's JSON.
+fn written(value: Value<'_>) -> Cow<'_, [u8]> {
+    value.bytes().unwrap_or(value.raw().into())
 }
 
 #[derive(Clone, Copy)]
@@ -331,6 +348,7 @@ impl<'a> Piece<'a> {
             may_run_on: false,
             first_release: KnownAs::Same,
             tokens: OnceCell::new(),
+            pin: OnceCell::new(),
         }
     }
 
@@ -368,13 +386,9 @@ impl<'a> Piece<'a> {
 
     /// What is stored of it.
     pub(crate) fn content(&self) -> Cow<'a, [u8]> {
-        let written = |value: Value<'a>| value.bytes().unwrap_or(value.raw().into());
         match &self.kind {
             PieceKind::Text(text) => written(*text),
-            PieceKind::Result(result) => match result.texts[..] {
-                [(_, only)] => written(only),
-                _ => Vec::from_iter(result.texts.iter().map(|&(_, text)| written(text))).join(&b'\n').into(),
-            },
+            PieceKind::Result(result) => result.content(),
             PieceKind::Media(media) => media.decoded(usize::MAX).map_or(self.block.raw().into(), Cow::Owned),
             _ => self.block.raw().into(),
         }

@@ -1,16 +1,16 @@
 //! The built-in tokenizers, and counting with them.
 
 use std::cell::RefCell;
-use std::thread;
+
+use freeboard_util::parallel;
 
 use crate::cache::CountCache;
 use crate::layout::MAX_TOKEN_LEN;
 use crate::split;
 use crate::vocabulary::{CL100K, O200K, Vocabulary};
 
-/// Each core gets at least this many bytes of a long text, and no more than this many cores take part.
+/// Each core gets at least this many bytes of a long text.
 const MIN_BYTES_PER_CORE: usize = 128 << 10;
-const MAX_CORES: usize = 4;
 
 thread_local! {
     static CACHES: [RefCell<Option<CountCache>>; 2] = const { [RefCell::new(None), RefCell::new(None)] };
@@ -36,22 +36,19 @@ pub enum Tokenizer {
 impl Tokenizer {
     /// The number of tokens in `text`, in time linear in its length.
     pub fn count(&self, text: &str) -> usize {
-        let is_long = text.len() >= 2 * MIN_BYTES_PER_CORE && matches!(self, Self::O200k | Self::Cl100k);
-        let cores = is_long.then(thread::available_parallelism).and_then(Result::ok).map_or(1, usize::from);
-        self.count_in_parallel(cores.min(MAX_CORES).min(text.len() / MIN_BYTES_PER_CORE), text)
-    }
-
-    fn count_in_parallel(&self, cores: usize, text: &str) -> usize {
-        let Some(at) = (cores > 1).then(|| split::safe_split_point(text, text.len() / cores)).flatten()
-        else {
+        let can_split = matches!(self, Self::O200k | Self::Cl100k);
+        let cores = parallel::cores(if can_split { text.len() / MIN_BYTES_PER_CORE } else { 1 });
+        if cores == 1 {
             return self.count_until(text, usize::MAX);
-        };
-        let count_rest = || self.count_in_parallel(cores - 1, &text[at..]);
-        thread::scope(|scope| {
-            let other = thread::Builder::new().spawn_scoped(scope, count_rest).ok();
-            let first = self.count_until(&text[..at], usize::MAX);
-            first + other.and_then(|other| other.join().ok()).unwrap_or_else(count_rest)
-        })
+        }
+        let mut rest = text;
+        let parts = Vec::from_iter((1..=cores).rev().map(|n_left| {
+            let at = split::safe_split_point(rest, rest.len() / n_left).unwrap_or(rest.len());
+            let part;
+            (part, rest) = rest.split_at(at);
+            part
+        }));
+        parallel::map(cores, &parts, |part| self.count_until(part, usize::MAX)).into_iter().sum()
     }
 
     /// The number of tokens in `text` if that is at most `limit`. With a built-in vocabulary, the cost

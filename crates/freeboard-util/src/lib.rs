@@ -2,6 +2,7 @@
 
 pub mod format;
 pub mod fs;
+pub mod parallel;
 pub mod sync;
 pub mod text;
 

@@ -1,7 +1,6 @@
 //! An index of the work that has been removed, made without a model.
 
-use std::collections::{HashMap, HashSet};
-
+use foldhash::{HashMap, HashMapExt, HashSet, HashSetExt};
 use freeboard_json::{Json, Token, tokens, unescape};
 use freeboard_util::format::truncate;
 use freeboard_util::text::{decode_lossy, into_text};
@@ -55,7 +54,7 @@ impl Index {
             if let PieceKind::Result(result) = &piece.kind {
                 let activity = Activity::of(&result.call);
                 if is_dropped && (matches!(activity, Activity::Command(_)) || !has_failed(piece)) {
-                    let outcome = || notices.gist(position, piece, words.as_bytes());
+                    let outcome = || notices.gists.of(position, result);
                     index.add(activity, outcome, &mut activities);
                 }
                 let mut in_this = HashSet::new();

@@ -90,16 +90,22 @@ impl<'a> Cutter<'a> {
         let mut total = self.total() - self.account_cost();
         let superseded = activity::superseded(conversation);
         let old = self.replaceable(0..conversation.newest_start());
-        let mut candidates =
-            Vec::from_iter(old.filter(|(_, piece)| !matches!(piece.kind, PieceKind::Text(_))));
+        let mut candidates = Vec::from_iter(old.filter(|&(position, piece)| {
+            !matches!(piece.kind, PieceKind::Text(_))
+                && self.cut.replacement_at(position).is_none_or(|replacement| replacement.is_view)
+        }));
         candidates.sort_by_key(|(position, _)| !superseded.contains(position));
+        // These would be needed even if stubs cost nothing.
+        let mut left = total;
+        self.notices.prepare_stubs(candidates.iter().copied().take_while(|&(position, piece)| {
+            let is_needed = !left.is_within(low_water);
+            left = left - self.cost(position, piece);
+            is_needed
+        }));
         let mut planned = Vec::new();
         for (position, piece) in candidates {
             if total.is_within(low_water) {
                 break;
-            }
-            if self.cut.replacement_at(position).is_some_and(|replacement| !replacement.is_view) {
-                continue;
             }
             let old_cost = self.cost(position, piece);
             let stub = self.notices.draft_stub(position, piece);

@@ -1,10 +1,8 @@
 //! Stores what a cut removes, and words what stands in for it. Views come from the engine.
 
+mod gists;
 mod offers;
 mod page;
-
-use std::cell::RefCell;
-use std::collections::HashMap;
 
 use freeboard_engine::{CapOutcome, Capped, Policy, ResultPart, TextResult};
 use freeboard_json::array;
@@ -14,7 +12,7 @@ use freeboard_util::format::pluralize;
 use freeboard_util::text::{char_start, decode_lossy};
 use freeboard_view::{CallSyntax, Query, READ_TOOL, StorageStatus};
 
-use crate::activity::{self, Activity};
+use crate::activity;
 use crate::archive::{Archive, Key};
 use crate::conversation::{Conversation, MediaKind, Piece, PieceKind, Pin, Position};
 use crate::cut::{DroppedTurns, Notice, Replacement};
@@ -22,6 +20,7 @@ use crate::memo::{Memo, MemoKey};
 use crate::piece_store::PieceStore;
 use crate::providers::Provider;
 use crate::settings::FitSettings;
+use gists::Gists;
 
 /// Stands for a handle while a cut is planned. Few real ones take as many tokens.
 const DRAFT_HANDLE: &str = "q2x7z4j6k3v5w2y7b4g6";
@@ -40,8 +39,7 @@ pub(crate) struct NoticeWriter<'a> {
     pub(crate) item_hashes: &'a [Key],
     /// The results that the engine has passed unchanged. Each comes again on every turn.
     pub(crate) unchanged_results: &'a Memo<()>,
-    /// What each result held. A draft, a stub and the index all ask, and it takes a reading of the whole.
-    pub(crate) gists: RefCell<HashMap<Position, Option<String>>>,
+    pub(crate) gists: Gists,
 }
 
 impl NoticeWriter<'_> {
@@ -177,10 +175,9 @@ impl NoticeWriter<'_> {
         let source = piece.source();
         let size = || pluralize(bytecount::num_chars(content), "character");
         let description = match &piece.kind {
-            PieceKind::Result(_) => {
+            PieceKind::Result(result) => {
                 // A record of the cut is stored too.
-                let gist =
-                    self.settings.may_store(piece).then(|| self.gist(position, piece, content)).flatten();
+                let gist = self.settings.may_store(piece).then(|| self.gists.of(position, result)).flatten();
                 format!(
                     "the result of {source}, {}{}",
                     size(),
@@ -198,20 +195,13 @@ impl NoticeWriter<'_> {
         Replacement::new(position, false, notice)
     }
 
-    /// What the result at `position` held, in a line.
-    pub(crate) fn gist(&self, position: Position, piece: &Piece, content: &[u8]) -> Option<String> {
-        // A document or a source file may quote a run, which is then no verdict.
-        let may_be_run = || match &piece.kind {
-            PieceKind::Result(result) if let Activity::Read(path) = Activity::of(&result.call) => {
-                [".log", ".out", ".output", ".txt"].iter().any(|ending| path.ends_with(ending))
-            }
-            _ => true,
-        };
-        self.gists
-            .borrow_mut()
-            .entry(position)
-            .or_insert_with(|| freeboard_view::gist(content, may_be_run()))
-            .clone()
+    /// Reads the results among `pieces` on several cores, ahead of their stubs.
+    pub(crate) fn prepare_stubs<'p>(&self, pieces: impl Iterator<Item = (Position, &'p Piece<'p>)>) {
+        let results = pieces.filter_map(|(position, piece)| match &piece.kind {
+            PieceKind::Result(result) if self.settings.may_store(piece) => Some((position, result)),
+            _ => None,
+        });
+        self.gists.prepare(results.collect());
     }
 
     /// A notice as long as that of `dropped`, made without storing anything.

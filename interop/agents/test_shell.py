@@ -4,11 +4,14 @@ import json
 import re
 import shutil
 import subprocess
+from functools import partial
+from http.server import HTTPServer, SimpleHTTPRequestHandler
 from pathlib import Path
 
 import pytest
 
 from agents.shell_trial import AGENTS, DENIED, Trial
+from testkit.loopback import base_url, serve_in_thread
 from testkit.processes import REPOSITORY, find_program
 from testkit.provider.conversation import Call
 
@@ -194,6 +197,22 @@ def test_a_large_grep_of_claude_code_becomes_a_view_and_a_read_does_not(tmp_path
     matches, more, source = trial.run(grep, advice_of(0), read)
     assert matches.startswith(NOTICE) and "5,000" in matches and "PASSED" in more
     assert NOTICE not in source and "def step_499(" in source
+
+
+def test_a_large_grep_of_gemini_becomes_a_view(tmp_path):
+    trial = installed("gemini", tmp_path)
+    grep = Call("grep_search", {"pattern": "PASSED", "total_max_matches": 5000})
+    matches, more = trial.run(grep, advice_of(0))
+    assert NOTICE in matches and len(matches) < 10_000 and "PASSED" in more
+
+
+def test_a_large_fetch_of_opencode_becomes_a_view(tmp_path):
+    trial = installed("opencode", tmp_path)
+    server = HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=trial.workspace))
+    with serve_in_thread(server):
+        fetch = Call("webfetch", {"url": f"{base_url(server.server_port)}/failed.log", "format": "text"})
+        page, more = trial.run(fetch, advice_of(0))
+    assert page.startswith(NOTICE) and "assert 1000 == 1001" in page and "PASSED" in more
 
 
 def test_in_the_sandbox_of_claude_code_the_store_is_one_that_can_be_written(tmp_path):

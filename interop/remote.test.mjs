@@ -161,15 +161,20 @@ describe("a session", () => {
 
 describe("a lost connection fails the call in flight and does not repeat it, and the next call works", () => {
   const dropConnections = (server) => server.dropConnections();
+  const dropSilently = (server) => server.dropConnectionsSilently();
   for (const [title, setting, lose] of [
     ["when the session is gone too", IN_A_SESSION, (server) => server.endSessions()],
     ["in the stateless revision", STATELESS, dropConnections],
     ["in HTTP+SSE", LEGACY_SSE, dropConnections],
+    ["when idle connections break unnoticed, in the stateless revision", STATELESS, dropSilently],
+    ["when idle connections break unnoticed, in HTTP+SSE", LEGACY_SSE, dropSilently],
   ]) {
     it(title, async (t) => {
       const { seen, server, client } = await setUp(t, setting);
       const failure = errorMessageOf(client, "wait");
       await eventually(() => seen.waits === 1);
+      // This leaves an idle connection beside the busy one.
+      await assertSmallCallWorks(client);
       await lose(server);
       assert.match(await failure, /freeboard/);
       await assertSmallCallWorks(client);

@@ -3,12 +3,19 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 
 /** @import { IncomingMessage, RequestListener } from "node:http" */
+/** @import { Socket } from "node:net" */
 
 /** @param {RequestListener} handle */
 export async function serveHttp(handle) {
   /** @type {Pick<IncomingMessage, "method" | "url" | "headers">[]} */
   const requests = [];
+  /** @type {Map<Socket, "busy" | "idle" | "broken">} */
+  const sockets = new Map();
   const server = createServer((request, response) => {
+    const { socket } = request;
+    if (sockets.get(socket) === "broken") return void socket.destroy();
+    sockets.set(socket, "busy");
+    response.on("finish", () => sockets.set(socket, "idle"));
     requests.push({ method: request.method, url: request.url, headers: { ...request.headers } });
     handle(request, response);
   });
@@ -18,6 +25,13 @@ export async function serveHttp(handle) {
     origin: `http://127.0.0.1:${port}`,
     requests,
     dropConnections: () => server.closeAllConnections(),
+    /** As a network does: an idle connection looks open until it is used. */
+    dropConnectionsSilently() {
+      for (const [socket, state] of sockets) {
+        if (state === "busy") socket.destroy();
+        sockets.set(socket, "broken");
+      }
+    },
     close: () => server.close().closeAllConnections(),
   };
 }

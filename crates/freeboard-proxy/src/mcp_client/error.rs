@@ -7,6 +7,8 @@ use hyper::StatusCode;
 use super::Address;
 use super::oauth::OAuthError;
 
+const MAY_HAVE_RUN: &str = " The call may have run, and was not repeated.";
+
 /// A request to a remote server has no response that can be passed on.
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum RemoteError {
@@ -15,8 +17,7 @@ pub enum RemoteError {
     Unreachable(Address, String),
     /// The connection broke after the request had gone out, or a stream ended too soon.
     #[error(
-        "The connection to {0} was lost before it responded ({1}). The call may have run, and was not \
-         repeated. The next one connects again."
+        "The connection to {0} was lost before it responded ({1}).{MAY_HAVE_RUN} The next one connects again."
     )]
     ConnectionLost(Address, String),
     /// The user's own `Authorization` header got a 401.
@@ -71,7 +72,7 @@ pub enum RemoteError {
     #[error("{0} did not answer initialize in time. Try again.")]
     InitializeTimedOut(Address),
     /// A session that the server had forgotten could not be opened again, for this reason.
-    #[error("The call was not sent, since no session could be opened: {0}")]
+    #[error("The call was not sent, since no session could be opened: {}", .0.replace(MAY_HAVE_RUN, ""))]
     RestoreFailed(String),
     /// Opening such a session again took too long.
     #[error("The call was not sent, since the server did not open a session in time.")]

@@ -1,11 +1,12 @@
 //! Sends one request to the server, with the credentials that belong to it.
 
 use std::fmt::Display;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use bytes::Bytes;
 use freeboard_util::MAX_MESSAGE_LEN;
+use freeboard_util::sync::lock;
 use hyper::header::{
     ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderName, HeaderValue, LOCATION, USER_AGENT, WWW_AUTHENTICATE,
 };
@@ -38,7 +39,8 @@ pub struct Remote {
     headers: HeaderMap,
     /// `None` if the user gives a header in its place.
     login: Option<Arc<TokenProvider>>,
-    client: OnceLock<Result<Client, RemoteError>>,
+    /// Built when it is first needed. It owns the pool of idle connections.
+    client: Mutex<Option<Result<Client, RemoteError>>>,
     pub(crate) memory: MemoryBudget,
     /// What has been learnt from its lists of tools.
     pub(crate) param_headers: ParamHeaders,
@@ -65,7 +67,7 @@ impl Remote {
             address,
             headers: fixed_headers,
             login,
-            client: OnceLock::new(),
+            client: Mutex::default(),
             memory: MemoryBudget::new(MAX_MESSAGE_LEN),
             param_headers: ParamHeaders::default(),
         })
@@ -168,7 +170,7 @@ impl Remote {
             client_for(&self.address.0, Policy::custom(within_origin))
                 .map_err(|error| self.unreachable(error_text(error)))
         };
-        let client = self.client.get_or_init(build).as_ref().map_err(RemoteError::clone)?;
+        let client = lock(&self.client).get_or_insert_with(build).clone()?;
         client.execute(request).await.map_err(|error| {
             if error.is_connect() {
                 self.unreachable(error_text(error))
@@ -176,6 +178,11 @@ impl Remote {
                 self.lost(&error_text(error))
             }
         })
+    }
+
+    /// Makes later requests use new connections. Those in progress keep theirs.
+    pub(crate) fn discard_idle_connections(&self) {
+        lock(&self.client).take();
     }
 
     /// The error for a response that is a redirect or a demand for a login.

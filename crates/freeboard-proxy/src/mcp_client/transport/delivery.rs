@@ -123,6 +123,10 @@ impl Connection {
 
     /// Answers those of `ids` that still wait.
     pub(super) fn fail(&self, ids: &[Id], error: &RemoteError) {
+        // What broke one connection has most likely broken the idle ones, which may not show until they are used.
+        if error.is_connection_lost() {
+            self.remote.discard_idle_connections();
+        }
         self.fail_with(ids, |id| id.failure(error));
     }
 

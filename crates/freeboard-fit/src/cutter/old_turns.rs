@@ -95,7 +95,7 @@ impl<'a> Cutter<'a> {
                 && self.cut.replacement_at(position).is_none_or(|replacement| replacement.is_view)
         }));
         candidates.sort_by_key(|(position, _)| !superseded.contains(position));
-        // These would be needed even if stubs cost nothing.
+        // The loop below is sure to reach these, since it would even if a stub cost no tokens.
         let mut left = total;
         self.notices.prepare_stubs(candidates.iter().copied().take_while(|&(position, piece)| {
             let is_needed = !left.is_within(low_water);

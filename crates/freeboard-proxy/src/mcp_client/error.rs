@@ -7,6 +7,7 @@ use hyper::StatusCode;
 use super::Address;
 use super::oauth::OAuthError;
 
+/// This is untrue of a call that was still waiting for its session, so `RestoreFailed` leaves it out of its cause.
 const MAY_HAVE_RUN: &str = " The call may have run, and was not repeated.";
 
 /// A request to a remote server has no response that can be passed on.

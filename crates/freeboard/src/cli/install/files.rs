@@ -109,6 +109,7 @@ impl ConfigFile {
             return Err(io::Error::other("it changed while freeboard was running. Run this again"));
         }
         if new.text.is_empty() && !self.path.is_symlink() {
+            // This temporary file would keep the folder from being removed.
             drop(replacement);
             fs::remove_file(&target)?;
             // Its folder was most likely made for it, if nothing else is there.

@@ -1,7 +1,8 @@
 //! The MCP server through which Copilot CLI reads what its hook has stored.
 //!
 //! Copilot calls a read-only tool without asking. Its rules for the shell cannot allow `freeboard read` alone, and one
-//! that allowed `freeboard` would let `freeboard run` start any command.
+//! that allowed `freeboard` would let `freeboard run` start any command. Its approval hook could allow the read, but
+//! would also override the user's deny rules.
 
 use freeboard_view::READ_TOOL;
 use serde_json::{Value, json};
